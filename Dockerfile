@@ -8,8 +8,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
-RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --release --locked --bin turnwire \
-    && install -D -t /out/usr/local/bin target/release/turnwire /usr/bin/tini \
+RUN cargo build --profile dist --locked --bin turnwire \
+    && install -D -t /out/usr/local/bin target/dist/turnwire /usr/bin/tini \
     && install -D -t /out/usr/lib /usr/lib/*-linux-gnu/libgcc_s.so.1 \
     && mkdir /out/config /empty \
     && rm -rf target

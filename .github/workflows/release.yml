@@ -28,14 +28,13 @@ jobs:
     timeout-minutes: 45
     env:
       RUSTUP_TOOLCHAIN: "1.95.0"
-      CARGO_PROFILE_RELEASE_STRIP: symbols
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --release --locked --bin turnwire
-      - run: target/release/turnwire --version
-      - run: tar -czf "turnwire-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE -C target/release turnwire
+      - run: cargo build --profile dist --locked --bin turnwire
+      - run: target/dist/turnwire --version
+      - run: tar -czf "turnwire-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE -C target/dist turnwire
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
