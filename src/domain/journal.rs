@@ -147,8 +147,11 @@ pub enum Outcome {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
-    /// Fit for the user to read: it holds no secret.
+    /// Plain words for the end user. They name no setting.
     pub message: String,
+    /// What went wrong and which setting mends it. Only the log and the local user get this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 impl Entry {
@@ -171,9 +174,19 @@ impl Outcome {
         }
     }
 
+    /// A failure that the end user can understand and act on.
     pub fn failed(message: impl ToString) -> Self {
         Self::Failed(Failure {
             message: message.to_string(),
+            cause: None,
+        })
+    }
+
+    /// A failure whose `cause` is the operator's business.
+    pub fn failed_because(message: impl ToString, cause: impl ToString) -> Self {
+        Self::Failed(Failure {
+            message: message.to_string(),
+            cause: Some(cause.to_string()),
         })
     }
 }

@@ -8,14 +8,17 @@ mod progress;
 mod question;
 mod reply;
 mod session;
+mod surrogates;
 
 pub use encoding::{BASE64, PAGE, byte_size, data_url, decode_base64, now_ms, shorten};
 pub use file::{Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name};
 pub use ids::{ConversationId, Position};
 pub use journal::{
-    Answer, Citation, Directive, Entry, Field, Outcome, Record, Skipped, ToolResult, UserMessage,
+    Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,
+    UserMessage,
 };
 pub use progress::{CallProgress, Progress};
 pub use question::{Decision, FieldError, Interaction, InteractionKind, Question};
 pub use reply::{Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage};
 pub use session::{Caller, Session, User};
+pub use surrogates::replace_lone_surrogates;

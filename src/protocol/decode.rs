@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{Action, Attachments, Code, Refusal, SendMessage};
-use crate::domain::{byte_size, shorten};
+use crate::domain::{byte_size, replace_lone_surrogates, shorten};
 
 /// Only `send_message` has reason to be large, and only it is decoded without building a tree.
 const MAX_SMALL_FRAME: usize = 256 << 10;
@@ -34,6 +34,7 @@ struct Envelope<'a> {
 
 impl Request {
     pub fn decode(frame: &str) -> Self {
+        let frame = &*replace_lone_surrogates(frame);
         if let Some(request) = Self::decode_in_one_pass(frame) {
             return request;
         }

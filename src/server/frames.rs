@@ -1,6 +1,6 @@
 //! The frame for each thing that happens in a turn.
 
-use super::views::{View, failure, resolution, result_preview};
+use super::views::{View, resolution, result_preview};
 use crate::domain::{Channel, Outcome, Progress, Question, Stop, ToolCall, shorten};
 use crate::protocol::{
     Addressed, Approval, Chunk, ChunkState, Empty, Event, Finished, Frame, InteractionPrompt,
@@ -98,9 +98,10 @@ impl<'a> Telling<'a> {
                 status: 499,
                 data: self.addressed(Status { status: 499 }),
             }),
-            Happening::Ended(failed) => {
-                self.encode(Event::error(Some(request_id), &failure(failed)?))
-            }
+            Happening::Ended(Outcome::Failed(_)) => self.encode(Event::error(
+                Some(request_id),
+                &self.view.failure(self.turn)?,
+            )),
         })
     }
 

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use crate::domain::{
-    Answer, CallProgress, Caller, ConversationId, Decision, Directive, FileHandle, Outcome,
-    Progress, ToolCall, ToolResult, data_url, shorten,
+    Answer, CallProgress, Caller, ConversationId, Decision, Directive, Failure, FileHandle,
+    Outcome, Progress, ToolCall, ToolResult, data_url, shorten,
 };
 use crate::protocol::{
     CallDetail, Code, Direction, FileLink, HistoryMessage, MessageContent, MessageDetail, Refusal,
@@ -42,13 +42,13 @@ impl View<'_> {
     pub fn message(self, turn: Progress<'_>) -> HistoryMessage<'_> {
         let (direction, text) = match turn.outcome() {
             None => (Direction::Inbound, Cow::Borrowed(turn.user.text.as_str())),
-            Some(outcome) => {
+            Some(_) => {
                 let mut parts = turn.texts();
                 // A plain client has no other place to see why a turn failed.
-                if let Outcome::Failed(failure) = outcome
+                if let Some(failure) = self.failure(turn)
                     && (!self.detailed || parts.is_empty())
                 {
-                    parts.push(Cow::Borrowed(&failure.message));
+                    parts.push(failure.message.into());
                 }
                 (Direction::Outbound, parts.join("\n\n").into())
             }
@@ -60,6 +60,20 @@ impl View<'_> {
             created_at: timestamp(turn.last().at),
             detail: self.detailed.then(|| self.detail(turn)),
         }
+    }
+
+    /// A turn's id is also the id of its error in the log.
+    pub fn failure(self, turn: Progress) -> Option<Refusal> {
+        let Some(Outcome::Failed(Failure { message, cause })) = turn.outcome() else {
+            return None;
+        };
+        let id = self.conversation().entry_id(turn.first().position);
+        let message = match (&turn.user.caller, cause) {
+            (Caller::Local, Some(cause)) => format!("{message} {cause}"),
+            (Caller::Local, None) => message.clone(),
+            _ => format!("{message} (Error id: {id})"),
+        };
+        Some(Refusal::new(Code::AgentError, message))
     }
 
     fn detail(self, turn: Progress<'_>) -> MessageDetail<'_> {
@@ -91,7 +105,7 @@ impl View<'_> {
             turn_id,
             steps: steps.collect(),
             outcome: Some(outcome.name()),
-            error: failure(outcome),
+            error: self.failure(turn),
             extras: self.extras(turn, Vec::new()),
             ..MessageDetail::default()
         }
@@ -183,13 +197,6 @@ pub(super) fn resolution<'a>(call: &'a ToolCall, answer: &'a Answer, at: i64) ->
             Caller::Visitor { .. } => "visitor",
         }),
         decided_at: at,
-    }
-}
-
-pub(super) fn failure(outcome: &Outcome) -> Option<Refusal> {
-    match outcome {
-        Outcome::Failed(failure) => Some(Refusal::new(Code::AgentError, &failure.message)),
-        _ => None,
     }
 }
 

@@ -131,7 +131,7 @@ impl Turns {
             )
         } else if now_ms() - turn.last().at > self.limits.resume_age.as_millis() as i64 {
             Some(
-                "The server stopped during this turn, too long ago to go on (--resume-secs). Send the message again.",
+                "The server stopped during this turn, too long ago to go on. Send the message again.",
             )
         } else {
             None

@@ -10,7 +10,7 @@ use super::outage::Outage;
 use super::{Conversation, Turns};
 use crate::agent::{Journal, Superseded};
 use crate::bus::Signal;
-use crate::domain::{Channel, Entry, Parts, Progress, Record, now_ms};
+use crate::domain::{Channel, Entry, Failure, Outcome, Parts, Progress, Record, now_ms};
 use crate::store::{Append, Head, StoreError};
 use crate::telemetry::METRICS;
 
@@ -234,9 +234,14 @@ impl Batch {
                     .turns
                     .get_or_create(&[("outcome", outcome.name())])
                     .inc();
+                let turn = conversation.id.entry_id(record.turn);
+                if let Outcome::Failed(Failure { message, cause }) = outcome {
+                    let cause = cause.as_ref().unwrap_or(message);
+                    tracing::warn!(error_id = %turn, cause, "turn failed");
+                }
                 tracing::info!(
                     conversation = %conversation.id,
-                    turn = %conversation.id.entry_id(record.turn),
+                    %turn,
                     outcome = outcome.name(),
                     ms = Progress::of_last(&records[..=index]).map(|turn| record.at - turn.first().at),
                     "turn ended"
