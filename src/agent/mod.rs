@@ -7,6 +7,7 @@ mod compaction;
 mod history;
 mod image_recovery;
 mod material;
+mod model_call;
 mod plan;
 mod roster;
 mod think;
@@ -16,12 +17,16 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+pub use model_call::{call_model, estimate_tokens};
 use plan::Step;
 pub use roster::{Profile, Roster};
 
 use crate::context::TurnContext;
-use crate::domain::{Channel, Entry, Parts, Progress, Record, ToolCall, ToolResult, now_ms};
+use crate::domain::{
+    Channel, Entry, Outcome, Parts, Progress, Record, ToolCall, ToolResult, now_ms,
+};
 use crate::model::Model;
+use crate::quotas::{QuotaError, TokenBudget};
 use crate::tools::Toolset;
 
 /// Where the loop reads its conversation and records its steps.
@@ -55,6 +60,7 @@ pub struct Agent<'a> {
     pub system: &'a str,
     pub context: TurnContext,
     pub pause_time: Duration,
+    pub budget: &'a TokenBudget,
 }
 
 impl Agent<'_> {
@@ -62,7 +68,16 @@ impl Agent<'_> {
     pub async fn run(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
             match self.plan(turn) {
-                Step::Think { may_call_tools } => self.think(journal, may_call_tools).await?,
+                Step::Think { may_call_tools } => {
+                    // The first step was checked when the message was accepted.
+                    if turn.replies().next().is_some()
+                        && let Err(spent @ QuotaError::Reached { .. }) = self.budget.check().await
+                    {
+                        journal.note(Entry::End(Outcome::failed(spent)));
+                        continue;
+                    }
+                    self.think(journal, may_call_tools).await?;
+                }
                 Step::Run(calls) => self.run_calls(journal, calls).await?,
                 Step::Settle(result) => journal.note(Entry::Result(Box::new(result))),
                 Step::Ask(call, question) => {

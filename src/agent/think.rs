@@ -1,16 +1,14 @@
 //! One model step, and the ways out when the provider refuses it.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use super::compaction::BYTES_PER_TOKEN;
 use super::history::Window;
 use super::image_recovery::ImageChanges;
 use super::material::{Material, Past};
+use super::model_call::{BYTES_PER_TOKEN, call_model};
 use super::{Agent, Journal, Superseded};
 use crate::domain::{Channel, Entry, Outcome, Record, Reply};
 use crate::model::{ModelError, ModelErrorKind, PromptSource};
-use crate::telemetry::METRICS;
 
 const MAX_SHRINKS: usize = 6;
 
@@ -105,39 +103,7 @@ impl Agent<'_> {
         prompt: &impl PromptSource,
         tokens: &mut (dyn FnMut(Channel, &str) + Send),
     ) -> Result<Reply, ModelError> {
-        let (model, began) = (self.model, Instant::now());
-        let span = self
-            .context
-            .span()
-            .model_span(model.provider_name(), model.id());
-        let outcome = Box::pin(model.reply(prompt, tokens)).await;
-        METRICS.models.record(model.id(), began, outcome.is_err());
-        match &outcome {
-            Ok(Reply {
-                usage: Some(usage), ..
-            }) => {
-                for (kind, attribute, count) in [
-                    ("prompt", "gen_ai.usage.input_tokens", usage.prompt_tokens),
-                    (
-                        "completion",
-                        "gen_ai.usage.output_tokens",
-                        usage.completion_tokens,
-                    ),
-                ] {
-                    METRICS
-                        .tokens
-                        .get_or_create(&[("kind", kind)])
-                        .inc_by(count);
-                    span.set(attribute, || count.cast_signed());
-                }
-            }
-            Ok(_) => {}
-            Err(error) => {
-                span.fail("model_error");
-                tracing::warn!(model = model.id(), %error, "a model call failed");
-            }
-        }
-        outcome
+        call_model(self.model, self.budget, self.context.span(), prompt, tokens).await
     }
 }
 

@@ -73,9 +73,15 @@ pub struct Limits {
     /// Most uploaded bytes a day of one user or visitor address
     #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = bytes)]
     pub user_upload_per_day: u64,
-    /// Most model tokens a day of one user or visitor address [default: no limit]
+    /// Most model tokens a day of one user [default: no limit]
     #[arg(long, value_name = "N")]
     pub user_tokens_per_day: Option<u64>,
+    /// Most model tokens a day of one visitor address [default: --user-tokens-per-day, else 1000000]
+    #[arg(long, value_name = "N")]
+    pub visitor_tokens_per_day: Option<u64>,
+    /// Most model tokens a day of all visitors together
+    #[arg(long, default_value_t = 20_000_000, value_name = "N")]
+    pub all_visitors_tokens_per_day: u64,
 
     /// How long a model may take to start its answer
     #[arg(long = "model-first-byte-secs", default_value = "120", value_name = "SECS", value_parser = seconds)]

@@ -10,10 +10,10 @@ use tracing::Instrument;
 use super::log::{Run, StopReason};
 use super::writer::Writer;
 use super::{TurnError, titles};
-use crate::agent::{Agent, Journal, Superseded};
+use crate::agent::{Agent, Journal, Superseded, estimate_tokens};
 use crate::context::TurnContext;
-use crate::domain::{Entry, Outcome, Progress, Usage};
-use crate::quotas::Permit;
+use crate::domain::{Entry, Outcome, Progress};
+use crate::quotas::{Permit, TokenBudget};
 use crate::telemetry::METRICS;
 
 /// The caller holds the conversation's gate, and has just committed a step of the active turn.
@@ -53,7 +53,10 @@ pub(super) async fn spawn(writer: Writer, permit: Option<Permit>) {
 async fn run(mut writer: Writer, stopped: oneshot::Receiver<StopReason>) {
     let (turns, conversation) = (writer.turns.clone(), writer.conversation.clone());
     let since = writer.head.length;
-    let tokens_before = tokens(&writer);
+    let Some(turn) = writer.active_turn() else {
+        return;
+    };
+    let budget = turns.quotas.token_budget(&turn.user.caller);
     METRICS.running_turns.inc();
     let cut_short = tokio::select! {
         biased;
@@ -62,16 +65,19 @@ async fn run(mut writer: Writer, stopped: oneshot::Receiver<StopReason>) {
             // The turn has ended or paused, or it is another process's to go on with.
             Ok(StopReason::Shutdown) | Err(_) => None,
         },
-        ran = AssertUnwindSafe(run_agent(&mut writer)).catch_unwind() => match ran {
+        ran = AssertUnwindSafe(run_agent(&mut writer, &budget)).catch_unwind() => match ran {
             Ok(Ok(_)) => None,
-            Ok(Err(unfit)) => Some(Outcome::failed(unfit)),
+            Ok(Err(unfit)) => Some(Outcome::failed_because("The assistant's set-up has changed, so this turn cannot go on.", unfit)),
             Err(_) => Some(Outcome::failed("The server hit an internal error in this turn.")),
         },
     };
+    let said = writer.streamed();
+    if matches!(writer.active_turn(), Some(turn) if turn.waiting().is_none()) {
+        budget.charge(estimate_tokens(said.len())).await;
+    }
     if let Some(outcome) = cut_short
         && writer.active_turn().is_some()
     {
-        let said = writer.streamed();
         if !said.is_empty() {
             writer.note(Entry::interrupted(said));
         }
@@ -88,17 +94,16 @@ async fn run(mut writer: Writer, stopped: oneshot::Receiver<StopReason>) {
     let Some(turn) = Progress::of_last(writer.records()) else {
         return;
     };
-    let spent = tokens(&writer).saturating_sub(tokens_before);
-    if let Err(error) = turns.quotas.spend_tokens(&turn.user.caller, spent).await {
-        tracing::error!(%error, "could not count a turn's tokens");
-    }
     if saved.is_ok() && turn.outcome() == Some(&Outcome::Completed) {
         titles::title_in_background(&turns, &conversation, turn);
     }
 }
 
 /// The outer error says that the settings no longer allow this turn, as may happen after a restart.
-async fn run_agent(writer: &mut Writer) -> Result<Result<(), Superseded>, TurnError> {
+async fn run_agent(
+    writer: &mut Writer,
+    budget: &TokenBudget,
+) -> Result<Result<(), Superseded>, TurnError> {
     let (turns, conversation) = (writer.turns.clone(), writer.conversation.id);
     turns.mcp.first_connections().await;
     let turn = writer.active_turn().ok_or(TurnError::NoTurn)?;
@@ -129,6 +134,7 @@ async fn run_agent(writer: &mut Writer) -> Result<Result<(), Superseded>, TurnEr
         system: &system,
         context: TurnContext::new(turns.files.of(conversation), user, directive, span.clone()),
         pause_time: turns.limits.pause_time,
+        budget,
     };
     let ran = agent.run(writer).await;
     if let Some(Outcome::Failed(_)) =
@@ -137,9 +143,4 @@ async fn run_agent(writer: &mut Writer) -> Result<Result<(), Superseded>, TurnEr
         span.fail("agent_error");
     }
     Ok(ran)
-}
-
-fn tokens(writer: &Writer) -> u64 {
-    let usage = Progress::of_last(writer.records()).and_then(Progress::usage);
-    usage.map_or(0, Usage::tokens)
 }

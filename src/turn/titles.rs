@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Conversation, TurnError, Turns};
+use crate::agent::call_model;
 use crate::domain::{Parts, Progress, shorten};
 use crate::model::Errand;
+use crate::quotas::TokenBudget;
+use crate::telemetry::Span;
 
 const MAX_CHARS: usize = 60;
 const INSTRUCTIONS: &str = "Give this conversation a title of 3 to 6 words, in its own language. Answer with the title alone.";
@@ -39,10 +42,11 @@ pub(super) fn title_in_background(
         shorten(&turn.user.text, 1000, "…"),
         shorten(&answer, 1000, "…")
     );
+    let budget = turns.quotas.token_budget(&turn.user.caller);
     let (turns, conversation) = (turns.clone(), conversation.clone());
     tokio::spawn(async move {
         let titled = turns.draining.run_until_cancelled(async {
-            let title = suggest(&turns, &text).await?;
+            let title = suggest(&turns, &budget, &text).await?;
             turns
                 .store
                 .set_title(conversation.id, &title, false)
@@ -55,21 +59,16 @@ pub(super) fn title_in_background(
     });
 }
 
-async fn suggest(turns: &Turns, text: &str) -> Option<String> {
+async fn suggest(turns: &Turns, budget: &TokenBudget, text: &str) -> Option<String> {
     let errand = Errand {
         instructions: INSTRUCTIONS,
         text,
     };
     let mut answer = Parts::default();
     let mut collect = |channel, token: &str| answer.push(channel, token);
-    let reply = turns
-        .title_model
-        .as_ref()?
-        .reply(&errand, &mut collect)
-        .await;
-    reply
-        .inspect_err(|error| tracing::warn!(%error, "--title-model failed"))
-        .ok()?;
+    let model = turns.title_model.as_ref()?;
+    let reply = call_model(model, budget, &Span::default(), &errand, &mut collect).await;
+    reply.ok()?;
     clean(&answer.text())
 }
 

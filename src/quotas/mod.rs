@@ -1,46 +1,28 @@
 //! How much one caller, and all callers together, may use. The local user has no limit of its own.
 
+mod error;
+mod tokens;
+
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use error::QuotaError;
+use error::{today, until_tomorrow};
 use futures_util::future::{OptionFuture, join_all};
 use parking_lot::Mutex;
+pub use tokens::TokenBudget;
 
 use crate::bus::Bus;
 use crate::config::Limits;
-use crate::domain::{Caller, byte_size, now_ms};
-use crate::store::{Store, StoreError};
-use crate::telemetry::METRICS;
+use crate::domain::{Caller, byte_size};
+use crate::store::Store;
 
 const MINUTE: Duration = Duration::from_secs(60);
-const DAY_MS: i64 = 86_400_000;
+const VISITOR_TOKENS_PER_DAY: u64 = 1_000_000;
 /// Nobody knows when a socket or a turn will end, so this is only advice.
 const SOON: Duration = Duration::from_secs(2);
-
-#[derive(Debug, thiserror::Error)]
-pub enum QuotaError {
-    #[error("The limit of {limit} (--{flag}) is reached. Try again in {} s.", .retry_after.as_secs_f64().ceil())]
-    Reached {
-        flag: &'static str,
-        limit: String,
-        retry_after: Duration,
-    },
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-impl QuotaError {
-    pub fn reached(flag: &'static str, limit: String, retry_after: Duration) -> Self {
-        METRICS.rate_limited.get_or_create(&[("limit", flag)]).inc();
-        Self::Reached {
-            flag,
-            limit,
-            retry_after,
-        }
-    }
-}
 
 pub struct Quotas {
     limits: Limits,
@@ -109,14 +91,7 @@ impl Quotas {
                 ("user-turns", limits.user_turns, "turns at once"),
             )
             .await?;
-        if let Some((limit, key)) = self.token_limit(caller)
-            && self.store.spent(today(), &key).await? >= limit.cast_signed()
-        {
-            return Err(until_tomorrow(
-                "user-tokens-per-day",
-                format!("{limit} tokens a day"),
-            ));
-        }
+        self.token_budget(caller).check().await?;
         self.count(
             caller,
             (
@@ -137,20 +112,21 @@ impl Quotas {
             .ok()
     }
 
-    pub async fn spend_tokens(&self, caller: &Caller, tokens: u64) -> Result<(), StoreError> {
-        if tokens > 0
-            && let Some((_, key)) = self.token_limit(caller)
-        {
-            let tokens = tokens.min(1 << 40).cast_signed();
-            self.store.spend(today(), &key, tokens).await?;
-        }
-        Ok(())
-    }
-
-    /// The caller's limit of tokens a day, if it has one, and what they are counted under.
-    fn token_limit(&self, caller: &Caller) -> Option<(u64, String)> {
-        let limit = self.limits.user_tokens_per_day?;
-        Some((limit, key("user-tokens-per-day", caller)?))
+    pub fn token_budget(&self, caller: &Caller) -> TokenBudget {
+        let limits = &self.limits;
+        let own = |flag, limit| Some((flag, limit?, key("user-tokens-per-day", caller)?));
+        let accounts = match (caller.is_visitor(), limits.visitor_tokens_per_day) {
+            (false, _) => vec![own("user-tokens-per-day", limits.user_tokens_per_day)],
+            (true, visitor_limit) => {
+                const ALL: &str = "all-visitors-tokens-per-day";
+                let address = own("visitor-tokens-per-day", visitor_limit)
+                    .or(own("user-tokens-per-day", limits.user_tokens_per_day))
+                    .or(own("visitor-tokens-per-day", Some(VISITOR_TOKENS_PER_DAY)));
+                let all = (ALL, limits.all_visitors_tokens_per_day, ALL.to_owned());
+                vec![address, Some(all)]
+            }
+        };
+        TokenBudget::new(self.store.clone(), accounts.into_iter().flatten())
     }
 
     /// Spends first and looks after, so that uploads at the same moment cannot all slip under.
@@ -273,13 +249,4 @@ pub fn household(address: IpAddr) -> IpAddr {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,
     }
-}
-
-fn today() -> i64 {
-    now_ms() / DAY_MS
-}
-
-fn until_tomorrow(flag: &'static str, limit: String) -> QuotaError {
-    let left = Duration::from_millis((DAY_MS - now_ms() % DAY_MS).unsigned_abs());
-    QuotaError::reached(flag, limit, left)
 }
