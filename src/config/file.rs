@@ -1,6 +1,7 @@
 //! `turnwire.toml`: agents, models and HTTP tools.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
@@ -105,6 +106,7 @@ struct ModelTable {
     /// Request fields of ours that this model refuses.
     omit: Vec<String>,
     max_output_tokens: Option<u32>,
+    context_tokens: Option<NonZeroUsize>,
     prices: Option<Prices>,
 }
 
@@ -168,9 +170,13 @@ impl ConfigFile {
 
 impl ModelTable {
     fn resolve(mut self, name: &str, settings: &Settings) -> Result<ModelConfig, ConfigError> {
-        let provider = self.provider.unwrap_or(settings.provider);
+        let own_url = self.url.as_ref().or(settings.model_url.as_ref());
+        let inherited = settings.provider.unwrap_or(Provider::default_at(own_url));
+        let provider = self.provider.unwrap_or(inherited);
+        let is_servers =
+            provider == inherited || settings.provider.is_none() && provider == Provider::Openai;
         // The server's key goes only to the server's own model URL.
-        let inherits = self.url.is_none() && provider == settings.provider;
+        let inherits = self.url.is_none() && is_servers;
         let url = match inherits {
             true => settings.model_url.clone(),
             false => self.url,
@@ -202,6 +208,9 @@ impl ModelTable {
             headers: self.headers,
             extra: self.extra,
             max_output_tokens: self.max_output_tokens,
+            context_tokens: (self.context_tokens)
+                .or(settings.context_tokens.filter(|_| inherits))
+                .map(usize::from),
             prices: self.prices,
             first_byte_timeout: settings.limits.model_first_byte,
             silence_timeout: settings.limits.model_silence,

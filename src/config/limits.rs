@@ -84,10 +84,10 @@ pub struct Limits {
     pub all_visitors_tokens_per_day: u64,
 
     /// How long a model may take to start its answer
-    #[arg(long = "model-first-byte-secs", default_value = "120", value_name = "SECS", value_parser = seconds)]
+    #[arg(long = "model-first-byte-secs", default_value = "600", value_name = "SECS", value_parser = seconds)]
     pub model_first_byte: Duration,
     /// How long a model may stay silent in mid-answer
-    #[arg(long = "model-silence-secs", default_value = "120", value_name = "SECS", value_parser = seconds)]
+    #[arg(long = "model-silence-secs", default_value = "600", value_name = "SECS", value_parser = seconds)]
     pub model_silence: Duration,
     /// How often a failed model call is tried again
     #[arg(long, default_value_t = 2, value_name = "N")]

@@ -12,16 +12,29 @@ use url::Url;
 pub const DEMO_MODEL: &str = "demo";
 
 /// The API that a model server speaks.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
     /// Chat Completions, and so every compatible server.
-    #[default]
     Openai,
     /// OpenAI's Responses API.
     OpenaiResponses,
     /// Anthropic's Messages API.
     Anthropic,
+}
+
+impl Provider {
+    /// The API to use when none is named. OpenAI's current models take tools only on Responses,
+    /// while Chat Completions is the one that every other server has.
+    pub(super) fn default_at(url: Option<&Url>) -> Self {
+        let is_openai = |host: &str| host == "api.openai.com" || host.ends_with(".api.openai.com");
+        match url {
+            None => Self::OpenaiResponses,
+            Some(url) if url.path().contains("/chat/completions") => Self::Openai,
+            Some(url) if url.host_str().is_some_and(is_openai) => Self::OpenaiResponses,
+            Some(_) => Self::Openai,
+        }
+    }
 }
 
 /// A value that must reach no log and no client.
@@ -78,6 +91,8 @@ pub struct ModelConfig {
     /// Fields added to every request. They win over ours, and `null` removes one of ours.
     pub extra: Map<String, Value>,
     pub max_output_tokens: Option<u32>,
+    /// What a prompt and its reply may hold together.
+    pub context_tokens: Option<usize>,
     pub prices: Option<Prices>,
     pub first_byte_timeout: Duration,
     pub silence_timeout: Duration,

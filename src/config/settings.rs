@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
@@ -45,12 +46,15 @@ pub struct Settings {
     /// Model id [default on loopback: demo]. Its key is TURNWIRE_API_KEY
     #[arg(long, help_heading = "Model")]
     pub(crate) model: Option<String>,
-    /// The API that the model's server speaks
-    #[arg(long, value_enum, default_value_t, help_heading = "Model")]
-    pub(crate) provider: Provider,
+    /// The API that the model's server speaks [default: openai-responses at OpenAI, else openai]
+    #[arg(long, value_enum, help_heading = "Model")]
+    pub(crate) provider: Option<Provider>,
     /// Base URL, such as http://localhost:11434/v1 [default: the provider's own]
     #[arg(long, value_name = "URL", value_parser = units::http_url, help_heading = "Model")]
     pub(crate) model_url: Option<Url>,
+    /// The model's context size, which every request is made to fit
+    #[arg(long, value_name = "TOKENS", help_heading = "Model")]
+    pub(crate) context_tokens: Option<NonZeroUsize>,
     /// Model that titles conversations [default: none; the first message is the title]
     #[arg(long, value_name = "MODEL", help_heading = "Model")]
     pub(crate) title_model: Option<String>,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -19,6 +19,10 @@ pub struct Reply {
     /// Images that the provider refused on the way to this reply. Later steps leave them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub refused_images: Vec<Uuid>,
+    /// Earlier turns and summaries, by position, without which the provider took the prompt.
+    /// Later steps leave them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_history: Vec<super::Position>,
     /// Linked images that the provider took only as bytes, and the copies that we made of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fetched_images: Vec<super::ImageRef>,
@@ -32,21 +36,56 @@ pub enum Channel {
 }
 
 /// A step's tokens in the order they came, with neighbours of one channel joined.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Parts(Vec<(Channel, String)>);
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<(Channel, String)>")]
+pub struct Parts(Vec<Run>);
+
+#[derive(Debug, Clone, PartialEq)]
+struct Run {
+    /// The bytes before this run, so that a reader finds its place without counting them again.
+    start: usize,
+    channel: Channel,
+    text: String,
+}
+
+impl From<Vec<(Channel, String)>> for Parts {
+    fn from(runs: Vec<(Channel, String)>) -> Self {
+        let mut parts = Self::default();
+        for (channel, text) in runs {
+            let start = parts.len();
+            parts.0.push(Run {
+                start,
+                channel,
+                text,
+            });
+        }
+        parts
+    }
+}
+
+impl Serialize for Parts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(|run| (run.channel, &run.text)))
+    }
+}
 
 impl Parts {
     pub fn push(&mut self, channel: Channel, token: &str) {
+        let start = self.len();
         match self.0.last_mut() {
-            Some((last, run)) if *last == channel => run.push_str(token),
+            Some(last) if last.channel == channel => last.text.push_str(token),
             _ if token.is_empty() => {}
-            _ => self.0.push((channel, token.to_owned())),
+            _ => self.0.push(Run {
+                start,
+                channel,
+                text: token.to_owned(),
+            }),
         }
     }
 
     /// Bytes in both channels.
     pub fn len(&self) -> usize {
-        self.0.iter().map(|(_, run)| run.len()).sum()
+        self.0.last().map_or(0, Run::end)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,21 +103,23 @@ impl Parts {
     /// The rest of the run that holds byte `offset`. An offset inside a character gives that whole
     /// character, so the result also says where it starts.
     pub fn run_at(&self, offset: usize) -> Option<(usize, Channel, &str)> {
-        let mut start = 0;
-        for (channel, run) in &self.0 {
-            if offset < start + run.len() {
-                let within = run.floor_char_boundary(offset - start);
-                return Some((start + within, *channel, &run[within..]));
-            }
-            start += run.len();
-        }
-        None
+        let run = self
+            .0
+            .get(self.0.partition_point(|run| run.end() <= offset))?;
+        let within = run.text.floor_char_boundary(offset - run.start);
+        Some((run.start + within, run.channel, &run.text[within..]))
     }
 
     fn channel(&self, wanted: Channel) -> Cow<'_, str> {
-        let mut runs = self.0.iter().filter(|(channel, _)| *channel == wanted);
-        let first = runs.next().map_or("", |(_, run)| run);
-        runs.fold(Cow::Borrowed(first), |text, (_, run)| text + run.as_str())
+        let mut runs = self.0.iter().filter(|run| run.channel == wanted);
+        let first = runs.next().map_or("", |run| &run.text);
+        runs.fold(Cow::Borrowed(first), |text, run| text + run.text.as_str())
+    }
+}
+
+impl Run {
+    fn end(&self) -> usize {
+        self.start + self.text.len()
     }
 }
 

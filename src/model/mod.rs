@@ -17,6 +17,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod tool_specs;
+mod vendor;
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub use error::{InvalidModel, ModelError, ModelErrorKind};
 pub use prompt::{Errand, Image, ImageData, Message, Prompt, PromptSource, attachment_line};
 pub use tool_specs::ToolSpecs;
 
-use crate::config::{DEMO_MODEL, ModelConfig, Provider};
+use crate::config::{DEMO_MODEL, ModelConfig};
 use crate::domain::{Channel, Reply};
 use crate::http_client::HttpClient;
 use remote::Remote;
@@ -50,11 +51,28 @@ impl Model {
 
     /// OpenTelemetry's `gen_ai.provider.name`.
     pub fn provider_name(&self) -> &'static str {
-        match self.config().map(|config| config.provider) {
-            None => "turnwire",
-            Some(Provider::Openai | Provider::OpenaiResponses) => "openai",
-            Some(Provider::Anthropic) => "anthropic",
-        }
+        let name = |remote: &Remote| remote.vendor().name(remote.config().provider);
+        self.remote.as_ref().map_or("turnwire", name)
+    }
+
+    /// How many tools of ours one request may offer.
+    #[allow(dead_code)]
+    pub fn max_tools(&self) -> usize {
+        self.remote.as_ref().map_or(usize::MAX, Remote::max_tools)
+    }
+
+    /// How many images one request may hold.
+    #[allow(dead_code)]
+    pub fn max_images(&self) -> usize {
+        self.remote
+            .as_ref()
+            .map_or(usize::MAX, |remote| remote.vendor().max_images())
+    }
+
+    /// The size of the model's context, if it is known.
+    #[allow(dead_code)]
+    pub fn context_tokens(&self) -> Option<usize> {
+        self.config()?.context_tokens
     }
 
     pub fn is_demo(&self) -> bool {

@@ -11,6 +11,7 @@ use super::error::Failure;
 use super::quirks::Quirks;
 use super::request::{self, Body, Request};
 use super::stream::{self, Deadline, Draft};
+use super::vendor::Vendor;
 use super::{InvalidModel, ModelError, PromptSource, Tokens, replay};
 use crate::config::ModelConfig;
 use crate::domain::Reply;
@@ -43,6 +44,20 @@ impl Remote {
 
     pub fn config(&self) -> &ModelConfig {
         &self.config
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        Vendor::at(&self.endpoint.url)
+    }
+
+    pub fn max_tools(&self) -> usize {
+        let extra = self
+            .config
+            .extra
+            .get("tools")
+            .and_then(|tools| tools.as_array());
+        let limit = self.vendor().max_tools(self.config.provider);
+        limit.saturating_sub(extra.map_or(0, Vec::len))
     }
 
     pub fn lacks_key(&self) -> bool {

@@ -31,6 +31,7 @@ fn config(provider: Provider, url: &str) -> ModelConfig {
         headers: Default::default(),
         extra: Default::default(),
         max_output_tokens: None,
+        context_tokens: None,
         prices: None,
         first_byte_timeout: Duration::from_secs(60),
         silence_timeout: Duration::from_secs(60),
