@@ -7,9 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use crate::domain::{
-    Caller, Citation, Directive, FileHandle, ImageRef, Interaction, Origin, UserMessage,
-};
+use crate::domain::{Caller, Directive, FileHandle, ImageRef, Interaction, Origin, UserMessage};
 use crate::telemetry::Span;
 use crate::workspace::{FileError, Workspace, whole};
 
@@ -47,15 +45,15 @@ struct Call {
     id: String,
     idempotency_key: String,
     span: Span,
-    extras: Mutex<Extras>,
+    additions: Mutex<Additions>,
 }
 
-/// What a call has produced beside its text.
+/// What embedded tools and hooks, which return only text, add to their call's output through
+/// [`TurnContext::show_image`] and [`TurnContext::set_directive`].
 #[derive(Default)]
-pub(crate) struct Extras {
+pub(crate) struct Additions {
     pub notes: Vec<String>,
     pub images: Vec<ImageRef>,
-    pub citations: Vec<Citation>,
 }
 
 /// A call on [`TurnContext`] that cannot be met.
@@ -144,7 +142,7 @@ impl TurnContext {
     /// Lets the model look at an image along with this call's result.
     pub async fn show_image(&self, file: FileHandle) -> Result<(), FileError> {
         let image = self.workspace().image(file).await?;
-        self.call.extras.lock().images.push(image);
+        self.call.additions.lock().images.push(image);
         Ok(())
     }
 
@@ -181,7 +179,7 @@ impl TurnContext {
             let names: Vec<_> = carried
                 .chain(replaced.files.iter().map(|f| &*f.name))
                 .collect();
-            self.note(format!(
+            self.call.additions.lock().notes.push(format!(
                 "This call's directive replaced the one that sent {names:?}, so those files were not delivered."
             ));
         }
@@ -220,7 +218,7 @@ impl TurnContext {
             id: id.to_owned(),
             idempotency_key,
             span: self.span().tool_span(tool, id),
-            extras: Mutex::default(),
+            additions: Mutex::default(),
         };
         Self {
             turn: self.turn.clone(),
@@ -240,22 +238,13 @@ impl TurnContext {
         &self.call.span
     }
 
-    /// Adds a line to what the model reads of this call.
-    pub(crate) fn note(&self, note: String) {
-        self.call.extras.lock().notes.push(note);
-    }
-
-    pub(crate) fn cite(&self, citations: impl IntoIterator<Item = Citation>) {
-        self.call.extras.lock().citations.extend(citations);
-    }
-
     /// The forms that the model was told, in this turn, to ask for in words.
     pub(crate) fn asked_in_words(&self) -> MutexGuard<'_, Vec<Interaction>> {
         self.turn.asked_in_words.lock()
     }
 
-    pub(crate) fn take_extras(&self) -> Extras {
-        std::mem::take(&mut self.call.extras.lock())
+    pub(crate) fn take_additions(&self) -> Additions {
+        std::mem::take(&mut self.call.additions.lock())
     }
 
     /// The directive, if it was written since this was last asked.

@@ -1,9 +1,8 @@
 //! Chooses a turn's next step from what its journal says.
 
-use super::history::OUTCOME_UNKNOWN;
 use super::{Agent, PlannedCall};
-use crate::domain::{CallProgress, Decision, Outcome, Progress, Question, Stop, ToolResult};
-use crate::tools::{Effect, interactions};
+use crate::domain::{Outcome, Progress, Question, Stop, ToolResult};
+use crate::tools::{Effect, Readiness};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
@@ -18,12 +17,6 @@ pub(super) enum Step {
     End(Outcome),
     /// The turn has ended, or waits for the user.
     Stop,
-}
-
-enum Readiness {
-    Ready(Effect),
-    Ask(Question),
-    Settled { content: String, is_error: bool },
 }
 
 impl Agent<'_> {
@@ -64,24 +57,17 @@ impl Agent<'_> {
         let Some((index, first)) = open.next() else {
             return think;
         };
-        let readiness = |call| self.readiness(call, &turn.user.supports);
+        let readiness = |call| self.tools.readiness(call, &turn.user.supports);
         let companions = match readiness(first) {
             Readiness::Ask(question) => return Step::Ask(index, question),
-            Readiness::Settled { content, is_error } => {
-                return Step::Settle(ToolResult {
-                    call: index,
-                    content,
-                    is_error,
-                    ..ToolResult::default()
-                });
-            }
-            Readiness::Ready(Effect::ReadOnly) => MAX_PARALLEL_CALLS - 1,
+            Readiness::Settled(output) => return Step::Settle(output.into_result(index)),
+            Readiness::Run(Effect::ReadOnly) => MAX_PARALLEL_CALLS - 1,
             // A later call may depend on what this one changes.
-            Readiness::Ready(_) => 0,
+            Readiness::Run(_) => 0,
         };
         let companions = open
             .take(companions)
-            .take_while(|(_, call)| matches!(readiness(call), Readiness::Ready(Effect::ReadOnly)));
+            .take_while(|(_, call)| matches!(readiness(call), Readiness::Run(Effect::ReadOnly)));
         let reply_id = self
             .context
             .workspace()
@@ -96,40 +82,5 @@ impl Agent<'_> {
                 key: format!("{reply_id}-{index}"),
             });
         Step::Run(planned.collect())
-    }
-
-    fn readiness(&self, progress: &CallProgress, supports: &[String]) -> Readiness {
-        let error = |content: &str| Readiness::Settled {
-            content: content.to_owned(),
-            is_error: true,
-        };
-        let question = progress.pause.map(|(_, question)| question);
-        let decision = progress.answer.map(|(_, answer)| &answer.decision);
-        match (question, decision) {
-            (Some(Question::Interaction(_)), Some(decision)) => {
-                return Readiness::Settled {
-                    content: interactions::payload(decision),
-                    is_error: false,
-                };
-            }
-            (_, Some(Decision::Declined)) => {
-                return error("The user denied this call, so it did not run.");
-            }
-            (_, Some(Decision::Expired)) => {
-                return error("The user did not approve this call in time, so it did not run.");
-            }
-            _ => {}
-        }
-        match self.tools.needs(progress.call, supports) {
-            Ok(needs) if progress.started && needs.effect == Effect::Write => {
-                error(OUTCOME_UNKNOWN)
-            }
-            Ok(needs) => match needs.question.filter(|_| decision.is_none()) {
-                Some(question) => Readiness::Ask(question),
-                None => Readiness::Ready(needs.effect),
-            },
-            Err(_) if progress.started => error(OUTCOME_UNKNOWN),
-            Err(problem) => error(&problem.to_string()),
-        }
     }
 }

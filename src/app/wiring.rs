@@ -22,7 +22,7 @@ use crate::quotas::Quotas;
 use crate::server::{self, Door, Lanes, Page, Service};
 use crate::store::Store;
 use crate::telemetry::Traces;
-use crate::tools::{self, HttpTool, McpServers, Tool, Toolbox};
+use crate::tools::{self, Callable, EmbeddedTool, HttpTool, McpServers, Toolbox};
 use crate::turn::{Conversations, Skills, Turns};
 use crate::workspace::{Fetcher, Files, Links};
 
@@ -199,13 +199,14 @@ fn toolbox(
         .chain(tools::interactions::tools());
     let built_in = built_in.chain(knowledge.map(tools::knowledge_tool));
     let built_in = built_in
-        .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+        .map(|tool| Arc::new(tool) as Arc<dyn Callable>)
         .collect();
     let signer = config
         .tool_secret
         .as_ref()
         .map(|secret| Signer::new(&secret.0));
-    let mut host = app.tools;
+    let embedded = app.tools.into_iter().map(EmbeddedTool::new);
+    let mut host: Vec<Arc<dyn Callable>> = embedded.map(|tool| Arc::new(tool) as _).collect();
     for (name, tool) in &config.tools {
         host.push(Arc::new(HttpTool::new(
             name,

@@ -109,6 +109,9 @@ pub struct ToolResult {
     pub call: usize,
     pub content: String,
     pub is_error: bool,
+    /// What an error means for the call, where that is more than "failed". See [`Self::status`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_status: Option<CallStatus>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<ImageRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -116,6 +119,41 @@ pub struct ToolResult {
     /// The turn's directive, if it changed since the last result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directive: Option<Directive>,
+}
+
+/// What is known of a call's effect.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    #[default]
+    Done,
+    /// The tool ran, and reported an error.
+    Failed,
+    /// The call never reached the tool.
+    NotRun,
+    /// A write was started and gave no answer, so it may have taken effect.
+    OutcomeUnknown,
+}
+
+impl ToolResult {
+    pub fn new(call: usize, status: CallStatus, content: String) -> Self {
+        let is_plain = matches!(status, CallStatus::Done | CallStatus::Failed);
+        Self {
+            call,
+            content,
+            is_error: status != CallStatus::Done,
+            error_status: (!is_plain).then_some(status),
+            ..Self::default()
+        }
+    }
+
+    #[allow(dead_code)]
+    pub fn status(&self) -> CallStatus {
+        match self.is_error {
+            true => self.error_status.unwrap_or(CallStatus::Failed),
+            false => CallStatus::Done,
+        }
+    }
 }
 
 /// What the client is asked to do when the turn ends.

@@ -14,8 +14,8 @@ pub use encoding::{BASE64, PAGE, byte_size, data_url, decode_base64, now_ms, sho
 pub use file::{Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name};
 pub use ids::{ConversationId, Position};
 pub use journal::{
-    Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,
-    UserMessage,
+    Answer, CallStatus, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped,
+    ToolResult, UserMessage,
 };
 pub use progress::{CallProgress, Progress};
 pub use question::{Decision, FieldError, Interaction, InteractionKind, Question};

@@ -10,14 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::arguments::Arguments;
+use super::callable::{Callable, Effect};
 use super::file_arguments::FileArguments;
-use super::returned_files::{allowance, keep, keep_beside_others};
-use super::{Effect, Tool, ToolError};
+use super::output::{ToolError, ToolOutput};
+use super::schema::check_against_schema;
 use crate::auth::Signer;
 use crate::config::{ConfigError, HttpToolConfig, Secret};
 use crate::context::TurnContext;
 use crate::documents::{is_textual, sniff};
-use crate::domain::{Caller, FileHandle, ToolSpec, User, byte_size, now_ms, shorten};
+use crate::domain::{Caller, FileHandle, Question, ToolSpec, User, byte_size, now_ms, shorten};
 use crate::http_client::{self, HttpClient};
 use crate::protocol::{Attachment, Attachments, Content, FileLink};
 use crate::redact::Redactor;
@@ -176,7 +178,7 @@ impl HttpTool {
         &self,
         turn: &TurnContext,
         response: reqwest::Response,
-    ) -> Result<String, ToolError> {
+    ) -> Result<ToolOutput, ToolError> {
         let (workspace, status) = (turn.workspace(), response.status());
         let limit = workspace.shared.limits.max_fetch;
         let body = self.read_reply(response, limit).await?;
@@ -196,26 +198,33 @@ impl HttpTool {
             return Ok(self.apply(turn, reply).await);
         }
         if body.is_empty() || is_textual(&sniff(&body, "", None)) {
-            return Ok(String::from_utf8_lossy(&body).into_owned());
+            return Ok(String::from_utf8_lossy(&body).into_owned().into());
         }
         let draft = workspace.draft(&self.spec.name, None, whole(body.into()));
-        keep_beside_others(turn, draft.await).await;
-        Ok("The tool returned a file.".to_owned())
+        let mut output = ToolOutput::from("The tool returned a file.".to_owned());
+        output.keep_unnamed_file(workspace, draft.await).await;
+        Ok(output)
     }
 
-    async fn apply(&self, turn: &TurnContext, reply: RichReply) -> String {
-        let limit = allowance(turn, reply.files.count);
+    async fn apply(&self, turn: &TurnContext, reply: RichReply) -> ToolOutput {
+        let mut output = ToolOutput::default();
+        let limit = output.file_allowance(turn.workspace(), reply.files.count);
         for file in reply.files.entries.into_iter().take(limit) {
-            keep(turn, self.draft(turn, file).await).await;
+            output
+                .keep_file(turn.workspace(), self.draft(turn, file).await)
+                .await;
         }
         if let Some(Err(error)) = reply
             .directive
             .map(|directive| turn.set_directive(directive))
         {
-            turn.note(format!("The tool's directive was ignored: {error}."));
+            output
+                .notes
+                .push(format!("The tool's directive was ignored: {error}."));
         }
         let result = reply.result.get();
-        serde_json::from_str(result).unwrap_or_else(|_| result.to_owned())
+        output.text = serde_json::from_str(result).unwrap_or_else(|_| result.to_owned());
+        output
     }
 
     async fn draft(
@@ -238,32 +247,40 @@ impl HttpTool {
 }
 
 #[async_trait]
-impl Tool for HttpTool {
+impl Callable for HttpTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     fn effect(&self) -> Effect {
-        match self.config.read_only {
-            true => Effect::ReadOnly,
-            false => Effect::Write,
-        }
+        Effect::of(self.config.read_only)
     }
 
-    fn needs_approval(&self) -> bool {
-        self.config.approval.unwrap_or(!self.config.read_only)
+    fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
+        check_against_schema(&self.spec.parameters, arguments.value())?;
+        Ok(self
+            .config
+            .approval
+            .unwrap_or(!self.config.read_only)
+            .then_some(Question::Approval))
     }
 
     fn timeout(&self) -> Option<Duration> {
         self.config.timeout
     }
 
-    async fn call(&self, mut arguments: Value) -> Result<String, ToolError> {
+    async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let copies = self.files.fill(&turn, &mut arguments).await?;
+        let mut arguments = arguments.value().clone();
+        let copies = self
+            .files
+            .fill(&turn, &mut arguments)
+            .await
+            .map_err(ToolError::not_run)?;
         let response = self.post(&turn, self.body(&turn, arguments)?).await?;
-        let result = self.interpret(&turn, response).await?;
-        Ok(copies.take_back(&turn, result).await)
+        let mut output = self.interpret(&turn, response).await?;
+        copies.take_back(turn.workspace(), &mut output).await;
+        Ok(output)
     }
 }
 

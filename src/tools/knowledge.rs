@@ -5,8 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::FnTool;
-use crate::context::TurnContext;
+use super::built_in::BuiltIn;
+use super::callable::Effect;
+use super::output::ToolOutput;
 use crate::knowledge::{Hit, Knowledge};
 
 /// Search the knowledge base by keywords.
@@ -14,23 +15,24 @@ use crate::knowledge::{Hit, Knowledge};
 struct Search {
     query: String,
     /// How many documents, from 1 to 10. The default is 3.
-    #[serde(default)]
-    #[schemars(with = "i64", !default)]
     limit: Option<i64>,
 }
 
-pub fn knowledge_tool(knowledge: Arc<Knowledge>) -> FnTool {
+pub fn knowledge_tool(knowledge: Arc<Knowledge>) -> BuiltIn {
     let search = move |Search { query, limit }| {
         let knowledge = knowledge.clone();
         async move {
             let limit = limit.unwrap_or(3).clamp(1, 10) as usize;
             let hits = knowledge.search(&query, limit).await;
-            TurnContext::current()?.cite(hits.iter().map(Hit::citation));
-            Ok(match hits.is_empty() {
+            let text = match hits.is_empty() {
                 true => "Nothing in the knowledge base matches.".to_owned(),
                 false => Hit::passages(&hits),
+            };
+            Ok(ToolOutput {
+                citations: hits.iter().map(Hit::citation).collect(),
+                ..text.into()
             })
         }
     };
-    FnTool::new("knowledge_search", search).read_only()
+    BuiltIn::new("knowledge_search", Effect::ReadOnly, search).searching_knowledge()
 }

@@ -1,52 +1,74 @@
 //! Puts the files that HTTP and MCP tools return into the workspace, and tells the model of them.
 
-use crate::context::TurnContext;
+use super::output::ToolOutput;
 use crate::documents::{extension_for, is_picture};
 use crate::domain::Origin;
 use crate::model::attachment_line;
-use crate::workspace::{Draft, FileError};
+use crate::workspace::{Draft, FileError, Workspace};
 
-/// How many of the `count` files of one call may be kept. The model hears of the rest.
-pub fn allowance(turn: &TurnContext, count: usize) -> usize {
-    let limit = turn.workspace().shared.limits.max_attachments;
-    if count > limit {
-        turn.note(format!(
-            "Only the first {limit} files were kept (--max-attachments)."
+impl ToolOutput {
+    /// How many of the call's `count` files may be kept. A note tells the model of the rest.
+    pub(super) fn file_allowance(&mut self, workspace: &Workspace, count: usize) -> usize {
+        let limit = workspace.shared.limits.max_attachments;
+        if count > limit {
+            self.notes.push(format!(
+                "Only the first {limit} files were kept (--max-attachments)."
+            ));
+        }
+        count.min(limit)
+    }
+
+    /// Keeps a file that the tool named. It replaces a tool's earlier file of that name.
+    pub(super) async fn keep_file(
+        &mut self,
+        workspace: &Workspace,
+        file: Result<Draft, FileError>,
+    ) {
+        self.add_file(workspace, file, Origin::Tool).await;
+    }
+
+    /// Keeps a file whose name we chose. It gets an ending, and a number if the name is taken.
+    pub(super) async fn keep_unnamed_file(
+        &mut self,
+        workspace: &Workspace,
+        mut staged: Result<Draft, FileError>,
+    ) {
+        if let Ok(staged) = &mut staged {
+            let file = &mut staged.file;
+            if mime_guess::from_path(&file.name).is_empty() {
+                file.name = format!("{}.{}", file.name, extension_for(&file.mime_type));
+            }
+        }
+        self.add_file(workspace, staged, Origin::Upload).await;
+    }
+
+    /// Whatever goes wrong becomes a note, since the tool has run and its text is still of use.
+    async fn add_file(
+        &mut self,
+        workspace: &Workspace,
+        staged: Result<Draft, FileError>,
+        origin: Origin,
+    ) {
+        let kept = async { workspace.add_one(staged?, origin).await };
+        let file = match kept.await {
+            Ok(file) => file,
+            Err(error) => {
+                return self
+                    .notes
+                    .push(format!("A file from the tool was skipped: {error}"));
+            }
+        };
+        self.notes.push(format!(
+            "Added to the workspace; send_file gives it to the user:\n{}",
+            attachment_line(&file)
         ));
-    }
-    count.min(limit)
-}
-
-/// For a file that the tool named. It replaces a tool's earlier file of that name.
-pub async fn keep(turn: &TurnContext, draft: Result<Draft, FileError>) {
-    add(turn, draft, Origin::Tool).await;
-}
-
-/// Whatever goes wrong becomes a note, since the tool has run and its text is still of use.
-async fn add(turn: &TurnContext, draft: Result<Draft, FileError>, origin: Origin) {
-    let kept = async { turn.workspace().add_one(draft?, origin).await };
-    let file = match kept.await {
-        Ok(file) => file,
-        Err(error) => return turn.note(format!("A file from the tool was skipped: {error}")),
-    };
-    turn.note(format!(
-        "Added to the workspace; send_file gives it to the user:\n{}",
-        attachment_line(&file)
-    ));
-    if is_picture(&file)
-        && let Err(error) = turn.show_image(file).await
-    {
-        turn.note(format!("It cannot be shown to you: {error}"));
-    }
-}
-
-/// For a file whose name we chose. It gets an ending, and like an upload a number if it needs one.
-pub async fn keep_beside_others(turn: &TurnContext, mut draft: Result<Draft, FileError>) {
-    if let Ok(draft) = &mut draft {
-        let file = &mut draft.file;
-        if mime_guess::from_path(&file.name).is_empty() {
-            file.name = format!("{}.{}", file.name, extension_for(&file.mime_type));
+        if is_picture(&file) {
+            match workspace.image(file).await {
+                Ok(image) => self.images.push(image),
+                Err(error) => self
+                    .notes
+                    .push(format!("It cannot be shown to you: {error}")),
+            }
         }
     }
-    add(turn, draft, Origin::Upload).await;
 }

@@ -2,34 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use parking_lot::{Mutex, RwLock};
 
-use super::{Hook, Tool, Toolset};
+use super::callable::Callable;
+use super::dispatch::Dispatcher;
+use super::embedded::Hook;
+use super::toolset::Toolset;
 use crate::config::{ConfigError, Limits};
 
 pub struct Toolbox {
-    built_in: Vec<Arc<dyn Tool>>,
-    host: Vec<Arc<dyn Tool>>,
+    built_in: Vec<Arc<dyn Callable>>,
+    host: Vec<Arc<dyn Callable>>,
     served: RwLock<Served>,
-    pub(super) hooks: Vec<Arc<dyn Hook>>,
-    pub(super) call_time: Duration,
-    pub(super) max_result: usize,
+    dispatcher: Arc<Dispatcher>,
 }
 
 /// The tools of MCP servers, which come and go while we run.
 #[derive(Default)]
 struct Served {
     version: u64,
-    by_server: BTreeMap<String, Vec<Arc<dyn Tool>>>,
+    by_server: BTreeMap<String, Vec<Arc<dyn Callable>>>,
 }
 
 impl Toolbox {
     pub fn new(
-        built_in: Vec<Arc<dyn Tool>>,
-        host: Vec<Arc<dyn Tool>>,
+        built_in: Vec<Arc<dyn Callable>>,
+        host: Vec<Arc<dyn Callable>>,
         hooks: Vec<Arc<dyn Hook>>,
         limits: &Limits,
     ) -> Result<Self, ConfigError> {
@@ -49,9 +49,7 @@ impl Toolbox {
             built_in,
             host,
             served: RwLock::default(),
-            hooks,
-            call_time: limits.tool_time,
-            max_result: limits.max_tool_result as usize,
+            dispatcher: Arc::new(Dispatcher::new(hooks, limits)),
         })
     }
 
@@ -65,7 +63,7 @@ impl Toolbox {
     }
 
     /// Replaces the tools of one MCP server. Turns that start from now on see the new ones.
-    pub fn set_served(&self, server: &str, tools: Vec<Arc<dyn Tool>>) {
+    pub fn set_served(&self, server: &str, tools: Vec<Arc<dyn Callable>>) {
         let mut served = self.served.write();
         served.version += 1;
         served.by_server.insert(server.to_owned(), tools);
@@ -111,14 +109,14 @@ impl Selection {
             .iter()
             .chain(served.by_server.values().flatten());
         let others = others.filter(|_| !self.built_in_only);
-        let mut chosen: Vec<Arc<dyn Tool>> = Vec::new();
+        let mut chosen: Vec<Arc<dyn Callable>> = Vec::new();
         for tool in toolbox.built_in.iter().chain(others) {
             let name = &tool.spec().name;
             if self.globs.is_match(name) && chosen.iter().all(|t| t.spec().name != *name) {
                 chosen.push(tool.clone());
             }
         }
-        let set = Arc::new(Toolset::new(toolbox.clone(), chosen));
+        let set = Arc::new(Toolset::new(toolbox.dispatcher.clone(), chosen));
         *current = Some((served.version, set.clone()));
         set
     }

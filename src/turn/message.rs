@@ -95,7 +95,7 @@ impl Turns {
         let Some(knowledge) = self
             .knowledge
             .as_ref()
-            .filter(|_| tools.has("knowledge_search"))
+            .filter(|_| tools.searches_knowledge())
         else {
             return;
         };

@@ -5,9 +5,8 @@ use std::ffi::OsString;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::context::TurnContext;
 use crate::domain::FileHandle;
-use crate::tools::returned_files::{allowance, keep};
+use crate::tools::output::ToolOutput;
 use crate::workspace::{FileError, Workspace};
 
 /// A file's length and the time of its last change.
@@ -39,19 +38,25 @@ impl Copies {
         Ok(path.to_string_lossy().into_owned())
     }
 
-    /// Keeps what the tool changed or wrote beside the copies, and turns the paths in its `result`
+    /// Keeps what the tool changed or wrote beside the copies, and turns the paths in its text
     /// back into names.
-    pub async fn take_back(self, turn: &TurnContext, result: String) -> String {
+    pub async fn take_back(self, workspace: &Workspace, output: &mut ToolOutput) {
         let Some(folder) = &self.folder else {
-            return result;
+            return;
         };
-        let workspace = turn.workspace();
         let written = self.written(folder).await.unwrap_or_default();
-        for path in written.iter().take(allowance(turn, written.len())) {
+        for path in written
+            .iter()
+            .take(output.file_allowance(workspace, written.len()))
+        {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            keep(turn, workspace.draft_file(&name, path).await).await;
+            output
+                .keep_file(workspace, workspace.draft_file(&name, path).await)
+                .await;
         }
-        result.replace(&format!("{}{MAIN_SEPARATOR}", folder.display()), "")
+        output.text = output
+            .text
+            .replace(&format!("{}{MAIN_SEPARATOR}", folder.display()), "");
     }
 
     async fn written(&self, folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -10,7 +10,7 @@ use base64::Engine;
 pub use copies::Copies;
 use serde_json::Value;
 
-use super::ToolError;
+use super::output::ToolError;
 use crate::config::FileForm;
 use crate::context::TurnContext;
 use crate::documents::read_text;

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ToolError, bad_arguments, error, or_default, read, trimmed, write};
+use super::fields::{error, or_default, read, trimmed, write};
 use crate::domain::{FieldError, Interaction, InteractionKind};
+use crate::tools::output::ToolError;
 
 /// Ask the user 1 to 4 multiple-choice questions. They can always type an answer of their own.
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +39,6 @@ struct Question {
 struct Choice {
     label: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "String")]
     description: Option<String>,
 }
 
@@ -83,7 +83,9 @@ struct Answer {
 impl Request {
     pub fn interaction(mut self) -> Result<Interaction, ToolError> {
         if !(1..=4).contains(&self.questions.len()) {
-            return Err(bad_arguments("`questions` needs 1 to 4 questions"));
+            return Err(ToolError::bad_arguments(
+                "`questions` needs 1 to 4 questions",
+            ));
         }
         let mut headers = std::collections::HashSet::new();
         for question in &mut self.questions {
@@ -101,7 +103,7 @@ impl Request {
             } else {
                 continue;
             };
-            return Err(bad_arguments(format!(
+            return Err(ToolError::bad_arguments(format!(
                 "question {:?} {problem}",
                 question.header
             )));

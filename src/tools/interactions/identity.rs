@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ToolError, bad_arguments, error, or_default, read, trimmed, write};
+use super::fields::{error, or_default, read, trimmed, write};
 use crate::domain::{FieldError, Interaction, InteractionKind};
+use crate::tools::output::ToolError;
 
 /// Ask the user for their name, email or phone through a form.
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +39,6 @@ struct Field {
     #[serde(default = "required_by_default")]
     required: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "String")]
     label: Option<String>,
 }
 
@@ -78,7 +78,9 @@ impl Request {
             }
         }
         if fields.is_empty() {
-            return Err(bad_arguments("`fields` needs name, email or phone"));
+            return Err(ToolError::bad_arguments(
+                "`fields` needs name, email or phone",
+            ));
         }
         Ok(Interaction {
             kind: InteractionKind::IdentityIntake,

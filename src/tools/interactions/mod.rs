@@ -2,37 +2,44 @@
 //! with any other, the model asks in words and submits the answers itself.
 
 mod choices;
+mod fields;
 mod identity;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::typed::{bad_arguments, decode};
-use super::{FnTool, ToolError};
+use self::fields::{read, write};
+use super::built_in::BuiltIn;
+use super::callable::Effect;
+use super::output::ToolError;
+use super::typed::decode;
 use crate::context::TurnContext;
-use crate::domain::{Decision, FieldError, Interaction, InteractionKind};
+use crate::domain::{Decision, FieldError, Interaction, InteractionKind, Question};
 
-const REQUEST_IDENTITY: &str = "request_identity_intake";
-const REQUEST_CHOICES: &str = "request_choices";
-
-pub fn tools() -> Vec<FnTool> {
+pub fn tools() -> Vec<BuiltIn> {
     let identity = async |request: identity::Request| ask_in_words(request.interaction()?);
     let choices = async |request: choices::Request| ask_in_words(request.interaction()?);
     vec![
-        FnTool::new(REQUEST_IDENTITY, identity).in_workspace(),
-        FnTool::new(REQUEST_CHOICES, choices).in_workspace(),
-        FnTool::new("submit_interaction", submit).in_workspace(),
+        BuiltIn::new("request_identity_intake", Effect::Workspace, identity).with_question(
+            |arguments, supports| {
+                let request: identity::Request = decode(arguments)?;
+                Ok(if_supported(request.interaction()?, supports))
+            },
+        ),
+        BuiltIn::new("request_choices", Effect::Workspace, choices).with_question(
+            |arguments, supports| {
+                let request: choices::Request = decode(arguments)?;
+                Ok(if_supported(request.interaction()?, supports))
+            },
+        ),
+        BuiltIn::new("submit_interaction", Effect::Workspace, submit),
     ]
 }
 
-/// The form that a call asks for, if it is a call to one of the form tools.
-pub fn asked_by(tool: &str, arguments: &Value) -> Option<Result<Interaction, ToolError>> {
-    match tool {
-        REQUEST_IDENTITY => Some(decode(arguments).and_then(identity::Request::interaction)),
-        REQUEST_CHOICES => Some(decode(arguments).and_then(choices::Request::interaction)),
-        _ => None,
-    }
+fn if_supported(form: Interaction, supports: &[String]) -> Option<Question> {
+    let is_supported = supports.iter().any(|name| name == form.kind.capability());
+    is_supported.then_some(Question::Interaction(form))
 }
 
 /// The values in their normal form, or every error in them. Without `spec`, only formats are checked.
@@ -90,11 +97,7 @@ fn ask_in_words(form: Interaction) -> Result<String, ToolError> {
 struct Submit {
     kind: InteractionKind,
     /// {name, email, phone}, or {answers: [{header, options: [label], other}]}
-    #[serde(default)]
-    #[schemars(with = "serde_json::Map<String, Value>", !default)]
-    values: Value,
-    #[serde(default)]
-    #[schemars(with = "bool", !default)]
+    values: Option<serde_json::Map<String, Value>>,
     declined: Option<bool>,
 }
 
@@ -114,38 +117,13 @@ async fn submit(
         .iter()
         .rfind(|form| form.kind == kind)
         .map(|form| &form.spec);
+    let values = Value::Object(values.unwrap_or_default());
     let values = validate(kind, spec, &values).map_err(|errors| {
         let lines: Vec<_> = errors
             .iter()
             .map(|e| format!("{}: {}", e.field, e.message))
             .collect();
-        bad_arguments(lines.join("; "))
+        ToolError::bad_arguments(lines.join("; "))
     })?;
     Ok(payload(&Decision::Submitted(values)))
-}
-
-fn error(field: &str, message: &str) -> FieldError {
-    FieldError {
-        field: field.to_owned(),
-        message: message.to_owned(),
-    }
-}
-
-/// Models and clients often write `null` for a field that they leave out.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(input)?.unwrap_or_default())
-}
-
-fn read<'a, T: Deserialize<'a>>(value: &'a Value) -> Option<T> {
-    T::deserialize(value).ok()
-}
-
-fn write(value: &impl Serialize) -> Value {
-    serde_json::to_value(value).unwrap_or_default()
-}
-
-fn trimmed(text: Option<String>) -> Option<String> {
-    Some(text?.trim().to_owned()).filter(|text| !text.is_empty())
 }

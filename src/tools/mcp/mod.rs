@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Toolbox;
+use super::toolbox::Toolbox;
 use crate::config::{ConfigError, Limits, McpServerConfig};
 
 pub struct McpServers {

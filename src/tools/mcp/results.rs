@@ -9,7 +9,7 @@ use rmcp::{Peer, RoleClient};
 use super::connection::Connector;
 use crate::context::TurnContext;
 use crate::protocol::Content;
-use crate::tools::returned_files::{allowance, keep_beside_others};
+use crate::tools::output::ToolOutput;
 use crate::workspace::{Draft, FileError, name_in_url, whole};
 
 pub struct Reception<'a> {
@@ -21,7 +21,7 @@ pub struct Reception<'a> {
 
 impl Reception<'_> {
     /// A file that cannot be kept costs only a note.
-    pub async fn read(&self, result: CallToolResult) -> String {
+    pub async fn read(&self, result: CallToolResult) -> ToolOutput {
         let mut texts: Vec<_> = result.content.iter().filter_map(text_of).collect();
         let is_text = |block: &ContentBlock| matches!(block, ContentBlock::Text(_));
         let has_words = |block: &ContentBlock| block.as_text().is_some_and(|t| !t.text.is_empty());
@@ -30,11 +30,12 @@ impl Reception<'_> {
             texts.extend(result.structured_content.map(|value| value.to_string()));
         }
         let mut files: Vec<_> = result.content.into_iter().filter(|b| !is_text(b)).collect();
-        files.truncate(allowance(self.turn, files.len()));
+        let (workspace, mut output) = (self.turn.workspace(), ToolOutput::from(texts.join("\n")));
+        files.truncate(output.file_allowance(workspace, files.len()));
         for draft in join_all(files.into_iter().map(|block| self.draft(block))).await {
-            keep_beside_others(self.turn, draft).await;
+            output.keep_unnamed_file(workspace, draft).await;
         }
-        texts.join("\n")
+        output
     }
 
     async fn draft(&self, block: ContentBlock) -> Result<Draft, FileError> {

@@ -15,7 +15,9 @@ use super::connection::{Connection, Connector};
 use super::names::model_name;
 use super::tool::McpTool;
 use crate::config::McpServerConfig;
-use crate::tools::{Tool, ToolError, Toolbox};
+use crate::tools::callable::Callable;
+use crate::tools::output::ToolError;
+use crate::tools::toolbox::Toolbox;
 
 /// `npx` and `uvx` may download the server first.
 const CONNECT_TIME: Duration = Duration::from_secs(120);
@@ -180,7 +182,7 @@ impl Server {
         }
         let tools = listed.iter().map(|tool| {
             let name = model_name(&self.name, &tool.name, &names);
-            Arc::new(McpTool::new(self.clone(), name, tool)) as Arc<dyn Tool>
+            Arc::new(McpTool::new(self.clone(), name, tool)) as Arc<dyn Callable>
         });
         toolbox.set_served(&self.name, tools.collect());
         tracing::info!(server = self.name, tools = names.len(), "listed MCP tools");

@@ -12,9 +12,12 @@ use tokio::sync::Notify;
 use super::results::Reception;
 use super::server::Server;
 use crate::context::TurnContext;
-use crate::domain::{ToolSpec, shorten};
+use crate::domain::{CallStatus, Question, ToolSpec, shorten};
+use crate::tools::arguments::Arguments;
+use crate::tools::callable::{Callable, Effect};
 use crate::tools::file_arguments::FileArguments;
-use crate::tools::{Effect, Tool, ToolError};
+use crate::tools::output::{ToolError, ToolOutput};
+use crate::tools::schema::check_against_schema;
 
 pub struct McpTool {
     server: Arc<Server>,
@@ -82,29 +85,32 @@ impl Drop for Unanswered<'_> {
 }
 
 #[async_trait]
-impl Tool for McpTool {
+impl Callable for McpTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     fn effect(&self) -> Effect {
-        match self.read_only {
-            true => Effect::ReadOnly,
-            false => Effect::Write,
-        }
+        Effect::of(self.read_only)
     }
 
-    fn needs_approval(&self) -> bool {
-        self.approval
+    fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
+        check_against_schema(&self.spec.parameters, arguments.value())?;
+        Ok(self.approval.then_some(Question::Approval))
     }
 
     fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
 
-    async fn call(&self, mut arguments: Value) -> Result<String, ToolError> {
+    async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let copies = self.files.fill(&turn, &mut arguments).await?;
+        let mut arguments = arguments.value().clone();
+        let copies = self
+            .files
+            .fill(&turn, &mut arguments)
+            .await
+            .map_err(ToolError::not_run)?;
         let mut request = CallToolRequestParams::new(self.own_name.clone());
         if let Value::Object(arguments) = arguments {
             request.arguments = Some(arguments);
@@ -123,11 +129,14 @@ impl Tool for McpTool {
             peer: &peer,
             connector: &self.server.connector,
         };
-        let text = copies.take_back(&turn, reception.read(result).await).await;
-        match is_error {
-            true if text.trim().is_empty() => Err(ToolError::new("The tool failed.")),
-            true => Err(ToolError::new(text)),
-            false => Ok(text),
+        let mut output = reception.read(result).await;
+        copies.take_back(turn.workspace(), &mut output).await;
+        if is_error {
+            output.status = CallStatus::Failed;
+            if output.text.trim().is_empty() {
+                output.text = "The tool failed.".to_owned();
+            }
         }
+        Ok(output)
     }
 }

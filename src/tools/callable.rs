@@ -1,0 +1,65 @@
+//! The one interface through which every kind of tool is planned and run.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::arguments::Arguments;
+use super::output::{ToolError, ToolOutput};
+use crate::domain::{Question, ToolSpec};
+
+/// A built-in, HTTP, MCP or embedded tool.
+#[async_trait]
+pub trait Callable: Send + Sync + 'static {
+    fn spec(&self) -> &ToolSpec;
+
+    fn effect(&self) -> Effect;
+
+    /// A deadline other than `--tool-secs`.
+    fn timeout(&self) -> Option<Duration>;
+
+    /// Whether an agent with this tool also gets knowledge passages with each message.
+    fn searches_knowledge(&self) -> bool {
+        false
+    }
+
+    /// Checks the arguments, and gives the question for which the call must pause, if any.
+    /// `supports` lists the forms that the client can show.
+    fn prepare(
+        &self,
+        arguments: &Arguments,
+        supports: &[String],
+    ) -> Result<Option<Question>, ToolError>;
+
+    /// Runs inside the turn's `TurnContext`. A cancel drops the future.
+    async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError>;
+}
+
+/// What a tool's call may change, which decides how it is run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing. Calls run in parallel, and one that a crash cut off runs again.
+    ReadOnly,
+    /// Only the conversation's files and the directive. Calls run in order, and may run again.
+    Workspace,
+    /// The outside world. Calls run in order, and never twice.
+    Write,
+}
+
+impl Effect {
+    /// The effect of a tool that we know only by its `read_only` setting.
+    pub(super) fn of(read_only: bool) -> Self {
+        match read_only {
+            true => Self::ReadOnly,
+            false => Self::Write,
+        }
+    }
+
+    /// The error for a call that was started and gave no answer.
+    pub(super) fn unanswered(self, cause: impl std::fmt::Display) -> ToolError {
+        match self {
+            Self::Write => ToolError::outcome_unknown(cause),
+            Self::ReadOnly | Self::Workspace => ToolError::new(cause),
+        }
+    }
+}
