@@ -60,28 +60,30 @@ impl<'a> Moment<'a> {
     }
 
     /// In the form that SQLite's date functions read and write.
-    pub fn write_iso(&self, with_time: bool, out: &mut Vec<u8>) {
-        let mut pair = |before: &[u8], number: u32| {
-            out.extend_from_slice(before);
-            out.extend([b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]);
+    pub fn iso(&self, with_time: bool) -> String {
+        let mut out = String::with_capacity(19);
+        let mut pair = |before: &str, number: u32| {
+            out.push_str(before);
+            out.extend([number / 10, number % 10].map(|digit| char::from(b'0' + digit as u8)));
         };
         let year = self.date.year() as u32;
-        pair(b"", year / 100);
-        pair(b"", year % 100);
-        pair(b"-", self.date.month());
-        pair(b"-", self.date.day());
+        pair("", year / 100);
+        pair("", year % 100);
+        pair("-", self.date.month());
+        pair("-", self.date.day());
         if with_time {
-            pair(b" ", self.time[0]);
-            pair(b":", self.time[1]);
-            pair(b":", self.time[2]);
+            pair(" ", self.time[0]);
+            pair(":", self.time[1]);
+            pair(":", self.time[2]);
             if !self.decimals.is_empty() {
-                out.push(b'.');
-                out.extend(self.decimals.bytes());
+                out.push('.');
+                out.push_str(self.decimals);
             }
             if let Some((sign, hours, minutes)) = self.offset {
-                out.extend(format!("{sign}{hours:02}:{minutes:02}").bytes());
+                out.push_str(&format!("{sign}{hours:02}:{minutes:02}"));
             }
         }
+        out
     }
 }
 

@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
+use rusqlite::Connection;
+use rusqlite::types::Null;
 use serde::{Deserialize, Serialize};
 
-use super::btree::{DatabaseFile, PageNumber, Record, Tree};
 use super::delimited::Delimited;
+use super::insert::{Inserter, open_database};
 use super::layout::Layout;
-use super::names::{Taken, sheet_table};
+use super::names::{Taken, quoted, sheet_table};
 use super::number::Mark;
 use super::reading::Plain;
-use super::schema::Table;
+use super::schema::{LOAD_STATISTICS, Table};
 use super::survey::{Plan, Survey};
-use crate::documents::error::Result;
+use crate::documents::error::{DocumentError, Result};
 use crate::documents::format::{Format, Input};
 use crate::documents::grid::{Cell, Grid};
 use crate::documents::workbook::for_each_sheet;
@@ -33,29 +35,35 @@ impl Job for LoadTables {
     type Output = Vec<Table>;
 
     fn run(self) -> Result<Vec<Table>> {
-        let mut database = DatabaseFile::create(&self.output)?;
+        let database = open_database(&self.output)?;
         let mut tables = Vec::new();
         if let Format::Workbook(format) = self.input.format {
             let mut taken = Taken::default();
             for_each_sheet(&self.input.path, format, |sheet| {
-                if let Some((mut table, root)) = load(sheet.grid, None, &mut database)? {
-                    table.name = taken.claim(&sheet_table(&self.table, sheet.name));
+                let name = taken.claim(&sheet_table(&self.table, sheet.name));
+                if let Some(mut table) = load(sheet.grid, &name, None, &database)? {
                     table.sheet = Some(sheet.name.to_owned());
                     table.notes.extend(sheet.caveats);
-                    tables.push((table, root));
+                    tables.push(table);
                 }
                 Ok(())
             })?;
+            if let [only] = &mut tables[..] {
+                let (old, new) = (quoted(&only.name), quoted(&self.table));
+                database.execute_batch(&format!("ALTER TABLE {old} RENAME TO {new}"))?;
+                only.name = self.table;
+            }
         } else {
             let mut grid = Delimited::open(&self.input.path)?;
             let usual_mark = grid.usual_mark();
-            tables.extend(load(&mut grid, usual_mark, &mut database)?);
+            tables.extend(load(&mut grid, &self.table, usual_mark, &database)?);
         }
-        if let [(only, _)] = &mut tables[..] {
-            only.name = self.table;
+        database.execute_batch(LOAD_STATISTICS)?;
+        for table in &tables {
+            database.execute_batch(&table.statistics_statement())?;
         }
-        database.finish(&tables)?;
-        Ok(tables.into_iter().map(|(table, _)| table).collect())
+        database.execute_batch("COMMIT")?;
+        Ok(tables)
     }
 }
 
@@ -63,28 +71,27 @@ impl Job for LoadTables {
 /// whose later rows differ is written twice.
 fn load(
     grid: &mut dyn Grid,
+    name: &str,
     usual_mark: Option<Mark>,
-    database: &mut DatabaseFile,
-) -> Result<Option<(Table, PageNumber)>> {
+    database: &Connection,
+) -> Result<Option<Table>> {
     let Some(layout) = Layout::of(grid)? else {
         return Ok(None);
     };
-    let sample = Survey::take(grid, &layout, SAMPLED_ROWS, |_, _| Ok(()))?;
-    let mut plan = sample.plan(&layout, usual_mark)?;
+    let mut survey = Survey::take(grid, &layout, SAMPLED_ROWS, |_, _| Ok(()))?;
     loop {
-        let (mut tree, mut record) = (database.start_table(), Record::default());
-        let store =
-            |row: &[Cell], plain: &[_]| write_row(row, plain, &plan, &mut record, &mut tree);
-        let survey = Survey::take(grid, &layout, u64::MAX, store)?;
-        let proven = survey.plan(&layout, usual_mark)?;
-        if proven.is_empty() {
-            return Ok(tree.discard().map(|()| None)?);
+        let plan = survey.plan(&layout, usual_mark)?;
+        if plan.is_empty() {
+            return Ok(None);
         }
-        if proven == plan {
-            return Ok(Some((survey.table(&layout, &plan), tree.finish()?)));
+        let mut inserter = Inserter::create(database, &survey.table(name, &layout, &plan))?;
+        let store = |row: &[Cell], plain: &[_]| write_row(row, plain, &plan, &mut inserter);
+        survey = Survey::take(grid, &layout, u64::MAX, store)?;
+        if survey.plan(&layout, usual_mark)? == plan {
+            inserter.finish()?;
+            return Ok(Some(survey.table(name, &layout, &plan)));
         }
-        tree.discard()?;
-        plan = proven;
+        inserter.discard()?;
     }
 }
 
@@ -92,14 +99,19 @@ fn write_row(
     row: &[Cell],
     plain: &[Option<Plain>],
     plan: &Plan,
-    record: &mut Record,
-    tree: &mut Tree,
+    inserter: &mut Inserter,
 ) -> Result<()> {
     for (index, reading) in plan {
         match row.get(*index) {
-            Some(cell) => reading.write(cell, plain[*index], record),
-            None => record.null(),
+            Some(cell) => reading.write(cell, plain[*index], inserter)?,
+            None => inserter.push(Null)?,
         }
     }
-    Ok(tree.push(record)?)
+    Ok(())
+}
+
+impl From<rusqlite::Error> for DocumentError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Disk(error.to_string())
+    }
 }

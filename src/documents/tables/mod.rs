@@ -1,12 +1,12 @@
 //! Tables: each file becomes a small SQLite database once, and queries run over those.
 
-mod btree;
 mod column;
 mod connection;
 mod date;
 mod delimited;
 mod footer;
 mod functions;
+mod insert;
 mod layout;
 mod load;
 mod names;

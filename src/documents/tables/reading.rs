@@ -1,7 +1,9 @@
 //! The ways to read a cell: as text, as a number or as a date.
 
-use super::btree::Record;
+use rusqlite::types::Null;
+
 use super::date::{Moment, Order};
+use super::insert::Inserter;
 use super::number::{Mark, Number};
 use super::schema::Kind;
 use crate::documents::grid::Cell;
@@ -40,17 +42,17 @@ impl Reading {
 
     /// What cannot be read this way becomes NULL. Once the reading is final, that is only what
     /// stands for a missing value.
-    pub fn write(self, cell: &Cell, plain: Option<Plain>, record: &mut Record) {
+    pub fn write(
+        self,
+        cell: &Cell,
+        plain: Option<Plain>,
+        inserter: &mut Inserter,
+    ) -> rusqlite::Result<()> {
         match (self, plain) {
-            _ if cell.is_empty() => record.null(),
-            (Self::Text, _)
-            | (
-                Self::Date {
-                    with_time: false, ..
-                },
-                Some(Plain::IsoDate),
-            ) => {
-                record.text(|out| out.extend_from_slice(cell.text().as_bytes()));
+            _ if cell.is_empty() => inserter.push(Null),
+            (Self::Text, _) => inserter.push(&*cell.text()),
+            (Self::Date { with_time, .. }, Some(Plain::IsoDate)) if !with_time => {
+                inserter.push(&*cell.text())
             }
             (Self::Number { mark, whole }, _) => {
                 let value = match plain {
@@ -58,15 +60,13 @@ impl Reading {
                     _ => number_in(cell, mark).map(|number| number.value),
                 };
                 match value {
-                    Some(value) if whole => record.integer(value as i64),
-                    Some(value) => record.real(value),
-                    None => record.null(),
+                    Some(value) if whole => inserter.push(value as i64),
+                    value => inserter.push(value),
                 }
             }
-            (Self::Date { order, with_time }, _) => match moment_in(cell, order) {
-                Some(moment) => record.text(|out| moment.write_iso(with_time, out)),
-                None => record.null(),
-            },
+            (Self::Date { order, with_time }, _) => {
+                inserter.push(moment_in(cell, order).map(|moment| moment.iso(with_time)))
+            }
         }
     }
 }

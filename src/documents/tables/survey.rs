@@ -151,7 +151,7 @@ impl Survey {
         Ok(plan)
     }
 
-    pub fn table(&self, layout: &Layout, plan: &Plan) -> Table {
+    pub fn table(&self, name: &str, layout: &Layout, plan: &Plan) -> Table {
         let mut taken = Taken::default();
         let column = |(&(index, reading), number): (&(usize, Reading), usize)| {
             let name = heading(layout, index).unwrap_or_else(|| format!("column_{number}"));
@@ -162,7 +162,7 @@ impl Survey {
             }
         };
         Table {
-            name: String::new(),
+            name: name.to_owned(),
             sheet: None,
             rows: self.rows,
             columns: plan.iter().zip(1..).map(column).collect(),

@@ -15,7 +15,7 @@ use crate::documents::error::{DocumentError, Result};
 use crate::documents::format::{Format, Input};
 use crate::documents::worker::Job;
 
-pub(super) fn seeded(cases: u32) -> ProptestConfig {
+fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         cases,
@@ -74,9 +74,7 @@ fn grouped(cents: i64, thousands: &str, decimal: char) -> String {
 }
 
 fn iso(text: &str, order: Order) -> Option<String> {
-    let (moment, mut out) = (Moment::parse(text, order)?, Vec::new());
-    moment.write_iso(moment.has_time(), &mut out);
-    String::from_utf8(out).ok()
+    Moment::parse(text, order).map(|moment| moment.iso(moment.has_time()))
 }
 
 #[test]
