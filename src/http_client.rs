@@ -1,6 +1,10 @@
 //! The HTTP client for servers that the operator named: models, tools and key sets.
 
+use reqwest::{NoProxy, Proxy};
 use tokio::sync::OnceCell;
+use url::{Host, Url};
+
+const LOOPBACK: &str = "localhost,127.0.0.0/8,::1,0.0.0.0";
 
 /// One connection pool, made at first use because loading the system's certificates is slow.
 #[derive(Default)]
@@ -14,10 +18,42 @@ impl HttpClient {
 
 /// Follows no redirect, so that a key or a signed call never goes to a host that nobody named.
 pub fn builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
+    let proxies = proxies();
+    let builder = (proxies.into_iter()).fold(reqwest::Client::builder(), |builder, proxy| {
+        builder.proxy(proxy)
+    });
+    builder
         .user_agent(concat!("turnwire/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(10))
         .redirect(reqwest::redirect::Policy::none())
+}
+
+/// The proxies that the environment names. A proxy cannot reach our loopback, and would see the
+/// keys that are sent there, so loopback is always direct.
+fn proxies() -> Vec<Proxy> {
+    let setting = |name: &str| {
+        std::env::var(name)
+            .or_else(|_| std::env::var(name.to_ascii_lowercase()))
+            .ok()
+    };
+    let direct = format!("{},{LOOPBACK}", setting("NO_PROXY").unwrap_or_default());
+    let proxies = [
+        setting("HTTP_PROXY").map(Proxy::http),
+        setting("HTTPS_PROXY").map(Proxy::https),
+        setting("ALL_PROXY").map(Proxy::all),
+    ];
+    let valid = proxies.into_iter().filter_map(|proxy| proxy?.ok());
+    valid
+        .map(|proxy| proxy.no_proxy(NoProxy::from_string(&direct)))
+        .collect()
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
 }
 
 pub async fn build(builder: reqwest::ClientBuilder) -> std::io::Result<reqwest::Client> {

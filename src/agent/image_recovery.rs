@@ -1,10 +1,10 @@
-//! What to try when a provider refuses a request that holds images. Providers do not say which one
-//! they mean, so we narrow it down; only what led to an answer is kept.
+//! What to try when a provider's error blames an image. Providers do not say which one they mean,
+//! so we narrow it down; only what led to an answer is kept.
 
 use futures_util::future::join_all;
 use uuid::Uuid;
 
-use super::history::{Pictures, Window, text_and_images};
+use super::window::{Window, text_and_images};
 use crate::domain::{Entry, ImageRef, Origin, Stop};
 use crate::protocol::Content;
 use crate::workspace::{FileError, Workspace, name_in_url};
@@ -13,41 +13,30 @@ use crate::workspace::{FileError, Workspace, name_in_url};
 const MAX_SINGLE_SUSPECTS: usize = 8;
 
 #[derive(Default)]
-pub(super) struct ImageChanges {
+pub(super) struct ImageRecovery {
     pub refused: Vec<Uuid>,
     pub fetched: Vec<ImageRef>,
     /// The sets of images still to try without, last first. `None` before the first refusal.
     untried: Option<Vec<Vec<Uuid>>>,
 }
 
-impl ImageChanges {
+impl ImageRecovery {
     /// Moves on to the next thing to try. False when nothing is left.
-    pub async fn try_next(
-        &mut self,
-        window: Window<'_>,
-        pictures: &Pictures,
-        workspace: &Workspace,
-    ) -> bool {
+    pub async fn try_next(&mut self, window: &Window, workspace: &Workspace) -> bool {
         if self.untried.is_none() {
-            self.untried = Some(self.plan(window, pictures, workspace).await);
+            self.untried = Some(self.plan(window, workspace).await);
         }
         let next = self.untried.as_mut().and_then(Vec::pop);
         next.map(|refused| self.refused = refused).is_some()
     }
 
-    async fn plan(
-        &mut self,
-        window: Window<'_>,
-        pictures: &Pictures,
-        workspace: &Workspace,
-    ) -> Vec<Vec<Uuid>> {
+    async fn plan(&mut self, window: &Window, workspace: &Workspace) -> Vec<Vec<Uuid>> {
         let (mut new, mut all, mut links) = (Vec::new(), Vec::new(), Vec::new());
-        for record in window.visible() {
+        for record in &window.records {
             if matches!(&record.entry, Entry::Reply(reply) if reply.stop != Stop::Interrupted) {
                 new.clear();
             }
-            let images = text_and_images(record).1.iter();
-            for image in images.filter_map(|image| pictures.shown(image.id)) {
+            for image in text_and_images(record).1 {
                 all.push(image.id);
                 new.push(image.id);
                 links.extend(image.file().is_none().then_some(image));

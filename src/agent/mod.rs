@@ -3,55 +3,34 @@
 //! It keeps no state of its own. Each step is chosen from the journal, so a turn that was cut off
 //! goes on through the same code that began it.
 
-mod compaction;
-mod history;
 mod image_recovery;
-mod material;
+mod images;
+mod journal;
 mod model_call;
+mod model_step;
 mod plan;
+mod recovery;
 mod roster;
-mod think;
+mod sizing;
+mod summary;
+mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-pub use model_call::{call_model, estimate_tokens};
-use plan::Step;
+pub use journal::{Journal, Superseded};
+pub use model_call::{ModelCaller, estimate_tokens};
+use model_step::ModelStep;
+use plan::{PlannedCall, Step};
 pub use roster::{Profile, Roster};
 
 use crate::context::TurnContext;
-use crate::domain::{
-    Channel, Entry, Outcome, Parts, Progress, Record, ToolCall, ToolResult, now_ms,
-};
+use crate::domain::{Entry, Outcome, Progress, ToolResult, now_ms};
 use crate::model::Model;
 use crate::quotas::{QuotaError, TokenBudget};
 use crate::tools::Toolset;
-
-/// Where the loop reads its conversation and records its steps.
-pub trait Journal: Send + Sync {
-    /// The turn so far, with what has been noted and not yet saved.
-    fn records(&self) -> &[Arc<Record>];
-
-    /// All that the model may need of the conversation, as far as it is saved.
-    fn history(&self) -> impl Future<Output = Result<Vec<Arc<Record>>, Superseded>> + Send;
-
-    fn note(&mut self, entry: Entry);
-
-    /// Makes what was noted durable, and only then shows it to clients.
-    fn save(&mut self) -> impl Future<Output = Result<(), Superseded>> + Send;
-
-    /// Shows clients a token of the step that is under way.
-    fn stream(&self, channel: Channel, token: &str);
-
-    /// All that was streamed since the last save.
-    fn streamed(&self) -> Parts;
-}
-
-/// The turn is no longer this runner's to continue.
-#[derive(Debug)]
-pub struct Superseded;
 
 pub struct Agent<'a> {
     pub profile: &'a Profile,
@@ -67,8 +46,13 @@ impl Agent<'_> {
     /// Returns when the turn has ended or paused, with that saved.
     pub async fn run(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
-            match self.plan(turn) {
-                Step::Think { may_call_tools } => {
+            let (conversation, max_steps) = (
+                self.context.workspace().conversation,
+                self.profile.config.max_steps,
+            );
+            let readiness = |call: &_| self.tools.readiness(call, &turn.user.supports);
+            match plan::next_step(turn, conversation, max_steps, readiness) {
+                Step::CallModel { may_call_tools } => {
                     // The first step was checked when the message was accepted.
                     if turn.replies().next().is_some()
                         && let Err(spent @ QuotaError::Reached { .. }) = self.budget.check().await
@@ -76,7 +60,7 @@ impl Agent<'_> {
                         journal.note(Entry::End(Outcome::failed(spent)));
                         continue;
                     }
-                    self.think(journal, may_call_tools).await?;
+                    self.call_model(journal, may_call_tools).await?;
                 }
                 Step::Run(calls) => self.run_calls(journal, calls).await?,
                 Step::Settle(result) => journal.note(Entry::Result(Box::new(result))),
@@ -93,6 +77,30 @@ impl Agent<'_> {
             }
         }
         journal.save().await
+    }
+
+    /// A fallback model that takes over keeps the rest of the turn.
+    async fn call_model(
+        &mut self,
+        journal: &mut impl Journal,
+        may_call_tools: bool,
+    ) -> Result<(), Superseded> {
+        let fallback = self.profile.fallback.as_ref();
+        let step = ModelStep {
+            caller: ModelCaller {
+                model: self.model,
+                budget: self.budget,
+                parent: self.context.span(),
+            },
+            fallback: fallback.filter(|fallback| !std::ptr::eq(*fallback, self.model)),
+            system: self.system,
+            tools: &self.tools.specs,
+            may_call_tools,
+            max_history_tokens: self.profile.config.max_history_tokens,
+            workspace: self.context.workspace(),
+        };
+        self.model = step.run(journal).await?.unwrap_or(self.model);
+        Ok(())
     }
 
     /// The calls are joined in this task, where the task-local context reaches them.
@@ -124,10 +132,4 @@ impl Agent<'_> {
             ..self.tools.run(&call, context).await
         }
     }
-}
-
-struct PlannedCall {
-    index: usize,
-    call: ToolCall,
-    key: String,
 }

@@ -2,90 +2,115 @@
 
 use std::time::Instant;
 
-use crate::domain::{Channel, Reply};
-use crate::model::{Message, Model, ModelError, Prompt, PromptSource};
+use crate::domain::{Channel, Parts, Reply, Stop, Usage};
+use crate::model::{BYTES_PER_TOKEN, Model, ModelError, PromptSource, Retries, TextPrompt};
 use crate::quotas::TokenBudget;
 use crate::telemetry::{METRICS, Span};
 
-/// Errs on the side of too many tokens, since we have no tokenizer.
-pub(super) const BYTES_PER_TOKEN: usize = 3;
-pub(super) const TOKENS_PER_IMAGE: usize = 1000;
+/// A model, with the budget that pays for its calls and the span that they belong to.
+#[derive(Clone, Copy)]
+pub struct ModelCaller<'a> {
+    pub model: &'a Model,
+    pub budget: &'a TokenBudget,
+    pub parent: &'a Span,
+}
 
-/// The prompt is charged by estimate before it is sent, so neither a cancel nor a crash makes it
-/// free. The provider's report then corrects the charge. Whoever drops this future charges the
-/// text that had been streamed.
-pub async fn call_model(
-    model: &Model,
-    budget: &TokenBudget,
-    parent: &Span,
-    prompt: &impl PromptSource,
-    tokens: &mut (dyn FnMut(Channel, &str) + Send),
-) -> Result<Reply, ModelError> {
-    let advance = match budget.is_unlimited() {
-        true => 0,
-        false => prompt.lend(estimate_prompt),
-    };
-    budget.charge(advance).await;
-    let (began, mut streamed) = (Instant::now(), 0);
-    let span = parent.model_span(model.provider_name(), model.id());
-    let mut count_and_stream = |channel, token: &str| {
-        streamed += token.len();
-        tokens(channel, token);
-    };
-    let outcome = Box::pin(model.reply(prompt, &mut count_and_stream)).await;
-    METRICS.models.record(model.id(), began, outcome.is_err());
-    let owed = match &outcome {
-        Ok(Reply {
-            usage: Some(usage), ..
-        }) => {
-            for (kind, attribute, count) in [
-                ("prompt", "gen_ai.usage.input_tokens", usage.prompt_tokens),
-                (
-                    "completion",
-                    "gen_ai.usage.output_tokens",
-                    usage.completion_tokens,
-                ),
-            ] {
-                let counter = METRICS.tokens.get_or_create(&[("kind", kind)]);
-                counter.inc_by(count);
-                span.set(attribute, || count.cast_signed());
+impl ModelCaller<'_> {
+    /// The prompt is charged by estimate before it is sent, so neither a cancel nor a crash makes
+    /// it free. The provider's report then corrects the charge. Whoever drops this future charges
+    /// the text that had been streamed.
+    pub(super) async fn call(
+        self,
+        prompt: &impl PromptSource,
+        retries: &mut Retries,
+        tokens: &mut (dyn FnMut(Channel, &str) + Send),
+    ) -> Result<Reply, ModelError> {
+        let Self {
+            model,
+            budget,
+            parent,
+        } = self;
+        let advance = match budget.is_unlimited() {
+            true => 0,
+            false => prompt.with_prompt(|prompt| prompt.estimated_tokens()) as i64,
+        };
+        budget.charge(advance).await;
+        let (began, mut streamed) = (Instant::now(), 0);
+        let span = parent.model_span(model.provider_name(), model.id());
+        let mut count_and_stream = |channel, token: &str| {
+            streamed += token.len();
+            tokens(channel, token);
+        };
+        let outcome = Box::pin(model.reply(prompt, retries, &mut count_and_stream)).await;
+        METRICS.models.record(model.id(), began, outcome.is_err());
+        let (usage, calls) = match &outcome {
+            Ok(reply) => (reply.usage, reply.calls.as_slice()),
+            Err(error) => {
+                span.fail("model_error");
+                tracing::warn!(model = model.id(), %error, "a model call failed");
+                (error.usage, [].as_slice())
             }
-            match i64::try_from(usage.tokens()).unwrap_or(i64::MAX) {
-                // Some servers report zeros for what they do not count.
-                0 => estimate_tokens(streamed),
-                reported => reported - advance,
+        };
+        let arguments: usize = calls.iter().map(|call| call.arguments.len()).sum();
+        let written = estimate_tokens(streamed + arguments);
+        // Some servers report zeros for what they do not count.
+        let owed = match usage.filter(|usage| usage.tokens() > 0) {
+            Some(usage) => {
+                report(usage, &span);
+                // A stream that broke off has reported only its prompt.
+                let unreported = if outcome.is_err() { written } else { 0 };
+                let reported = i64::try_from(usage.tokens()).unwrap_or(i64::MAX);
+                (reported - advance).saturating_add(unreported)
+            }
+            None => written,
+        };
+        budget.charge(owed).await;
+        outcome
+    }
+
+    /// Asks for one text that nobody watches being written. A blank or refused one is `None`.
+    pub async fn complete(
+        self,
+        prompt: &TextPrompt<'_>,
+        retries: &mut Retries,
+    ) -> Result<(Option<String>, Option<Usage>), ModelError> {
+        loop {
+            let mut parts = Parts::default();
+            let mut collect = |channel, token: &str| parts.push(channel, token);
+            match self.call(prompt, retries, &mut collect).await {
+                Ok(reply) => {
+                    let text = parts.text().trim().to_owned();
+                    let is_usable = !text.is_empty() && reply.stop != Stop::Refused;
+                    return Ok((is_usable.then_some(text), reply.usage));
+                }
+                Err(ModelError {
+                    retry_in: Some(wait),
+                    ..
+                }) => tokio::time::sleep(wait).await,
+                Err(error) => return Err(error),
             }
         }
-        Ok(reply) => estimate_tokens(streamed + argument_bytes(reply)),
-        Err(error) => {
-            span.fail("model_error");
-            tracing::warn!(model = model.id(), %error, "a model call failed");
-            estimate_tokens(streamed)
-        }
-    };
-    budget.charge(owed).await;
-    outcome
+    }
+}
+
+fn report(usage: Usage, span: &Span) {
+    for (kind, attribute, count) in [
+        ("prompt", "gen_ai.usage.input_tokens", usage.prompt_tokens),
+        (
+            "completion",
+            "gen_ai.usage.output_tokens",
+            usage.completion_tokens,
+        ),
+    ] {
+        METRICS
+            .tokens
+            .get_or_create(&[("kind", kind)])
+            .inc_by(count);
+        span.set(attribute, || count.cast_signed());
+    }
 }
 
 /// The tokens that this many bytes of text are charged as.
 pub fn estimate_tokens(bytes: usize) -> i64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as i64
-}
-
-fn estimate_prompt(prompt: &Prompt) -> i64 {
-    let image_bytes = TOKENS_PER_IMAGE * BYTES_PER_TOKEN;
-    let messages = prompt.messages.iter().map(|message| match message {
-        Message::User { text, images, note } => {
-            text.len() + note.len() + images.len() * image_bytes
-        }
-        Message::Assistant(reply) => reply.parts.len() + argument_bytes(reply),
-        Message::Result {
-            content, images, ..
-        } => content.len() + images.len() * image_bytes,
-    });
-    estimate_tokens(prompt.system.len() + prompt.tools.weight() + messages.sum::<usize>())
-}
-
-fn argument_bytes(reply: &Reply) -> usize {
-    reply.calls.iter().map(|call| call.arguments.len()).sum()
 }

@@ -1,13 +1,14 @@
 //! Chooses a turn's next step from what its journal says.
 
-use super::{Agent, PlannedCall};
-use crate::domain::{Outcome, Progress, Question, Stop, ToolResult};
+use crate::domain::{
+    CallProgress, ConversationId, Outcome, Progress, Question, Reply, Stop, ToolCall, ToolResult,
+};
 use crate::tools::{Effect, Readiness};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
 pub(super) enum Step {
-    Think {
+    CallModel {
         may_call_tools: bool,
     },
     Run(Vec<PlannedCall>),
@@ -19,68 +20,87 @@ pub(super) enum Step {
     Stop,
 }
 
-impl Agent<'_> {
-    pub(super) fn plan(&self, turn: Progress) -> Step {
-        if turn.outcome().is_some() || turn.waiting().is_some() {
-            return Step::Stop;
-        }
-        let max_steps = self.profile.config.max_steps;
-        let steps = turn.replies().count();
-        let think = Step::Think {
-            may_call_tools: steps + 1 < max_steps,
-        };
-        let Some((record, reply, calls)) = turn.steps().next_back() else {
-            return think;
-        };
-        if calls.is_empty() && reply.stop != Stop::Continue {
-            return Step::End(match reply.stop {
-                _ if !turn.texts().is_empty() => Outcome::Completed,
-                Stop::Refused => Outcome::failed("The model's provider refused to answer."),
-                Stop::Length => Outcome::failed(
-                    "The model used up its output limit before it answered. Raise `max_output_tokens`.",
-                ),
-                // After a tool's work, such as sending a file, silence can be the whole answer.
-                _ if steps > 1 => Outcome::Completed,
-                _ => Outcome::failed("The model gave no answer. Try again."),
-            });
-        }
-        if steps >= max_steps {
-            return Step::End(Outcome::failed(format!(
-                "The model was still calling tools at the step limit of {max_steps} (`max_steps`)."
-            )));
-        }
+pub(super) struct PlannedCall {
+    /// Among the calls of its reply.
+    pub index: usize,
+    pub call: ToolCall,
+    /// The idempotency key, which is the same whenever this call is run again.
+    pub key: String,
+}
 
-        let mut open = calls
-            .iter()
-            .enumerate()
-            .filter(|(_, call)| call.result.is_none());
-        let Some((index, first)) = open.next() else {
-            return think;
-        };
-        let readiness = |call| self.tools.readiness(call, &turn.user.supports);
-        let companions = match readiness(first) {
-            Readiness::Ask(question) => return Step::Ask(index, question),
-            Readiness::Settled(output) => return Step::Settle(output.into_result(index)),
-            Readiness::Run(Effect::ReadOnly) => MAX_PARALLEL_CALLS - 1,
-            // A later call may depend on what this one changes.
-            Readiness::Run(_) => 0,
-        };
-        let companions = open
-            .take(companions)
-            .take_while(|(_, call)| matches!(readiness(call), Readiness::Run(Effect::ReadOnly)));
-        let reply_id = self
-            .context
-            .workspace()
-            .conversation
-            .entry_id(record.position);
-        let planned = [(index, first)]
-            .into_iter()
-            .chain(companions)
-            .map(|(index, progress)| PlannedCall {
-                index,
-                call: progress.call.clone(),
-                key: format!("{reply_id}-{index}"),
-            });
-        Step::Run(planned.collect())
+pub(super) fn next_step<'a>(
+    turn: Progress<'a>,
+    conversation: ConversationId,
+    max_steps: usize,
+    readiness: impl Fn(&CallProgress<'a>) -> Readiness,
+) -> Step {
+    if turn.outcome().is_some() || turn.waiting().is_some() {
+        return Step::Stop;
+    }
+    let steps = turn.replies().count();
+    let call_model = Step::CallModel {
+        may_call_tools: steps + 1 < max_steps,
+    };
+    let Some((record, reply, calls)) = turn.steps().next_back() else {
+        return call_model;
+    };
+    if calls.is_empty() && reply.stop != Stop::Continue {
+        return Step::End(outcome_of(reply, steps));
+    }
+    if steps >= max_steps {
+        return Step::End(Outcome::failed_because(
+            "The assistant needed too many steps for this. Ask for less at a time, or tell it to go on.",
+            format!(
+                "The model was still calling tools at the step limit of {max_steps} (`max_steps`)."
+            ),
+        ));
+    }
+
+    let mut open = calls
+        .iter()
+        .enumerate()
+        .filter(|(_, call)| call.result.is_none());
+    let Some((index, first)) = open.next() else {
+        return call_model;
+    };
+    let companions = match readiness(first) {
+        Readiness::Ask(question) => return Step::Ask(index, question),
+        Readiness::Settled(output) => return Step::Settle(output.into_result(index)),
+        Readiness::Run(Effect::ReadOnly) => MAX_PARALLEL_CALLS - 1,
+        // A later call may depend on what this one changes.
+        Readiness::Run(_) => 0,
+    };
+    let companions = open
+        .take(companions)
+        .take_while(|(_, call)| matches!(readiness(call), Readiness::Run(Effect::ReadOnly)));
+    let reply_id = conversation.entry_id(record.position);
+    let planned = [(index, first)]
+        .into_iter()
+        .chain(companions)
+        .map(|(index, progress)| PlannedCall {
+            index,
+            call: progress.call.clone(),
+            key: format!("{reply_id}-{index}"),
+        });
+    Step::Run(planned.collect())
+}
+
+/// How a turn ends with this last reply. Text that the output limit or a filter cut short is
+/// delivered with its `stopReason`. What earlier steps said is no answer.
+fn outcome_of(reply: &Reply, steps: usize) -> Outcome {
+    let has_text = !reply.parts.text().trim().is_empty();
+    match reply.stop {
+        Stop::Interrupted | Stop::Continue => {
+            Outcome::failed("The answer broke off before its end. Try again.")
+        }
+        _ if has_text => Outcome::Completed,
+        Stop::Refused => Outcome::failed("The assistant refused this message."),
+        Stop::Length => Outcome::failed_because(
+            "The assistant ran out of room before it answered. Ask for less at a time.",
+            "The model used up its output limit before it answered. Raise `max_output_tokens`.",
+        ),
+        // After a tool's work, such as sending a file, silence can be the whole answer.
+        Stop::Finished if steps > 1 => Outcome::Completed,
+        Stop::Finished => Outcome::failed("The assistant gave no answer. Try again."),
     }
 }

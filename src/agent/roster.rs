@@ -42,6 +42,11 @@ impl Roster {
         if config.settings.allow_anonymous && !agents.values().any(|agent| agent.public) {
             tracing::warn!("--allow-anonymous opens nothing until an agent has `public = true`");
         }
+        for (name, model) in &config.models {
+            if let Ok(model) = Model::new(model.clone(), http.clone()) {
+                tokio::spawn(warn_of_wrong_key_or_id(name.clone(), model));
+            }
+        }
         let profiles = agents.into_iter().map(|(id, agent)| {
             let setting = |key| format!("agents.{id}.{key}");
             for (key, value) in [
@@ -132,5 +137,11 @@ impl Profile {
             true => self.visitor_tools.current(),
             false => self.tools.current(),
         }
+    }
+}
+
+async fn warn_of_wrong_key_or_id(name: String, model: Model) {
+    if let Some(mistake) = model.find_mistake().await {
+        tracing::warn!(model = name, "{mistake}");
     }
 }

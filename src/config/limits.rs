@@ -89,8 +89,8 @@ pub struct Limits {
     /// How long a model may stay silent in mid-answer
     #[arg(long = "model-silence-secs", default_value = "600", value_name = "SECS", value_parser = seconds)]
     pub model_silence: Duration,
-    /// How often a failed model call is tried again
-    #[arg(long, default_value_t = 2, value_name = "N")]
+    /// How often a failed model call is tried again. The default outlasts a minute's outage
+    #[arg(long, default_value_t = 15, value_name = "N")]
     pub model_retries: u32,
     /// How long a tool call may take
     #[arg(long = "tool-secs", default_value = "60", value_name = "SECS", value_parser = seconds)]

@@ -98,3 +98,31 @@ pub struct ModelConfig {
     pub silence_timeout: Duration,
     pub retries: u32,
 }
+
+impl ModelConfig {
+    /// The tokens of a context of this size that are kept free for the reply.
+    pub fn reply_room(&self, context_tokens: usize) -> usize {
+        let wanted = self.max_output_tokens.map(|tokens| tokens as usize);
+        wanted.unwrap_or(context_tokens / 5).min(context_tokens / 2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn responses_is_the_default_only_at_openai() {
+        assert_eq!(Provider::default_at(None), Provider::OpenaiResponses);
+        for (url, provider) in [
+            ("https://eu.api.openai.com/v1", Provider::OpenaiResponses),
+            (
+                "https://api.openai.com/v1/chat/completions",
+                Provider::Openai,
+            ),
+            ("http://localhost:11434/v1", Provider::Openai),
+        ] {
+            assert_eq!(Provider::default_at(url.parse().ok().as_ref()), provider);
+        }
+    }
+}

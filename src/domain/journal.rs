@@ -51,6 +51,8 @@ pub enum Entry {
         /// False when the last runner handed it over in an orderly shutdown.
         crashed: bool,
     },
+    /// The model step starts over in the same runner. Tokens that were not saved are void.
+    Retried,
     End(Outcome),
 }
 
@@ -147,7 +149,6 @@ impl ToolResult {
         }
     }
 
-    #[allow(dead_code)]
     pub fn status(&self) -> CallStatus {
         match self.is_error {
             true => self.error_status.unwrap_or(CallStatus::Failed),

@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::prompt::parse_attachment_line;
-use super::request::new_call_id;
-use super::stream::MAX_CALLS;
-use super::{Message, Prompt, Tokens};
+use super::calls::new_call_id;
+use super::limits::MAX_CALLS;
+use super::prompt::{Message, Prompt, TokenSink, parse_attachment_line};
 use crate::domain::{Channel, Reply, ToolCall, shorten};
 
 const WHO: &str = "I am turnwire's built-in demo: a fixed script, not a language model.";
@@ -37,7 +36,7 @@ struct Outcome<'a> {
     is_error: bool,
 }
 
-pub fn reply(prompt: &Prompt<'_>, tokens: Tokens<'_>) -> Reply {
+pub fn reply(prompt: &Prompt<'_>, tokens: TokenSink<'_>) -> Reply {
     match Turn::newest(prompt).next_step() {
         Step::Call(calls) => Reply {
             calls,

@@ -5,20 +5,11 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::InvalidModel;
+use super::error::InvalidModel;
+use super::vendor::Vendor;
 use crate::config::{ModelConfig, Provider};
 use crate::domain::BASE64;
 use crate::redact::Redactor;
-
-const AZURE_DOMAINS: &[&str] = &[
-    "openai.azure.com",
-    "cognitiveservices.azure.com",
-    "services.ai.azure.com",
-    "api.cognitive.microsoft.com",
-    "azure-api.net",
-    "openai.azure.us",
-    "openai.azure.cn",
-];
 
 pub struct Endpoint {
     /// Holds no credentials.
@@ -80,6 +71,17 @@ impl Endpoint {
             redactor,
         })
     }
+
+    /// The URL of another route under the same base, such as `models`.
+    pub fn beside(&self, route: &str) -> Url {
+        let path = self.url.path();
+        let base = ["/chat/completions", "/responses", "/messages"]
+            .iter()
+            .find_map(|own| path.strip_suffix(own));
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/{route}", base.unwrap_or(path)));
+        url
+    }
 }
 
 pub fn api_key(config: &ModelConfig) -> Option<&str> {
@@ -87,13 +89,8 @@ pub fn api_key(config: &ModelConfig) -> Option<&str> {
     (!key.is_empty()).then_some(key)
 }
 
-pub fn is_under(url: &Url, domain: &str) -> bool {
-    let rest = url.host_str().and_then(|host| host.strip_suffix(domain));
-    rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-}
-
-pub fn is_azure(url: &Url) -> bool {
-    AZURE_DOMAINS.iter().any(|domain| is_under(url, domain))
+fn is_azure(url: &Url) -> bool {
+    Vendor::at(url) == Vendor::Azure
 }
 
 /// Takes a base URL or the whole one, and keeps its query.

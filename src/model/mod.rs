@@ -3,35 +3,43 @@
 //! `request` writes a [`Prompt`] in a provider's terms, `stream` reads the answer back into ours,
 //! and `remote` joins the two with retries.
 
+mod calls;
+mod check;
 mod demo;
 mod endpoint;
 mod error;
+mod limits;
 mod prompt;
+mod provider_error;
 mod quirks;
-mod refusal;
 mod remote;
+mod renames;
 mod replay;
 mod request;
+mod retry;
 mod schema;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod tool_specs;
+mod truncation;
 mod vendor;
 
 use std::sync::Arc;
 
 pub use error::{InvalidModel, ModelError, ModelErrorKind};
-pub use prompt::{Errand, Image, ImageData, Message, Prompt, PromptSource, attachment_line};
+pub use prompt::{
+    Image, ImageData, Message, Prompt, PromptSource, TextPrompt, attachment_line, count_reply,
+};
+pub use retry::Retries;
+pub use tokens::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};
 pub use tool_specs::ToolSpecs;
 
 use crate::config::{DEMO_MODEL, ModelConfig};
 use crate::domain::{Channel, Reply};
 use crate::http_client::HttpClient;
 use remote::Remote;
-
-/// Where a reply's text goes as it arrives.
-type Tokens<'a> = &'a mut (dyn FnMut(Channel, &str) + Send + 'a);
 
 pub struct Model {
     /// `None` is the demo model.
@@ -51,7 +59,7 @@ impl Model {
 
     /// OpenTelemetry's `gen_ai.provider.name`.
     pub fn provider_name(&self) -> &'static str {
-        let name = |remote: &Remote| remote.vendor().name(remote.config().provider);
+        let name = |remote: &Remote| remote.vendor().name(remote.config.provider);
         self.remote.as_ref().map_or("turnwire", name)
     }
 
@@ -62,24 +70,34 @@ impl Model {
     }
 
     /// How many images one request may hold.
-    #[allow(dead_code)]
     pub fn max_images(&self) -> usize {
-        self.remote
-            .as_ref()
-            .map_or(usize::MAX, |remote| remote.vendor().max_images())
+        self.remote.as_ref().map_or(usize::MAX, Remote::max_images)
     }
 
-    /// The size of the model's context, if it is known.
-    #[allow(dead_code)]
-    pub fn context_tokens(&self) -> Option<usize> {
-        self.config()?.context_tokens
+    /// Keeps a limit that the provider named, once a request within it has worked.
+    pub fn remember_max_images(&self, limit: usize) {
+        if let Some(remote) = &self.remote {
+            remote.remember_max_images(limit);
+        }
+    }
+
+    /// How many tokens a prompt may have and still leave room for the reply, if that is known.
+    pub fn max_prompt_tokens(&self) -> Option<usize> {
+        let remote = self.remote.as_ref()?;
+        let context = remote.context_tokens()?;
+        Some(context - remote.config.reply_room(context))
+    }
+
+    /// Asks the server whether the key and the model's id are right, and says what is not.
+    pub async fn find_mistake(&self) -> Option<String> {
+        self.remote.as_ref()?.find_mistake().await
     }
 
     pub fn is_demo(&self) -> bool {
         self.remote.is_none()
     }
 
-    /// Whether it calls the provider's own server with no key, which cannot work.
+    /// Whether the model is on the provider's own server with no key, which cannot work.
     pub fn lacks_key(&self) -> bool {
         self.remote.as_ref().is_some_and(Remote::lacks_key)
     }
@@ -89,15 +107,16 @@ impl Model {
     pub async fn reply(
         &self,
         prompt: &impl PromptSource,
+        retries: &mut Retries,
         tokens: &mut (dyn FnMut(Channel, &str) + Send),
     ) -> Result<Reply, ModelError> {
         match &self.remote {
-            Some(remote) => remote.reply(prompt, tokens).await,
-            None => Ok(prompt.lend(|prompt| demo::reply(prompt, tokens))),
+            Some(remote) => remote.reply(prompt, retries, tokens).await,
+            None => Ok(prompt.with_prompt(|prompt| demo::reply(prompt, tokens))),
         }
     }
 
     fn config(&self) -> Option<&ModelConfig> {
-        self.remote.as_ref().map(Remote::config)
+        self.remote.as_ref().map(|remote| &remote.config)
     }
 }

@@ -4,7 +4,12 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use crate::domain::{Detail, FileHandle, Reply, ToolCall, byte_size};
+use super::tokens::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};
+use super::tool_specs::ToolSpecs;
+use crate::domain::{Channel, Detail, FileHandle, Reply, ToolCall, byte_size};
+
+/// Where a reply's text goes as it arrives.
+pub type TokenSink<'a> = &'a mut (dyn FnMut(Channel, &str) + Send + 'a);
 
 pub struct Prompt<'a> {
     /// May be empty.
@@ -12,30 +17,30 @@ pub struct Prompt<'a> {
     /// Starts with a user message. Every call is followed by its result, in the calls' order.
     /// Two user messages may be neighbours, and a user message may follow a result.
     pub messages: &'a [Message<'a>],
-    pub tools: &'a super::ToolSpecs,
+    pub tools: &'a ToolSpecs,
     /// False on a turn's last step: the tools stay listed, but the model must answer in words.
     pub may_call_tools: bool,
 }
 
-/// Lends a prompt for each attempt, so that its owner need not keep it while the answer streams.
+/// Builds a prompt for each attempt, so that its owner need not keep it while the answer streams.
 pub trait PromptSource: Sync {
-    fn lend<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T;
+    fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T;
 }
 
 impl PromptSource for Prompt<'_> {
-    fn lend<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
+    fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
         read(self)
     }
 }
 
 /// Instructions for one text, with no history and no tools, as for a title or a summary.
-pub struct Errand<'a> {
+pub struct TextPrompt<'a> {
     pub instructions: &'a str,
     pub text: &'a str,
 }
 
-impl PromptSource for Errand<'_> {
-    fn lend<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
+impl PromptSource for TextPrompt<'_> {
+    fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
         read(&Prompt {
             system: self.instructions,
             messages: &[Message::User {
@@ -43,7 +48,7 @@ impl PromptSource for Errand<'_> {
                 images: Vec::new(),
                 note: Cow::Borrowed(""),
             }],
-            tools: &super::ToolSpecs::default(),
+            tools: &ToolSpecs::default(),
             may_call_tools: true,
         })
     }
@@ -57,7 +62,7 @@ pub enum Message<'a> {
         /// What the server tells the model about this message, such as its attachments.
         note: Cow<'a, str>,
     },
-    /// Has text that is not blank, or calls.
+    /// Has text that is not blank, or calls, or the blocks of a step that the provider paused.
     Assistant(&'a Reply),
     Result {
         call: &'a ToolCall,
@@ -84,11 +89,55 @@ pub enum ImageData<'a> {
 
 impl Prompt<'_> {
     pub(super) fn images(&self) -> impl Iterator<Item = &Image<'_>> {
-        self.messages.iter().flat_map(|message| match message {
-            Message::User { images, .. } | Message::Result { images, .. } => images.as_slice(),
-            Message::Assistant(_) => &[],
-        })
+        self.messages.iter().flat_map(Message::images)
     }
+
+    /// Errs on the side of too many.
+    pub fn estimated_tokens(&self) -> usize {
+        let messages = self.messages.iter().map(|message| match message {
+            Message::Assistant(reply) => count_reply(reply, estimate_tokens),
+            _ => message.count_text(estimate_tokens) + message.images().len() * TOKENS_PER_IMAGE,
+        });
+        let framing = self.messages.len() * TOKENS_PER_MESSAGE;
+        estimate_tokens(self.system) + self.tools.tokens() + messages.sum::<usize>() + framing
+    }
+
+    /// Sums `count` over the texts that every server reads: the instructions and the messages.
+    pub(super) fn count_text(&self, count: fn(&str) -> usize) -> usize {
+        let messages = self
+            .messages
+            .iter()
+            .map(|message| message.count_text(count));
+        count(self.system) + messages.sum::<usize>()
+    }
+}
+
+impl Message<'_> {
+    pub(super) fn images(&self) -> &[Image<'_>] {
+        match self {
+            Self::User { images, .. } | Self::Result { images, .. } => images,
+            Self::Assistant(_) => &[],
+        }
+    }
+
+    fn count_text(&self, count: fn(&str) -> usize) -> usize {
+        match self {
+            Self::User { text, note, .. } => count(text) + count(note),
+            Self::Assistant(reply) => count(&reply.parts.text()),
+            Self::Result { content, .. } => count(content),
+        }
+    }
+}
+
+/// Sums `count` over what a later prompt holds of a reply. Only signed reasoning goes back.
+pub fn count_reply(reply: &Reply, count: fn(&str) -> usize) -> usize {
+    let calls = reply.calls.iter();
+    let calls = calls.map(|call| TOKENS_PER_MESSAGE + count(&call.name) + count(&call.arguments));
+    let reasoning = reply
+        .provider_data
+        .as_ref()
+        .map_or(0, |_| count(&reply.parts.reasoning()));
+    count(&reply.parts.text()) + reasoning + calls.sum::<usize>()
 }
 
 /// How a note lists an attachment: `- "sales.csv" (text/csv, 2 KiB)`.

@@ -1,10 +1,11 @@
 //! Where a server departs from the API that it speaks: guessed from its name, then learned from
-//! its refusals.
+//! its errors.
 
-use url::Url;
+use std::collections::BTreeMap;
 
-use super::endpoint::{is_azure, is_under};
-use super::refusal::{Cause, Refusal};
+use super::provider_error::{Cause, ProviderError};
+use super::tool_specs::{ToolFix, ToolOffer, ToolSpecs};
+use super::vendor::Vendor;
 use crate::config::{ModelConfig, Provider};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +15,11 @@ pub enum Quirk {
     MaxCompletionTokens,
     /// Takes tools only with `reasoning_effort: "none"`.
     ToolsWithoutReasoning,
+    NoTools,
+    /// Calls tools despite `tool_choice: "none"`, so a last step must be offered none.
+    IgnoresToolChoice,
+    /// Refuses a tool's schema, without saying whose.
+    MinimalSchemas,
     /// Wants `reasoning_content` back.
     EchoReasoning,
     /// Wants a thought signature even on calls that another model made.
@@ -26,13 +32,35 @@ pub enum Quirk {
     /// Refuses the `max_tokens` that we choose when none is set.
     SmallOutput,
     NoEncryptedReasoning,
-    /// Refuses the signed reasoning in this prompt, as after an earlier image was left out. That
-    /// says nothing of other conversations, so it is never remembered.
+    /// Refuses the signed reasoning in this prompt, as after a change of account. That says nothing
+    /// of other conversations, so the reply records it and the model does not.
     StaleReasoning,
 }
 
-/// The words of a refusal that switch each quirk on, or off if it was on.
-fn lessons(provider: Provider) -> &'static [(Quirk, &'static [&'static str])] {
+const NO_TOOLS: &[&str] = &[
+    "does not support tools",
+    "support tool use",
+    "support function calling",
+    "tool calling` is not supported",
+    "tool calling is not supported",
+    "function calling is not",
+    "tools is not supported",
+    "tools are not supported",
+    "enable-auto-tool-choice",
+    "requires --jinja",
+];
+const BAD_SCHEMA: &[&str] = &[
+    "json schema",
+    "json-schema",
+    "input_schema",
+    "invalid schema",
+    "function.parameters",
+    "function_declarations",
+    "parse grammar",
+];
+
+/// The words of an error that switch each quirk on, or off if it was on.
+fn triggers(provider: Provider) -> &'static [(Quirk, &'static [&'static str])] {
     use Quirk::*;
     match provider {
         Provider::Openai => &[
@@ -40,6 +68,7 @@ fn lessons(provider: Provider) -> &'static [(Quirk, &'static [&'static str])] {
             (MaxCompletionTokens, &["max_completion_tokens"]),
             (ToolsWithoutReasoning, &["reasoning_effort"]),
             (EchoReasoning, &["reasoning_content"]),
+            (NoCacheControl, &["cache_control"]),
             (SignedCalls, &["missing a thought_signature"]),
             (
                 ShortIds,
@@ -58,7 +87,13 @@ fn lessons(provider: Provider) -> &'static [(Quirk, &'static [&'static str])] {
             (NoCacheControl, &["cache_control"]),
             (
                 StaleReasoning,
-                &["signature", "`thinking`", "thinking block"],
+                &[
+                    "signature",
+                    "`thinking`",
+                    "thinking block",
+                    "server_tool_use",
+                    "srvtoolu_",
+                ],
             ),
             (SmallOutput, &["max_tokens"]),
         ],
@@ -67,63 +102,145 @@ fn lessons(provider: Provider) -> &'static [(Quirk, &'static [&'static str])] {
                 NoEncryptedReasoning,
                 &["encrypted content is not supported", "'include'"],
             ),
-            (StaleReasoning, &["encrypted", "'reasoning'", "'rs_"]),
+            (
+                StaleReasoning,
+                &["encrypted", "'reasoning'", "'rs_", "item with id"],
+            ),
         ],
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Quirks(u16);
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Quirks {
+    bits: u16,
+    /// By the name that is sent.
+    tools: BTreeMap<String, ToolFix>,
+}
+
+/// One change to a request that its server refused.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Adaptation {
+    Set(Quirk, bool),
+    Tool(String, ToolFix),
+}
 
 impl Quirks {
-    pub fn guess(config: &ModelConfig, url: &Url) -> Self {
+    pub fn guess(config: &ModelConfig, vendor: Vendor) -> Self {
         let id = config.id.to_ascii_lowercase();
-        let reasons = ["o1", "o3", "o4", "gpt-5"]
+        let reasons = ["o1", "o3", "o4", "gpt-5", "gpt-6"]
             .iter()
             .any(|name| id.starts_with(name));
-        let is_openai = is_under(url, "openai.com") || is_azure(url) || reasons;
-        let is_mistral =
-            is_under(url, "mistral.ai") || id.contains("stral") || id.contains("xtral");
-        let guesses = [
+        let is_openai = matches!(vendor, Vendor::OpenAi | Vendor::Azure) || reasons;
+        let is_mistral = vendor == Vendor::Mistral || id.contains("stral") || id.contains("xtral");
+        let is_google = matches!(vendor, Vendor::Gemini | Vendor::Vertex);
+        let mut quirks = Self::default();
+        for (quirk, holds) in [
             (Quirk::MaxCompletionTokens, is_openai && !is_mistral),
-            (Quirk::EchoReasoning, is_under(url, "deepseek.com")),
-            (
-                Quirk::SignedCalls,
-                is_under(url, "googleapis.com") && id.contains("gemini"),
-            ),
+            (Quirk::EchoReasoning, vendor == Vendor::DeepSeek),
+            (Quirk::SignedCalls, is_google && id.contains("gemini")),
             (Quirk::ShortIds, is_mistral),
             (Quirk::AlternatingRoles, is_mistral),
-        ];
-        let held = guesses.into_iter().filter(|(_, holds)| *holds);
-        held.fold(Self::default(), |quirks, (quirk, _)| quirks.switched(quirk))
+        ] {
+            quirks.apply(&Adaptation::Set(quirk, holds));
+        }
+        quirks
     }
 
-    pub fn has(self, quirk: Quirk) -> bool {
-        self.0 & (1 << quirk as u16) != 0
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.bits & (1 << quirk as u16) != 0
     }
 
-    fn switched(self, quirk: Quirk) -> Self {
-        Self(self.0 ^ (1 << quirk as u16))
+    pub fn apply(&mut self, adaptation: &Adaptation) {
+        match adaptation {
+            Adaptation::Set(quirk, true) => self.bits |= 1 << *quirk as u16,
+            Adaptation::Set(quirk, false) => self.bits &= !(1 << *quirk as u16),
+            Adaptation::Tool(name, fix) => _ = self.tools.insert(name.clone(), *fix),
+        }
     }
 
-    /// What to try after `refusal`. A quirk that already differs from `first` stays, so trying ends.
-    pub fn after(self, refusal: &Refusal, first: Self, provider: Provider) -> Option<Self> {
+    pub fn tool_offer(&self, limit: usize) -> ToolOffer<'_> {
+        ToolOffer {
+            fixes: &self.tools,
+            minimal_schemas: self.has(Quirk::MinimalSchemas),
+            limit: if self.has(Quirk::NoTools) { 0 } else { limit },
+        }
+    }
+
+    /// What to try after `error`. No quirk among `tried` is switched again, so trying ends.
+    pub fn adaptation(
+        &self,
+        error: &ProviderError,
+        tried: &[Adaptation],
+        provider: Provider,
+        tools: &ToolSpecs,
+    ) -> Option<Adaptation> {
         // A chat template that raises an error gives a 500, and a lost reasoning item a 404.
         if !matches!(
-            refusal.cause(),
-            Cause::Content | Cause::Other | Cause::NotFound
+            error.cause(),
+            Cause::Request | Cause::Other | Cause::NotFound
         ) {
             return None;
         }
-        let untried = |quirk| self.has(quirk) == first.has(quirk);
-        let mut lessons = lessons(provider).iter();
+        if let Some(name) = self.blamed_tool(error, tools) {
+            let fix = match self.tools.contains_key(name) {
+                true => ToolFix::LeftOut,
+                false => ToolFix::MinimalSchema,
+            };
+            return Some(Adaptation::Tool(name.to_owned(), fix));
+        }
+        let is_untried = |quirk| {
+            !tried
+                .iter()
+                .any(|tried| matches!(tried, Adaptation::Set(other, _) if *other == quirk))
+        };
+        let of_tools = [
+            (Quirk::NoTools, NO_TOOLS),
+            (Quirk::MinimalSchemas, BAD_SCHEMA),
+        ];
+        let of_tools = of_tools.iter().filter(|(quirk, _)| !self.has(*quirk));
+        let mut triggers = triggers(provider).iter().chain(of_tools);
         let (quirk, _) =
-            lessons.find(|(quirk, words)| untried(*quirk) && refusal.mentions(words))?;
-        Some(self.switched(*quirk))
+            triggers.find(|(quirk, words)| is_untried(*quirk) && error.mentions(words))?;
+        Some(Adaptation::Set(*quirk, !self.has(*quirk)))
     }
 
-    /// Those that hold for every conversation.
-    pub fn lasting(self) -> Self {
-        Self(self.0 & !(1 << Quirk::StaleReasoning as u16))
+    /// Providers point at a tool by its place in the request, or by its name.
+    fn blamed_tool<'a>(&self, error: &ProviderError, tools: &'a ToolSpecs) -> Option<&'a str> {
+        let mut offered = tools.offered(self.tool_offer(usize::MAX));
+        let index = ["function_declarations[", "tools[", "tools."]
+            .into_iter()
+            .find_map(|before| error.number_after(before));
+        let blamed = match index {
+            Some(index) => offered.nth(index),
+            None => offered.find(|spec| {
+                error.mentions(&[&format!(
+                    "schema for function '{}'",
+                    spec.name.to_ascii_lowercase()
+                )])
+            }),
+        };
+        blamed.map(|spec| spec.name.as_str())
+    }
+}
+
+impl Adaptation {
+    /// Whether it holds for every conversation.
+    pub fn is_lasting(&self) -> bool {
+        !matches!(self, Self::Set(Quirk::StaleReasoning, _))
+    }
+
+    /// What the operator loses by it, if anything.
+    pub fn loss(&self) -> Option<String> {
+        Some(match self {
+            Self::Set(Quirk::ToolsWithoutReasoning, true) => "reasoning is switched off, since the model takes tools only without it; `--provider openai-responses` has both".into(),
+            Self::Set(Quirk::NoTools, true) => "the model takes no tools, so it cannot read or send files; choose a --model that takes them".into(),
+            Self::Set(Quirk::SmallOutput, true) => "replies are limited to 4096 tokens; set `max_output_tokens`".into(),
+            Self::Set(Quirk::NoCacheControl, true) => "prompts are not cached".into(),
+            Self::Set(Quirk::NoStreamOptions, true) => "the server may report no usage".into(),
+            Self::Set(Quirk::MinimalSchemas, true) => "tools are offered with minimal schemas".into(),
+            Self::Tool(name, ToolFix::MinimalSchema) => format!("the tool {name} is offered with a minimal schema"),
+            Self::Tool(name, ToolFix::LeftOut) => format!("the tool {name} is no longer offered"),
+            Self::Set(..) => return None,
+        })
     }
 }

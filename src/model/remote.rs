@@ -1,126 +1,233 @@
 //! A model on a server: one request, and what to do when it fails.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::Method;
 
+use super::check;
 use super::endpoint::{Endpoint, api_key};
-use super::error::Failure;
-use super::quirks::Quirks;
+use super::error::{AttemptError, InvalidModel, ModelError, RAISE_OLLAMA_CONTEXT};
+use super::prompt::{Prompt, PromptSource, TokenSink};
+use super::provider_error::Cause;
+use super::quirks::{Adaptation, Quirk, Quirks};
+use super::renames::Renames;
 use super::request::{self, Body, Request};
-use super::stream::{self, Deadline, Draft};
+use super::retry::Retries;
+use super::stream::{self, Deadline, ReplyBuilder};
+use super::truncation::{self, MIN_CONTEXT_TOKENS};
 use super::vendor::Vendor;
-use super::{InvalidModel, ModelError, PromptSource, Tokens, replay};
 use crate::config::ModelConfig;
 use crate::domain::Reply;
 use crate::http_client::{self, HttpClient};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const MAX_BACKOFF: Duration = Duration::from_secs(8);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// The smallest body limit that proxies have by default.
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
+/// Below this, the tools and one page of a file fill the context.
+const SMALL_CONTEXT_TOKENS: usize = 16 << 10;
 
 pub struct Remote {
-    config: ModelConfig,
+    pub config: ModelConfig,
     endpoint: Endpoint,
     http: Arc<HttpClient>,
-    quirks: Mutex<Quirks>,
+    learned: Mutex<Learned>,
+}
+
+/// What is known of the server so far.
+#[derive(Clone)]
+struct Learned {
+    vendor: Vendor,
+    quirks: Quirks,
+    max_images: usize,
+    /// What Ollama says that its context holds.
+    reported_context: Option<usize>,
+    /// What a cut prompt suggests that the context holds.
+    guessed_context: Option<usize>,
+}
+
+/// What is needed of a prompt once it has been sent.
+struct Sent {
+    replay_format: String,
+    renames: Arc<Renames>,
+    images: usize,
+    text_bytes: usize,
+    /// Zero unless the server may cut prompts.
+    least_tokens: usize,
+    may_call_tools: bool,
 }
 
 impl Remote {
     pub fn new(config: ModelConfig, http: Arc<HttpClient>) -> Result<Self, InvalidModel> {
         request::check_extra(&config)?;
         let endpoint = Endpoint::new(&config)?;
+        let vendor = Vendor::at(&endpoint.url);
+        let learned = Learned {
+            vendor,
+            quirks: Quirks::guess(&config, vendor),
+            max_images: vendor.max_images(),
+            reported_context: None,
+            guessed_context: None,
+        };
         Ok(Self {
-            quirks: Mutex::new(Quirks::guess(&config, &endpoint.url)),
+            learned: Mutex::new(learned),
             config,
             endpoint,
             http,
         })
     }
 
-    pub fn config(&self) -> &ModelConfig {
-        &self.config
-    }
-
     pub fn vendor(&self) -> Vendor {
-        Vendor::at(&self.endpoint.url)
+        self.learned.lock().vendor
     }
 
     pub fn max_tools(&self) -> usize {
-        let extra = self
-            .config
-            .extra
-            .get("tools")
-            .and_then(|tools| tools.as_array());
-        let limit = self.vendor().max_tools(self.config.provider);
-        limit.saturating_sub(extra.map_or(0, Vec::len))
+        request::max_tools(&self.config, self.vendor())
+    }
+
+    pub fn max_images(&self) -> usize {
+        self.learned.lock().max_images
+    }
+
+    pub fn remember_max_images(&self, limit: usize) {
+        tracing::info!(
+            model = self.config.id,
+            limit,
+            "the model takes fewer images; the oldest are left out"
+        );
+        self.learned.lock().max_images = limit;
+    }
+
+    pub fn context_tokens(&self) -> Option<usize> {
+        let learned = self.learned.lock();
+        let found = learned.reported_context.or(learned.guessed_context);
+        found.into_iter().chain(self.config.context_tokens).min()
     }
 
     pub fn lacks_key(&self) -> bool {
+        self.config.url.is_none() && !self.has_key()
+    }
+
+    fn has_key(&self) -> bool {
         let has_header = |name: &&str| self.endpoint.headers.contains_key(*name);
-        self.config.url.is_none()
-            && api_key(&self.config).is_none()
-            && !["authorization", "x-api-key"].iter().any(has_header)
+        api_key(&self.config).is_some() || ["authorization", "x-api-key"].iter().any(has_header)
+    }
+
+    /// A server on this machine that needs no key usually has one model, which answers to any id.
+    pub async fn find_mistake(&self) -> Option<String> {
+        let is_local =
+            http_client::is_loopback(&self.endpoint.url) && self.vendor() != Vendor::Ollama;
+        if self.lacks_key() || is_local && !self.has_key() {
+            return None;
+        }
+        check::find_mistake(self.http.get().await.ok()?, &self.endpoint, &self.config.id).await
     }
 
     pub async fn reply(
         &self,
         source: &impl PromptSource,
-        tokens: Tokens<'_>,
+        retries: &mut Retries,
+        tokens: TokenSink<'_>,
     ) -> Result<Reply, ModelError> {
-        let known = *self.quirks.lock();
-        let (mut quirks, mut retries) = (known, 0);
+        let explain = |error: &AttemptError| error.explain(&self.endpoint.redactor);
+        self.check_fit(source)
+            .await
+            .map_err(|error| explain(&error))?;
+        let mut quirks = self.learned.lock().quirks.clone();
+        let (mut adaptations, mut first_refusal) = (Vec::new(), None);
         loop {
-            let mut draft = Draft::new(&mut *tokens);
-            let (body, replay_format, has_images) = source.lend(|prompt| {
-                let replay_format = replay::format(&self.config, prompt);
-                let request = Request {
-                    config: &self.config,
-                    prompt,
-                    quirks,
-                    replay_format: &replay_format,
-                };
-                (
-                    request.write(),
-                    replay_format,
-                    prompt.images().next().is_some(),
-                )
-            });
-            let Err(mut failure) = self.attempt(body, &mut draft).await else {
-                // Only success proves a lesson: a refusal may merely quote what a user wrote.
-                if quirks.lasting() != known {
-                    *self.quirks.lock() = quirks.lasting();
+            let mut builder = ReplyBuilder::new(&mut *tokens);
+            let (body, sent) = source.with_prompt(|prompt| self.write(prompt, &quirks));
+            let Err(mut error) = self.attempt(body, &sent, &mut builder).await else {
+                let voids_replay = quirks.has(Quirk::StaleReasoning);
+                let mut reply =
+                    builder.into_reply(&sent.replay_format, voids_replay, self.config.prices);
+                reply
+                    .calls
+                    .iter_mut()
+                    .for_each(|call| sent.renames.restore(call));
+                if !sent.may_call_tools
+                    && !reply.calls.is_empty()
+                    && !quirks.has(Quirk::IgnoresToolChoice)
+                {
+                    adaptations.push(Adaptation::Set(Quirk::IgnoresToolChoice, true));
                 }
-                return Ok(draft.into_reply(&replay_format, self.config.prices));
+                // Only success proves an adaptation: an error may merely quote what a user wrote.
+                self.remember(&adaptations);
+                return Ok(reply);
             };
-            let mut lesson = None;
-            if let Failure::Refused(refusal) = &mut failure {
-                if has_images {
-                    refusal.suspect_images(&self.config.id);
+            if let AttemptError::Provider(refusal) = &mut error {
+                refusal.set_images_sent(sent.images, &self.config.id);
+                let adapt = |prompt: &Prompt| {
+                    quirks.adaptation(refusal, &adaptations, self.config.provider, prompt.tools)
+                };
+                if let Some(adaptation) = source
+                    .with_prompt(adapt)
+                    .filter(|_| !builder.has_streamed())
+                {
+                    quirks.apply(&adaptation);
+                    adaptations.push(adaptation);
+                    first_refusal.get_or_insert(error);
+                    continue;
                 }
-                lesson = quirks.after(refusal, known, self.config.provider);
+                // A refusal of our own change would blame a setting that nobody made.
+                if refusal.cause() == Cause::Request
+                    && let Some(first) = first_refusal.take()
+                {
+                    error = first;
+                }
             }
-            match (draft.has_spoken(), lesson, self.backoff(&failure, retries)) {
-                (false, Some(lesson), _) => quirks = lesson,
-                (false, None, Some(wait)) => {
-                    let error = failure.explain(&self.endpoint.redactor);
+            let usage = builder.counts.usage(self.config.prices);
+            let was_paid = builder.has_streamed() || usage.is_some();
+            // Clients that cannot take text back would show the answer twice.
+            let retry_in = (!builder.has_text())
+                .then(|| retries.next(&error, self.config.retries, builder.has_streamed()))
+                .flatten();
+            let error = ModelError {
+                usage,
+                retry_in,
+                ..explain(&error)
+            };
+            match retry_in {
+                Some(wait) if !was_paid => {
                     tracing::warn!(model = self.config.id, ?wait, %error, "retrying the model");
-                    retries += 1;
                     tokio::time::sleep(wait).await;
                 }
-                _ => return Err(failure.explain(&self.endpoint.redactor)),
+                _ => return Err(error),
             }
         }
     }
 
+    fn write(&self, prompt: &Prompt, quirks: &Quirks) -> (Body, Sent) {
+        let vendor = self.vendor();
+        let request = Request::new(&self.config, vendor, quirks, prompt);
+        let text_bytes = prompt.count_text(str::len);
+        let may_be_cut =
+            text_bytes > MIN_CONTEXT_TOKENS && truncation::may_cut(vendor, &self.endpoint);
+        let body = request::write(&request);
+        let sent = Sent {
+            replay_format: request.replay.next_format,
+            renames: prompt.tools.renames().clone(),
+            images: prompt.images().count(),
+            text_bytes,
+            least_tokens: if may_be_cut {
+                prompt.count_text(super::tokens::least_tokens)
+            } else {
+                0
+            },
+            may_call_tools: prompt.may_call_tools,
+        };
+        (body, sent)
+    }
+
     /// Takes the body, so that no open stream holds a copy of its history.
-    async fn attempt(&self, body: Body, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    async fn attempt(
+        &self,
+        body: Body,
+        sent: &Sent,
+        builder: &mut ReplyBuilder<'_>,
+    ) -> Result<(), AttemptError> {
         let client = self.http.get().await;
-        let client = client.map_err(|error| Failure::Unreachable(error.to_string()))?;
+        let client = client.map_err(|error| AttemptError::Unreachable(error.to_string()))?;
         let config = &self.config;
         let is_large = body.image_bytes() > LARGE_REQUEST_BYTES;
         let mut request = reqwest::Request::new(Method::POST, self.endpoint.url.clone());
@@ -130,23 +237,94 @@ impl Remote {
         let mut deadline = Deadline::new(config.first_byte_timeout, config.silence_timeout);
         let response = deadline.limit(client.execute(request)).await?;
         let response = response.map_err(|error| match is_large && !error.is_connect() {
-            true => Failure::UploadCut,
-            false => Failure::Unreachable(http_client::cause(error)),
+            true => AttemptError::UploadCut,
+            false => AttemptError::Unreachable(http_client::cause(error)),
         })?;
-        stream::read(response, config.provider, deadline, draft).await
+        stream::read(response, config.provider, deadline, builder).await?;
+        self.check_not_cut(sent, builder).await?;
+        builder.check_stop()
     }
 
-    /// How long to wait before another try, if there is to be one.
-    fn backoff(&self, failure: &Failure, retries: u32) -> Option<Duration> {
-        if retries >= self.config.retries || !failure.may_pass() {
-            return None;
+    async fn check_fit(&self, source: &impl PromptSource) -> Result<(), AttemptError> {
+        let reported = || self.learned.lock().reported_context;
+        if self.config.context_tokens.or(reported()).is_none() {
+            return Ok(());
         }
-        if let Failure::Refused(refusal) = failure
-            && let Some(wait) = refusal.wait
+        let tokens = source.with_prompt(|prompt| prompt.estimated_tokens());
+        if reported().is_some_and(|context| tokens > context) {
+            // The operator may have restarted Ollama with more.
+            let context = self.ask_ollama().await;
+            self.learned.lock().reported_context = context;
+        }
+        for (context, is_ollama) in [(reported(), true), (self.config.context_tokens, false)] {
+            if let Some(context) = context.filter(|context| tokens > *context) {
+                return Err(AttemptError::OverContext {
+                    tokens,
+                    context,
+                    is_ollama,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_not_cut(
+        &self,
+        sent: &Sent,
+        builder: &mut ReplyBuilder<'_>,
+    ) -> Result<(), AttemptError> {
+        if builder.is_from_ollama && self.vendor() == Vendor::Unknown {
+            self.learned.lock().vendor = Vendor::Ollama;
+        }
+        let (vendor, read) = (self.vendor(), builder.counts.prompt as usize);
+        let context = match vendor {
+            Vendor::Ollama => self.ask_ollama().await,
+            _ => None,
+        };
+        let mut learned = self.learned.lock();
+        if let Some(tokens) = context
+            && learned.reported_context.replace(tokens) != context
+            && tokens < SMALL_CONTEXT_TOKENS
         {
-            return (wait <= MAX_RETRY_AFTER).then_some(wait);
+            tracing::warn!(
+                model = self.config.id,
+                "Ollama's context holds only {tokens} tokens, so history and files are shortened to fit. {RAISE_OLLAMA_CONTEXT}"
+            );
         }
-        let wait = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(retries));
-        Some(wait.min(MAX_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0))
+        if context.is_some_and(|tokens| sent.text_bytes < tokens)
+            || !truncation::was_cut(vendor, sent.least_tokens, read)
+        {
+            return Ok(());
+        }
+        learned.guessed_context = Some(read.max(MIN_CONTEXT_TOKENS).next_power_of_two());
+        Err(AttemptError::PromptCut {
+            sent: sent.least_tokens,
+            read,
+        })
+    }
+
+    async fn ask_ollama(&self) -> Option<usize> {
+        let client = self.http.get().await.ok()?;
+        Box::pin(truncation::ollama_context(
+            client,
+            &self.endpoint,
+            &self.config.id,
+        ))
+        .await
+    }
+
+    fn remember(&self, adaptations: &[Adaptation]) {
+        for adaptation in adaptations {
+            let model = &self.config.id;
+            match adaptation.loss() {
+                Some(loss) => {
+                    tracing::warn!(model, ?adaptation, "adapted to the model's server: {loss}")
+                }
+                None => tracing::info!(model, ?adaptation, "adapted to the model's server"),
+            }
+            if adaptation.is_lasting() {
+                self.learned.lock().quirks.apply(adaptation);
+            }
+        }
     }
 }

@@ -1,59 +1,203 @@
 //! Turns any tool's JSON Schema into one that every provider takes. It may then allow more than the
-//! original, never less: the tool still checks its own arguments.
+//! original, never less: arguments are still checked against the original before the tool runs.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 type Schema = Map<String, Value>;
 
-/// References may form a cycle, so only this many are followed.
-const MAX_REFERENCES: u32 = 256;
+/// References can multiply a schema, so they are followed only until it has this many parts.
+const MAX_PARTS: usize = 4096;
+const MAX_REFERENCE_DEPTH: usize = 16;
+const TYPES: &[&str] = &[
+    "string", "number", "integer", "boolean", "array", "object", "null",
+];
 
-/// The root becomes a plain object with `properties`.
-pub fn repair(schema: Value) -> Value {
-    let mut root = flatten(&schema, &schema, &mut { MAX_REFERENCES });
-    for refused in ["$schema", "enum", "const", "not"] {
+/// The root is a plain object with `properties`. No part is a reference, a boolean or malformed.
+pub fn portable(schema: &Value) -> Value {
+    let mut inliner = Inliner {
+        root: schema,
+        references: vec!["#"],
+        parts: 0,
+    };
+    let mut root = fold_choices(inliner.inline(schema));
+    for refused in ["enum", "const", "items"] {
         root.shift_remove(refused);
     }
     root.insert("type".into(), "object".into());
-    if !root.get("properties").is_some_and(Value::is_object) {
-        root.insert("properties".into(), json!({}));
-    }
-    if !root.get("required").is_some_and(Value::is_array) {
-        root.shift_remove("required");
-    }
-    let mut root = Value::Object(root);
-    give_arrays_items(&mut root);
-    root
+    root.entry("properties").or_insert_with(|| json!({}));
+    declare_required(&mut root);
+    root.into()
 }
 
-/// Folds `$ref`, `allOf`, `anyOf` and `oneOf` into one list of properties.
-fn flatten(schema: &Value, root: &Value, references: &mut u32) -> Schema {
-    let mut flat = schema.as_object().cloned().unwrap_or_default();
-    if let Some(Value::String(reference)) = flat.shift_remove("$ref")
-        && let Some(target) = reference
-            .strip_prefix('#')
-            .and_then(|path| root.pointer(path))
-        && *references > 0
-    {
-        *references -= 1;
-        absorb(&mut flat, &[flatten(target, root, references)]);
+/// For a provider that refuses a [`portable`] schema: only the names, types and descriptions of
+/// its arguments. The rest of each is left for the model to read in its description.
+pub fn minimal(portable: &Value) -> Value {
+    let properties = portable["properties"].as_object().into_iter().flatten();
+    let properties = properties.map(|(name, property)| {
+        let mut plain = json!({"description": format!("JSON Schema: {property}")});
+        if let Some(kind) = property["type"].as_str() {
+            plain["type"] = kind.into();
+            if kind == "array" {
+                plain["items"] =
+                    json!({"type": property["items"]["type"].as_str().unwrap_or("string")});
+            }
+        }
+        (name.clone(), plain)
+    });
+    let required = portable.get("required").cloned().unwrap_or(json!([]));
+    json!({"type": "object", "properties": properties.collect::<Schema>(), "required": required})
+}
+
+struct Inliner<'a> {
+    root: &'a Value,
+    /// Those being inlined, which a part of them must not repeat.
+    references: Vec<&'a str>,
+    parts: usize,
+}
+
+impl<'a> Inliner<'a> {
+    fn inline(&mut self, schema: &'a Value) -> Schema {
+        self.parts += 1;
+        let mut flat = Schema::new();
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let (keyword, value) = match (keyword.as_str(), value) {
+                ("properties", Value::Object(properties)) => {
+                    let allowed = properties.iter().filter(|(_, schema)| **schema != false);
+                    let inlined =
+                        allowed.map(|(name, schema)| (name.clone(), self.inline(schema).into()));
+                    ("properties", inlined.collect::<Schema>().into())
+                }
+                ("anyOf" | "oneOf", Value::Array(choices)) if !choices.is_empty() => {
+                    ("anyOf", self.inline_each(choices))
+                }
+                ("items" | "prefixItems", Value::Array(members)) if !members.is_empty() => {
+                    ("items", json!({"anyOf": self.inline_each(members)}))
+                }
+                ("items", Value::Object(_)) if schema.get("prefixItems").is_none() => {
+                    ("items", self.inline(value).into())
+                }
+                // What `patternProperties` allowed must stay allowed without it.
+                ("additionalProperties", _) if schema.get("patternProperties").is_some() => {
+                    continue;
+                }
+                ("additionalProperties", Value::Object(_)) => {
+                    ("additionalProperties", self.inline(value).into())
+                }
+                (keyword, value) if is_plain_keyword(keyword, value) => (keyword, value.clone()),
+                _ => continue,
+            };
+            flat.insert(keyword.to_owned(), value);
+        }
+        if let Some(reference) = schema["$ref"].as_str() {
+            merge(&mut flat, self.follow(reference));
+        }
+        for part in schema["allOf"].as_array().into_iter().flatten() {
+            merge(&mut flat, self.inline(part));
+        }
+        // OpenAI and Gemini refuse an array without `items`.
+        if flat
+            .get("type")
+            .is_some_and(|kind| members(kind).contains(&json!("array")))
+        {
+            flat.entry("items").or_insert_with(|| json!({}));
+        }
+        declare_required(&mut flat);
+        flat
     }
-    for keyword in ["allOf", "anyOf", "oneOf"] {
-        let Some(Value::Array(branches)) = flat.shift_remove(keyword) else {
-            continue;
-        };
-        let branches = branches
+
+    fn inline_each(&mut self, schemas: &'a [Value]) -> Value {
+        schemas
             .iter()
-            .map(|branch| flatten(branch, root, references));
-        let branches: Vec<_> = branches.collect();
-        match keyword {
-            "allOf" => branches
-                .chunks(1)
-                .for_each(|branch| absorb(&mut flat, branch)),
-            _ => absorb(&mut flat, &branches),
+            .map(|schema| Value::from(self.inline(schema)))
+            .collect()
+    }
+
+    /// A reference that cannot be inlined allows any value of its target's type.
+    fn follow(&mut self, reference: &'a str) -> Schema {
+        let path = percent_decode_str(reference).decode_utf8_lossy();
+        let Some(target) = path
+            .strip_prefix('#')
+            .and_then(|path| self.root.pointer(path))
+        else {
+            return Schema::new();
+        };
+        if self.references.contains(&reference)
+            || self.references.len() > MAX_REFERENCE_DEPTH
+            || self.parts > MAX_PARTS
+        {
+            let kind = target.get("type").filter(|kind| *kind == "object");
+            return kind
+                .map(|kind| ("type".to_owned(), kind.clone()))
+                .into_iter()
+                .collect();
+        }
+        self.references.push(reference);
+        let inlined = self.inline(target);
+        self.references.pop();
+        inlined
+    }
+}
+
+/// Whether this is a keyword that holds no schema, with a value of the kind that it must have.
+fn is_plain_keyword(keyword: &str, value: &Value) -> bool {
+    let is_type = |kind: &Value| kind.as_str().is_some_and(|kind| TYPES.contains(&kind));
+    match keyword {
+        "type" => !members(value).is_empty() && members(value).iter().all(is_type),
+        "required" => value
+            .as_array()
+            .is_some_and(|names| names.iter().all(Value::is_string)),
+        "enum" | "examples" => value.as_array().is_some_and(|values| !values.is_empty()),
+        "const" | "default" => true,
+        "title" | "description" | "format" | "pattern" | "contentEncoding" | "contentMediaType" => {
+            value.is_string()
+        }
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => {
+            value.is_number()
+        }
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+            value.is_u64()
+        }
+        "additionalProperties" | "uniqueItems" | "nullable" | "deprecated" => value.is_boolean(),
+        _ => false,
+    }
+}
+
+fn members(one_or_many: &Value) -> &[Value] {
+    let many = one_or_many.as_array();
+    many.map_or(std::slice::from_ref(one_or_many), Vec::as_slice)
+}
+
+/// Adds what `part` asks for. The keywords that `flat` has already win.
+fn merge(flat: &mut Schema, part: Schema) {
+    if part.contains_key("properties") || part.contains_key("required") {
+        absorb(flat, std::slice::from_ref(&part));
+    }
+    for (keyword, value) in part {
+        flat.entry(keyword).or_insert(value);
+    }
+}
+
+/// Anthropic refuses choices at the root, so they become one list of properties.
+fn fold_choices(mut schema: Schema) -> Schema {
+    if let Some(Value::Array(choices)) = schema.shift_remove("anyOf") {
+        let choices = choices.into_iter().filter_map(|choice| match choice {
+            Value::Object(choice) => Some(fold_choices(choice)),
+            _ => None,
+        });
+        absorb(&mut schema, &choices.collect::<Vec<_>>());
+    }
+    schema
+}
+
+/// Gemini refuses a required name that is not among the properties.
+fn declare_required(schema: &mut Schema) {
+    let required = required_of(schema).to_vec();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for name in required.iter().filter_map(Value::as_str) {
+            properties.entry(name).or_insert_with(|| json!({}));
         }
     }
-    flat
 }
 
 /// Adds the properties of any of the `choices`, and requires what all of them require.
@@ -61,7 +205,7 @@ fn absorb(flat: &mut Schema, choices: &[Schema]) {
     let mut properties = properties_of(flat).cloned().unwrap_or_default();
     for (name, schema) in choices.iter().filter_map(properties_of).flatten() {
         let known = properties.entry(name).or_insert_with(|| schema.clone());
-        if known == schema {
+        if known == schema || *schema == json!({}) {
             continue;
         }
         match known.get_mut("anyOf").and_then(Value::as_array_mut) {
@@ -95,30 +239,4 @@ fn required_of(schema: &Schema) -> &[Value] {
         .get("required")
         .and_then(Value::as_array)
         .map_or(&[], Vec::as_slice)
-}
-
-/// OpenAI and Gemini refuse an array without `items`.
-fn give_arrays_items(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else {
-        return;
-    };
-    let is_array = |kind: &Value| match kind {
-        Value::Array(kinds) => kinds.iter().any(|kind| kind == "array"),
-        kind => kind == "array",
-    };
-    if schema.get("type").is_some_and(is_array) {
-        schema.entry("items").or_insert_with(|| json!({}));
-    }
-    for (keyword, value) in schema {
-        match (keyword.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(schemas)) => {
-                schemas.values_mut().for_each(give_arrays_items);
-            }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(schemas)) => {
-                schemas.iter_mut().for_each(give_arrays_items);
-            }
-            ("items" | "additionalProperties", schema) => give_arrays_items(schema),
-            _ => {}
-        }
-    }
 }

@@ -1,67 +1,117 @@
-//! The tools that a model is offered, serialized once for each provider.
+//! The tools that a model is offered, serialized once for each API.
 
-use std::sync::OnceLock;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
+use super::renames::Renames;
 use super::schema;
+use super::tokens::estimate_tokens;
 use crate::config::Provider;
 use crate::domain::ToolSpec;
 
 #[derive(Debug, Default)]
 pub struct ToolSpecs {
+    /// With the names and schemas that are sent.
     specs: Vec<ToolSpec>,
+    renames: Arc<Renames>,
+    tokens: OnceLock<usize>,
     chat: OnceLock<String>,
     responses: OnceLock<String>,
     anthropic: OnceLock<String>,
 }
 
+/// What is done about a tool whose definition a provider refuses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ToolFix {
+    MinimalSchema,
+    LeftOut,
+}
+
+/// Which of the tools one request holds, and in what form.
+#[derive(Clone, Copy)]
+pub(super) struct ToolOffer<'a> {
+    pub fixes: &'a BTreeMap<String, ToolFix>,
+    pub minimal_schemas: bool,
+    pub limit: usize,
+}
+
 impl ToolSpecs {
     pub fn new(mut specs: Vec<ToolSpec>) -> Self {
+        let names: HashSet<_> = specs.iter().map(|spec| spec.name.clone()).collect();
+        let mut renames = Renames::default();
         for spec in &mut specs {
-            spec.parameters = schema::repair(spec.parameters.take());
+            spec.parameters = schema::portable(&spec.parameters);
+            spec.name = renames.add(&spec.name, &mut spec.parameters, |name| {
+                names.contains(name)
+            });
         }
         Self {
             specs,
+            renames: Arc::new(renames),
             ..Self::default()
         }
     }
 
-    /// About the bytes that they add to a request.
-    pub fn weight(&self) -> usize {
-        match self.is_empty() {
+    /// About the tokens that they add to a request.
+    pub fn tokens(&self) -> usize {
+        match self.specs.is_empty() {
             true => 0,
-            false => self.json(Provider::Openai).len(),
+            false => *self
+                .tokens
+                .get_or_init(|| estimate_tokens(self.json(Provider::Openai))),
         }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.specs.is_empty()
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.specs.iter().map(|spec| spec.name.as_str())
     }
 
-    /// The value of a request's `tools`.
+    pub(super) fn renames(&self) -> &Arc<Renames> {
+        &self.renames
+    }
+
+    /// The definitions of all the tools, separated by commas.
     pub(super) fn json(&self, provider: Provider) -> &str {
         let cache = match provider {
             Provider::Openai => &self.chat,
             Provider::OpenaiResponses => &self.responses,
             Provider::Anthropic => &self.anthropic,
         };
-        let tools = self.specs.iter().map(|spec| describe(spec, provider));
-        cache.get_or_init(|| tools.collect::<Value>().to_string())
+        let definitions = self
+            .specs
+            .iter()
+            .map(|spec| define(spec, &spec.parameters, provider));
+        cache.get_or_init(|| definitions.collect::<Vec<_>>().join(","))
+    }
+
+    /// In the order in which they are sent.
+    pub(super) fn offered(&self, offer: ToolOffer) -> impl Iterator<Item = &ToolSpec> {
+        let is_kept =
+            move |spec: &&ToolSpec| offer.fixes.get(&spec.name) != Some(&ToolFix::LeftOut);
+        self.specs.iter().filter(is_kept).take(offer.limit)
+    }
+
+    /// The definitions of the offered tools, separated by commas.
+    pub(super) fn offered_json(&self, offer: ToolOffer, provider: Provider) -> Cow<'_, str> {
+        if offer.fixes.is_empty() && !offer.minimal_schemas && self.specs.len() <= offer.limit {
+            return self.json(provider).into();
+        }
+        let definitions = self.offered(offer).map(|spec| {
+            match offer.minimal_schemas || offer.fixes.contains_key(&spec.name) {
+                true => define(spec, &schema::minimal(&spec.parameters), provider),
+                false => define(spec, &spec.parameters, provider),
+            }
+        });
+        definitions.collect::<Vec<_>>().join(",").into()
     }
 }
 
-fn describe(spec: &ToolSpec, provider: Provider) -> Value {
-    let ToolSpec {
-        name,
-        description,
-        parameters,
-    } = spec;
-    match provider {
+fn define(spec: &ToolSpec, parameters: &Value, provider: Provider) -> String {
+    let (name, description) = (&spec.name, &spec.description);
+    let definition = match provider {
         Provider::Openai => json!({
             "type": "function",
             "function": {"name": name, "description": description, "parameters": parameters},
@@ -77,5 +127,6 @@ fn describe(spec: &ToolSpec, provider: Provider) -> Value {
         Provider::Anthropic => {
             json!({"name": name, "description": description, "input_schema": parameters})
         }
-    }
+    };
+    definition.to_string()
 }

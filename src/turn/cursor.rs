@@ -236,7 +236,7 @@ impl Cursor {
         match &self.records[index].entry {
             Entry::Reply(reply) => piece(&reply.parts, &mut self.read),
             // It stands where the lost reply would have stood, so it is numbered after any of its tokens.
-            Entry::Resumed { .. } => {
+            Entry::Resumed { .. } | Entry::Retried => {
                 let unread = std::mem::replace(&mut self.read, STRIDE - 1) < STRIDE - 1;
                 (unread && events() > 0).then_some(Found::Nth(0))
             }

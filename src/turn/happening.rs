@@ -26,7 +26,7 @@ pub(super) fn of_last_record(turn: Progress<'_>) -> Vec<Happening<'_>> {
         Entry::End(outcome) => return vec![Happening::Ended(outcome)],
         Entry::Reply(_) | Entry::Summary { .. } => return Vec::new(),
         // Only a model step can have lost tokens; one that called tools was saved whole.
-        Entry::Resumed { .. } => {
+        Entry::Resumed { .. } | Entry::Retried => {
             let was_thinking = turn.calls().iter().all(|call| call.result.is_some());
             was_thinking.then_some(Happening::Reset)
         }

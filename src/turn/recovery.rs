@@ -118,10 +118,12 @@ impl Turns {
     }
 
     fn why_hopeless(&self, turn: Progress, crashed: bool) -> Option<&'static str> {
-        let fruitless = turn
-            .entries()
-            .rev()
-            .take_while(|e| matches!(e, Entry::Resumed { .. } | Entry::Started { .. }));
+        let fruitless = turn.entries().rev().take_while(|e| {
+            matches!(
+                e,
+                Entry::Resumed { .. } | Entry::Retried | Entry::Started { .. }
+            )
+        });
         let crashes = fruitless
             .filter(|entry| **entry == Entry::Resumed { crashed: true })
             .count();

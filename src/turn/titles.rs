@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Conversation, TurnError, Turns};
-use crate::agent::call_model;
-use crate::domain::{Parts, Progress, shorten};
-use crate::model::Errand;
+use crate::agent::ModelCaller;
+use crate::domain::{Progress, shorten};
+use crate::model::{Retries, TextPrompt};
 use crate::quotas::TokenBudget;
 use crate::telemetry::Span;
 
@@ -60,16 +60,17 @@ pub(super) fn title_in_background(
 }
 
 async fn suggest(turns: &Turns, budget: &TokenBudget, text: &str) -> Option<String> {
-    let errand = Errand {
+    let prompt = TextPrompt {
         instructions: INSTRUCTIONS,
         text,
     };
-    let mut answer = Parts::default();
-    let mut collect = |channel, token: &str| answer.push(channel, token);
-    let model = turns.title_model.as_ref()?;
-    let reply = call_model(model, budget, &Span::default(), &errand, &mut collect).await;
-    reply.ok()?;
-    clean(&answer.text())
+    let caller = ModelCaller {
+        model: turns.title_model.as_ref()?,
+        budget,
+        parent: &Span::default(),
+    };
+    let (title, _) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
+    clean(&title?)
 }
 
 fn clean(title: &str) -> Option<String> {

@@ -87,7 +87,8 @@ async fn a_passing_failure_is_retried_and_a_lasting_one_is_not() {
         busy(),
         fails(401, "no"),
     ];
-    let server = TestServer::start(steps).await;
+    let setup = Setup::scripted(steps).await;
+    let server = setup.flags("--model-retries 2").start().await;
     let mut client = server.client().await;
     assert_eq!(client.ask("one").await.text(), "At last.");
     assert_holds(client.ask("two").await.ended_in("AGENT_ERROR"), "busy");

@@ -3,6 +3,7 @@
 mod approvals;
 mod bad_senders;
 mod cluster;
+mod context_size;
 mod conversations;
 mod crashes;
 mod documents;
@@ -19,6 +20,7 @@ mod limits;
 mod liveness;
 mod long_history;
 mod mcp;
+mod model_failures;
 mod ownership;
 mod page;
 mod protocol;

@@ -1,44 +1,55 @@
 //! Anthropic Messages.
 
-use super::calls::{self, CallIds};
-use super::{Body, Part, Piece, Request, for_each_piece, parts};
-use crate::model::prompt::is_blank;
+use super::body::Body;
+use super::inputs::{CACHE_CONTROL, Request};
+use super::parts::{Part, ReplyPart, for_each_reply_part, parts};
+use crate::model::calls::{self, CallIds};
+use crate::model::prompt::{ImageData, Message, is_blank};
 use crate::model::quirks::Quirk;
-use crate::model::{ImageData, Message};
+use crate::model::replay::ReplayKind;
 
-const CACHE: &str = r#"{"type":"ephemeral"}"#;
-
-pub fn write(request: &Request, body: &mut Body) {
+pub fn write<'a>(request: &Request<'a>, body: &mut Body) {
     if request.field(body, "max_tokens") {
         body.raw(&max_tokens(request).to_string());
     }
     // The request's mark moves along with the conversation. The system prompt's stays, so that
     // new conversations share the tools and instructions.
-    let caches = !request.quirks.has(Quirk::NoCacheControl) && request.field(body, "cache_control");
+    let caches = request.marks_cache();
     if caches {
-        body.raw(CACHE);
+        body.key("cache_control").raw(CACHE_CONTROL);
     }
-    if !is_blank(request.prompt.system) && request.field(body, "system") {
+    if !is_blank(&request.system) && request.field(body, "system") {
         body.raw(r#"[{"type":"text","text":"#)
-            .string(request.prompt.system);
+            .string(&request.system);
         if caches {
-            body.key("cache_control").raw(CACHE);
+            body.key("cache_control").raw(CACHE_CONTROL);
         }
         body.raw("}]");
     }
     body.key("messages").raw("[");
     let mut ids = CallIds::new(calls::is_identifier);
     let is_assistant = |message: &Message| matches!(message, Message::Assistant(_));
-    let messages = request.prompt.messages;
+    // A paused step may hold nothing but blocks that cannot go back.
+    let is_empty = |message: &Message<'a>| {
+        matches!(message, Message::Assistant(reply) if reply.calls.is_empty()
+            && is_blank(&reply.parts.text())
+            && request.replay_items(message).iter().all(|item| item.kind != ReplayKind::ServerTool))
+    };
+    let messages: Vec<_> = request
+        .prompt
+        .messages
+        .iter()
+        .filter(|message| !is_empty(message))
+        .collect();
     for run in messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)) {
-        body.item(match run.iter().any(is_assistant) {
+        body.item(match is_assistant(run[0]) {
             true => r#"{"role":"assistant","content":["#,
             false => r#"{"role":"user","content":["#,
         });
         for message in run {
             let is_last = messages
                 .last()
-                .is_some_and(|last| std::ptr::eq(last, message));
+                .is_some_and(|last| std::ptr::eq(*last, *message));
             write_message(request, message, is_last, &mut ids, body);
         }
         body.raw("]}");
@@ -47,13 +58,19 @@ pub fn write(request: &Request, body: &mut Body) {
 }
 
 /// The API wants a limit, so with none set we take one that leaves room to write a long file.
-fn max_tokens(request: &Request) -> u32 {
+fn max_tokens(request: &Request) -> usize {
     let ours = match request.config.id.contains("claude") {
         _ if request.quirks.has(Quirk::SmallOutput) => 4096,
         true => 32_000,
         false => 8192,
     };
-    request.config.max_output_tokens.unwrap_or(ours)
+    let config = request.config;
+    let room = config
+        .context_tokens
+        .map_or(ours, |context| config.reply_room(context).clamp(1, ours));
+    config
+        .max_output_tokens
+        .map_or(room, |tokens| tokens as usize)
 }
 
 fn write_message<'a>(
@@ -68,19 +85,18 @@ fn write_message<'a>(
             parts(text, images, note).for_each(|part| write_part(part, body));
         }
         Message::Assistant(reply) => {
-            let (text, kept) = (reply.parts.text(), request.kept(reply));
+            let (text, kept) = (reply.parts.text(), request.replay_items(message));
             // A paused reply that is sent back to be continued must not end in white space.
             let text = if is_last { text.trim_end() } else { &text };
-            for_each_piece(reply, text, &kept, |piece| match piece {
-                Piece::Text(text) => write_part(Part::Text(text), body),
-                Piece::Kept(block) => _ = body.item(&block.json),
-                Piece::Call(call) => {
+            for_each_reply_part(reply, text, kept, |part| match part {
+                ReplyPart::Text(text) => write_part(Part::Text(text), body),
+                ReplyPart::ReplayItem(block) => _ = body.item(&block.json),
+                ReplyPart::Call(call) => {
+                    let (name, arguments) = request.sent_call(call);
                     body.item(r#"{"type":"tool_use","id":"#)
                         .string(&ids.for_call(call));
-                    body.raw(r#","name":"#).string(&calls::name(call));
-                    body.raw(r#","input":"#)
-                        .raw(calls::arguments(call))
-                        .raw("}");
+                    body.raw(r#","name":"#).string(&name);
+                    body.raw(r#","input":"#).raw(&arguments).raw("}");
                 }
             });
         }

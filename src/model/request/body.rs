@@ -3,8 +3,7 @@
 use bytes::Bytes;
 
 use super::upload::Upload;
-use crate::model::ImageData;
-use crate::model::prompt::is_blank;
+use crate::model::prompt::{ImageData, is_blank};
 
 /// Bytes checked for escapes at once. The compiler turns the check into vector instructions.
 const BLOCK: usize = 32;

@@ -1,12 +1,13 @@
 //! OpenAI Chat Completions, and the servers that imitate it.
 
-use super::calls::{self, CallIds};
-use super::{Body, Part, Request, detail_name, parts};
+use super::body::Body;
+use super::inputs::{CACHE_CONTROL, Request};
+use super::parts::{Part, detail_name, parts};
 use crate::domain::Reply;
-use crate::model::prompt::is_blank;
+use crate::model::calls::{self, CallIds};
+use crate::model::prompt::{Image, Message, is_blank};
 use crate::model::quirks::Quirk;
-use crate::model::replay::Kind;
-use crate::model::{Image, Message};
+use crate::model::replay::ReplayKind;
 
 /// What Gemini documents for calls that it did not make.
 const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
@@ -39,10 +40,9 @@ pub fn write(request: &Request, body: &mut Body) {
         body.string("none");
     }
     body.key("messages").raw("[");
-    if !is_blank(request.prompt.system) {
-        body.item(r#"{"role":"system","content":"#)
-            .string(request.prompt.system)
-            .raw("}");
+    if !is_blank(&request.system) {
+        body.item(r#"{"role":"system","content":"#);
+        text_content(body, &request.system, "", request.marks_cache()).raw("}");
     }
     let ids = CallIds::new(if has(Quirk::ShortIds) {
         calls::is_short_id
@@ -73,12 +73,26 @@ impl<'a> Messages<'a, '_> {
         let mut result_images = Vec::new();
         let mut messages = self.request.prompt.messages.iter().peekable();
         while let Some(message) = messages.next() {
+            // The mark on the last message moves along with the conversation.
+            let marks_cache = messages.peek().is_none() && self.request.marks_cache();
             match message {
                 Message::User { text, images, note } if images.is_empty() => {
-                    self.start_user().paragraphs(text, note).raw("}");
+                    text_content(self.start_user(), text, note, marks_cache).raw("}");
                 }
-                Message::User { text, images, note } => self.user(parts(text, images, note)),
-                Message::Assistant(reply) => self.assistant(reply),
+                Message::User { text, images, note } => {
+                    self.user(parts(text, images, note), marks_cache)
+                }
+                Message::Assistant(reply) => self.assistant(message, reply),
+                Message::Result {
+                    call,
+                    content,
+                    images,
+                    ..
+                } if self.request.quirks.has(Quirk::NoTools) => {
+                    let heading = format!("[The result of {} {}]", call.name, call.arguments);
+                    self.start_user().paragraphs(&heading, content).raw("}");
+                    result_images.extend(images.iter().map(Part::Image));
+                }
                 Message::Result {
                     call,
                     content,
@@ -86,8 +100,8 @@ impl<'a> Messages<'a, '_> {
                     ..
                 } => {
                     self.body.item(r#"{"role":"tool","tool_call_id":"#);
-                    self.body.string(&self.ids.for_result(call));
-                    self.body.raw(r#","content":"#).string(content).raw("}");
+                    self.body.string(&self.ids.for_result(call)).key("content");
+                    text_content(self.body, content, "", marks_cache).raw("}");
                     self.user_may_speak = false;
                     result_images.extend(images.iter().map(Part::Image));
                 }
@@ -98,6 +112,7 @@ impl<'a> Messages<'a, '_> {
                     [Part::Text(RESULT_IMAGES)]
                         .into_iter()
                         .chain(result_images.drain(..)),
+                    false,
                 );
             }
         }
@@ -111,22 +126,32 @@ impl<'a> Messages<'a, '_> {
         self.body.item(r#"{"role":"user","content":"#)
     }
 
-    fn user(&mut self, parts: impl Iterator<Item = Part<'a>>) {
+    fn user(&mut self, parts: impl Iterator<Item = Part<'a>>, marks_cache: bool) {
         let body = self.start_user().raw("[");
-        for part in parts {
+        let mut parts = parts.peekable();
+        while let Some(part) = parts.next() {
             match part {
                 Part::Text(text) => body.item(r#"{"type":"text","text":"#).string(text),
                 Part::Image(image) => image_part(body, image),
             };
+            if marks_cache && parts.peek().is_none() {
+                body.key("cache_control").raw(CACHE_CONTROL);
+            }
             body.raw("}");
         }
         body.raw("]}");
     }
 
-    fn assistant(&mut self, reply: &'a Reply) {
-        let (text, kept) = (reply.parts.text(), self.request.kept(reply));
+    fn assistant(&mut self, message: &Message<'a>, reply: &'a Reply) {
+        let (text, kept) = (reply.parts.text(), self.request.replay_items(message));
         let (body, quirks) = (&mut *self.body, self.request.quirks);
-        if is_blank(&text) && reply.calls.is_empty() {
+        // For a model without tools, each result tells of its call.
+        let calls = if quirks.has(Quirk::NoTools) {
+            &[]
+        } else {
+            reply.calls.as_slice()
+        };
+        if is_blank(&text) && calls.is_empty() {
             return;
         }
         self.user_may_speak = true;
@@ -139,20 +164,21 @@ impl<'a> Messages<'a, '_> {
             body.key("reasoning_content")
                 .string(&reply.parts.reasoning());
         }
-        if let Some(details) = kept.iter().find(|kept| kept.kind == Kind::Reasoning) {
+        if let Some(details) = kept.iter().find(|kept| kept.kind == ReplayKind::Reasoning) {
             body.key("reasoning_details").raw(&details.json);
         }
-        if !reply.calls.is_empty() {
+        if !calls.is_empty() {
             body.key("tool_calls").raw("[");
-            for (at, call) in reply.calls.iter().enumerate() {
+            for (at, call) in calls.iter().enumerate() {
+                let (name, arguments) = self.request.sent_call(call);
                 body.item(r#"{"id":"#).string(&self.ids.for_call(call));
                 body.raw(r#","type":"function","function":{"name":"#)
-                    .string(&calls::name(call));
-                body.raw(r#","arguments":"#)
-                    .string(calls::arguments(call))
-                    .raw("}");
-                let mut signatures = kept.iter().filter(|kept| kept.kind == Kind::Signature);
-                let signature = signatures.find(|kept| kept.place.calls == at);
+                    .string(&name);
+                body.raw(r#","arguments":"#).string(&arguments).raw("}");
+                let mut signatures = kept
+                    .iter()
+                    .filter(|kept| kept.kind == ReplayKind::Signature);
+                let signature = signatures.find(|kept| kept.offset.calls == at);
                 let stand_in = (at == 0 && quirks.has(Quirk::SignedCalls)).then_some(NO_SIGNATURE);
                 if let Some(signature) = signature.map(|kept| &*kept.json).or(stand_in) {
                     body.key("extra_content").raw(signature);
@@ -163,6 +189,21 @@ impl<'a> Messages<'a, '_> {
         }
         body.raw("}");
     }
+}
+
+/// Two paragraphs as a message's content. Only a list of parts can hold a cache mark.
+fn text_content<'b>(
+    body: &'b mut Body,
+    first: &str,
+    second: &str,
+    marks_cache: bool,
+) -> &'b mut Body {
+    if !marks_cache {
+        return body.paragraphs(first, second);
+    }
+    body.raw(r#"[{"type":"text","text":"#)
+        .paragraphs(first, second);
+    body.key("cache_control").raw(CACHE_CONTROL).raw("}]")
 }
 
 fn image_part<'b>(body: &'b mut Body, image: &Image) -> &'b mut Body {

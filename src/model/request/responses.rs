@@ -1,12 +1,13 @@
 //! OpenAI Responses. The history is ours, so the provider is asked to store nothing.
 
-use super::calls::{self, CallIds};
-use super::{Body, Part, Piece, Request, detail_name, for_each_piece, parts};
+use super::body::Body;
+use super::inputs::Request;
+use super::parts::{Part, ReplyPart, detail_name, for_each_reply_part, parts};
 use crate::domain::{Detail, Reply};
-use crate::model::prompt::is_blank;
+use crate::model::calls::{self, CallIds};
+use crate::model::prompt::{Image, Message, is_blank};
 use crate::model::quirks::Quirk;
-use crate::model::replay::Kind;
-use crate::model::{Image, Message};
+use crate::model::replay::ReplayKind;
 
 pub fn write(request: &Request, body: &mut Body) {
     if request.field(body, "store") {
@@ -20,8 +21,8 @@ pub fn write(request: &Request, body: &mut Body) {
     {
         body.raw(&limit.to_string());
     }
-    if !is_blank(request.prompt.system) && request.field(body, "instructions") {
-        body.string(request.prompt.system);
+    if !is_blank(&request.system) && request.field(body, "instructions") {
+        body.string(&request.system);
     }
     body.key("input").raw("[");
     let mut ids = CallIds::new(calls::is_identifier);
@@ -31,7 +32,7 @@ pub fn write(request: &Request, body: &mut Body) {
                 body.item(r#"{"type":"message","role":"user","content":"#);
                 write_content(text, images, note, body).raw("}");
             }
-            Message::Assistant(reply) => write_reply(request, reply, &mut ids, body),
+            Message::Assistant(reply) => write_reply(request, message, reply, &mut ids, body),
             Message::Result {
                 call,
                 content,
@@ -49,16 +50,17 @@ pub fn write(request: &Request, body: &mut Body) {
 
 fn write_reply<'a>(
     request: &Request<'a>,
+    message: &Message<'a>,
     reply: &'a Reply,
     ids: &mut CallIds<'a>,
     body: &mut Body,
 ) {
-    let (text, kept) = (reply.parts.text(), request.kept(reply));
+    let (text, kept) = (reply.parts.text(), request.replay_items(message));
     let mut phase = None;
-    for_each_piece(reply, &text, &kept, |piece| match piece {
-        Piece::Kept(kept) if kept.kind == Kind::Phase => phase = Some(&kept.json),
-        Piece::Kept(item) => _ = body.item(&item.json),
-        Piece::Text(text) => {
+    for_each_reply_part(reply, &text, kept, |part| match part {
+        ReplyPart::ReplayItem(kept) if kept.kind == ReplayKind::Phase => phase = Some(&kept.json),
+        ReplyPart::ReplayItem(item) => _ = body.item(&item.json),
+        ReplyPart::Text(text) => {
             body.item(r#"{"type":"message","role":"assistant","content":"#)
                 .string(text);
             if let Some(phase) = phase {
@@ -66,13 +68,12 @@ fn write_reply<'a>(
             }
             body.raw("}");
         }
-        Piece::Call(call) => {
+        ReplyPart::Call(call) => {
+            let (name, arguments) = request.sent_call(call);
             body.item(r#"{"type":"function_call","call_id":"#)
                 .string(&ids.for_call(call));
-            body.raw(r#","name":"#).string(&calls::name(call));
-            body.raw(r#","arguments":"#)
-                .string(calls::arguments(call))
-                .raw("}");
+            body.raw(r#","name":"#).string(&name);
+            body.raw(r#","arguments":"#).string(&arguments).raw("}");
         }
     });
 }

@@ -3,18 +3,22 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::builder::ReplyBuilder;
 use super::chat_calls::Calls;
-use super::decoder::{Fault, Read, Reader};
 use super::fields::{First, Raw, Text};
-use super::{Draft, usage};
+use super::reader::{EventError, EventReader, Flow};
+use super::think_tags::ThinkTags;
+use super::usage;
 use crate::domain::{Channel, Stop};
-use crate::model::replay::{Kind, Place};
+use crate::model::error::AttemptError;
+use crate::model::replay::{ReplayKind, ReplyOffset};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Chunk<'a> {
     choices: Option<First<Choice<'a>>>,
     usage: Raw<'a>,
+    system_fingerprint: Raw<'a>,
     error: Raw<'a>,
     /// Mistral's and older vLLM's errors have it at the top.
     message: Raw<'a>,
@@ -51,81 +55,71 @@ struct ContentPart<'a> {
 #[derive(Default)]
 pub struct Chat {
     calls: Calls,
+    think_tags: ThinkTags,
     reasoning_details: Vec<Map<String, Value>>,
     has_refused: bool,
 }
 
-impl Reader for Chat {
-    fn event<'a>(&mut self, data: &'a str, draft: &mut Draft) -> Result<Read<'a>, Fault> {
+impl EventReader for Chat {
+    fn event(&mut self, data: &str, builder: &mut ReplyBuilder) -> Result<Flow, EventError> {
         let chunk: Chunk = serde_json::from_str(data)?;
         let choice = chunk.choices.and_then(|first| first.0);
         if chunk.error.json().is_some() || choice.is_none() && chunk.message.json().is_some() {
-            return Err(Fault::reported(data));
+            return Err(EventError::reported(data));
         }
         let choice = choice.unwrap_or_default();
         if let Some(error) = choice.error.json() {
-            return Err(Fault::reported(error));
+            return Err(EventError::reported(error));
         }
         let delta = choice.delta.unwrap_or_default();
         let reasoning = delta
             .reasoning_content
             .or(delta.reasoning.parse().unwrap_or_default());
-        let rare = [
-            chunk.usage,
-            delta.tool_calls,
-            delta.reasoning_details,
-            delta.extra_content,
-        ];
-        if rare.iter().all(|field| field.json().is_none())
-            && choice.finish_reason.is_empty()
-            && delta.refusal.is_empty()
-        {
-            if delta.content.json().is_none() {
-                return Ok(Read::Token(Channel::Reasoning, reasoning));
+        builder.is_from_ollama |= chunk.system_fingerprint.json() == Some(r#""fp_ollama""#);
+        builder.token(Channel::Reasoning, &reasoning)?;
+        match delta.content.json() {
+            Some(parts) if parts.starts_with('[') => {
+                read_content(delta.content, Channel::Text, builder)?
             }
-            if reasoning.is_empty()
-                && let Some(text) = delta.content.parse()
-            {
-                return Ok(Read::Token(Channel::Text, text));
-            }
+            _ => self
+                .think_tags
+                .content(&delta.content.text_or_json()?, builder)?,
         }
-
-        draft.token(Channel::Reasoning, &reasoning)?;
-        read_content(delta.content, Channel::Text, draft)?;
-        draft.token(Channel::Text, &delta.refusal)?;
+        builder.token(Channel::Text, &delta.refusal)?;
         self.has_refused |= !delta.refusal.is_empty();
         self.calls
-            .read(delta.tool_calls, delta.extra_content, draft)?;
+            .read(delta.tool_calls, delta.extra_content, builder)?;
         if let Some(details) = delta.reasoning_details.parse::<Vec<_>>() {
-            draft.spend(details.iter().map(weigh_detail).sum())?;
+            builder.reserve(details.iter().map(weigh_detail).sum())?;
             details
                 .into_iter()
                 .for_each(|detail| self.add_detail(detail));
         }
-        usage::read(chunk.usage, &mut draft.counts);
-        if let Some(stop) = read_stop(&choice.finish_reason)? {
-            // Gateways may add a plain `stop` to the usage chunk, after the real reason.
-            draft.stop = draft
-                .stop
-                .filter(|first| *first != Stop::Finished)
-                .or(Some(stop));
+        usage::read(chunk.usage, &mut builder.counts);
+        if !choice.finish_reason.is_empty() {
+            builder.finish_with(&choice.finish_reason);
         }
-        Ok(Read::Handled)
+        Ok(Flow::More)
     }
 
-    fn done(&mut self, draft: &mut Draft) {
-        draft.stop.get_or_insert_default();
+    fn done(&mut self, builder: &mut ReplyBuilder) {
+        builder.stop.get_or_insert_default();
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
+    fn finish(&mut self, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         if self.has_refused {
-            draft.stop = Some(Stop::Refused);
+            builder.stop = Some(Stop::Refused);
         }
         if !self.reasoning_details.is_empty() {
             let details = Value::from_iter(self.reasoning_details.drain(..));
-            draft.keep(Kind::Reasoning, Place::default(), details.to_string());
+            builder.keep(
+                ReplayKind::Reasoning,
+                ReplyOffset::default(),
+                details.to_string(),
+            );
         }
-        self.calls.finish(draft);
+        self.calls.finish(builder);
+        self.think_tags.finish(builder)
     }
 }
 
@@ -173,27 +167,19 @@ fn weigh_detail(detail: &Map<String, Value>) -> usize {
     sizes.sum::<usize>() + 1
 }
 
-fn read_content(content: Raw, channel: Channel, draft: &mut Draft) -> Result<(), Fault> {
+fn read_content(
+    content: Raw,
+    channel: Channel,
+    builder: &mut ReplyBuilder,
+) -> Result<(), EventError> {
     let Some(parts) = content.json().filter(|json| json.starts_with('[')) else {
-        return Ok(draft.token(channel, &content.text_or_json()?)?);
+        return Ok(builder.token(channel, &content.text_or_json()?)?);
     };
     for part in serde_json::from_str::<Vec<ContentPart>>(parts)? {
         if channel == Channel::Text {
-            read_content(part.thinking, Channel::Reasoning, draft)?;
+            read_content(part.thinking, Channel::Reasoning, builder)?;
         }
-        draft.token(channel, &part.text)?;
+        builder.token(channel, &part.text)?;
     }
     Ok(())
-}
-
-fn read_stop(reason: &str) -> Result<Option<Stop>, Fault> {
-    Ok(Some(match reason.to_ascii_lowercase().as_str() {
-        "" | "null" => return Ok(None),
-        "length" | "model_length" | "max_tokens" => Stop::Length,
-        "content_filter" | "refusal" | "safety" => Stop::Refused,
-        failed @ ("error" | "abort" | "insufficient_system_resource") => {
-            return Err(Fault::reported(&format!("the answer ended with {failed}")));
-        }
-        _ => Stop::Finished,
-    }))
 }

@@ -3,11 +3,11 @@
 
 use serde::Deserialize;
 
-use super::Draft;
-use super::decoder::Fault;
+use super::builder::ReplyBuilder;
 use super::fields::{Raw, Text};
+use super::reader::EventError;
 use crate::domain::ToolCall;
-use crate::model::replay::{Kind, Place};
+use crate::model::replay::{ReplayKind, ReplyOffset};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -32,9 +32,9 @@ struct Fragment<'a> {
     arguments: &'a str,
 }
 
-/// What we know of each of the draft's calls beyond its fields.
+/// What we know of each of the builder's calls beyond its fields.
 #[derive(Default)]
-struct Slot {
+struct CallState {
     index: Option<i64>,
     nesting: Nesting,
     signature: Option<String>,
@@ -42,14 +42,20 @@ struct Slot {
 
 #[derive(Default)]
 pub struct Calls {
-    slots: Vec<Slot>,
+    states: Vec<CallState>,
     /// A signature that came before its call.
     early_signature: Option<String>,
 }
 
 impl Calls {
-    pub fn read(&mut self, deltas: Raw, signature: Raw, draft: &mut Draft) -> Result<(), Fault> {
-        let deltas: Vec<Option<CallDelta>> = serde_json::from_str(deltas.json().unwrap_or("[]"))?;
+    pub fn read(
+        &mut self,
+        deltas: Raw,
+        signature: Raw,
+        builder: &mut ReplyBuilder,
+    ) -> Result<(), EventError> {
+        let deltas: Vec<Option<CallDelta>> =
+            deltas.json().map_or(Ok(Vec::new()), serde_json::from_str)?;
         for delta in deltas.into_iter().flatten() {
             let function = delta.function.unwrap_or_default();
             let arguments = function.arguments.text_or_json()?;
@@ -59,24 +65,24 @@ impl Calls {
                 name: &function.name,
                 arguments: &arguments,
             };
-            let at = self.add(&fragment, draft)?;
-            self.sign(at, delta.extra_content, draft)?;
+            let at = self.add(&fragment, builder)?;
+            self.sign(at, delta.extra_content, builder)?;
         }
-        self.sign(self.slots.len().checked_sub(1), signature, draft)
+        self.sign(self.states.len().checked_sub(1), signature, builder)
     }
 
-    pub fn finish(&mut self, draft: &mut Draft) {
-        let mut all: Vec<_> = self.slots.drain(..).zip(draft.calls.drain(..)).collect();
+    pub fn finish(&mut self, builder: &mut ReplyBuilder) {
+        let mut all: Vec<_> = self.states.drain(..).zip(builder.calls.drain(..)).collect();
         // A call whose first delta was empty may have been overtaken by the next.
-        if all.iter().all(|(slot, _)| slot.index.is_some()) {
-            all.sort_by_key(|(slot, _)| slot.index);
+        if all.iter().all(|(state, _)| state.index.is_some()) {
+            all.sort_by_key(|(state, _)| state.index);
         }
-        for (calls, (slot, call)) in all.into_iter().enumerate() {
-            draft.calls.push(call);
-            if let Some(signature) = slot.signature {
-                draft.keep(
-                    Kind::Signature,
-                    Place {
+        for (calls, (state, call)) in all.into_iter().enumerate() {
+            builder.calls.push(call);
+            if let Some(signature) = state.signature {
+                builder.keep(
+                    ReplayKind::Signature,
+                    ReplyOffset {
                         text_bytes: 0,
                         calls,
                     },
@@ -87,38 +93,42 @@ impl Calls {
     }
 
     /// Gives the position of the fragment's call, if it has one.
-    fn add(&mut self, fragment: &Fragment, draft: &mut Draft) -> Result<Option<usize>, Fault> {
+    fn add(
+        &mut self,
+        fragment: &Fragment,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Option<usize>, EventError> {
         let Fragment {
             index,
             id,
             name,
             mut arguments,
         } = *fragment;
-        let at = match self.find(fragment, &draft.calls) {
+        let at = match self.find(fragment, &builder.calls) {
             Some(at) => at,
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return Ok(None),
             None => {
                 let signature = self.early_signature.take();
-                self.slots.push(Slot {
+                self.states.push(CallState {
                     signature,
-                    ..Slot::default()
+                    ..CallState::default()
                 });
-                draft.open_call()?
+                builder.open_call()?
             }
         };
-        let (slot, call) = (&mut self.slots[at], &draft.calls[at]);
+        let (state, call) = (&mut self.states[at], &builder.calls[at]);
         let id = if call.id.is_empty() { id } else { "" };
-        slot.index = slot.index.or(index);
-        if slot.nesting.is_closed() && arguments.starts_with('{') {
+        state.index = state.index.or(index);
+        if state.nesting.is_closed() && arguments.starts_with('{') {
             // Whole arguments come again, or take the place of an empty `{}`.
             if arguments == call.arguments || arguments == "{}" {
                 arguments = "";
             } else if call.arguments == "{}" {
-                draft.clear_arguments(at);
+                builder.clear_arguments(at);
             }
         }
-        slot.nesting.follow(arguments);
-        draft.extend_call(at, id, name, arguments)?;
+        state.nesting.follow(arguments);
+        builder.extend_call(at, id, name, arguments)?;
         Ok(Some(at))
     }
 
@@ -131,14 +141,14 @@ impl Calls {
             arguments,
         } = *fragment;
         let fits = |at: &usize| {
-            index.is_none() || self.slots[*at].index.is_none_or(|own| Some(own) == index)
+            index.is_none() || self.states[*at].index.is_none_or(|own| Some(own) == index)
         };
         let mut candidates = (0..calls.len()).rev().filter(fits);
         let by_id = candidates
             .clone()
             .find(|at| !id.is_empty() && calls[*at].id == id);
         let at = by_id.or(candidates.next())?;
-        let (call, is_whole) = (&calls[at], self.slots[at].nesting.is_closed());
+        let (call, is_whole) = (&calls[at], self.states[at].nesting.is_closed());
 
         let has_other_id = by_id.is_none() && !id.is_empty() && !call.id.is_empty();
         // Some servers make up a new id for each piece of the arguments.
@@ -156,16 +166,16 @@ impl Calls {
         &mut self,
         at: Option<usize>,
         extra_content: Raw,
-        draft: &mut Draft,
-    ) -> Result<(), Fault> {
+        builder: &mut ReplyBuilder,
+    ) -> Result<(), EventError> {
         let Some(json) = extra_content
             .json()
             .filter(|json| json.contains("thought_signature"))
         else {
             return Ok(());
         };
-        draft.spend(json.len())?;
-        match at.map(|at| &mut self.slots[at].signature) {
+        builder.reserve(json.len())?;
+        match at.map(|at| &mut self.states[at].signature) {
             Some(Some(known)) if known == json => {}
             Some(unsigned @ None) => *unsigned = Some(json.to_owned()),
             _ => self.early_signature = Some(json.to_owned()),

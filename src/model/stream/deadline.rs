@@ -1,4 +1,4 @@
-//! The limits on the wait for the first byte and on silence after it.
+//! The limits on the wait for the first token and on silence after it.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -7,32 +7,32 @@ use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep};
 
-use crate::model::error::Failure;
+use crate::model::error::AttemptError;
 
 /// One timer that is moved only when it fires early, so that a token costs no timer work.
 pub struct Deadline {
     timer: Pin<Box<Sleep>>,
-    first_byte: Duration,
+    first_token: Duration,
     silence: Duration,
     since: Instant,
-    has_bytes: bool,
-    has_new_bytes: bool,
+    has_started: bool,
+    has_progressed: bool,
 }
 
 impl Deadline {
-    pub fn new(first_byte: Duration, silence: Duration) -> Self {
+    pub fn new(first_token: Duration, silence: Duration) -> Self {
         Self {
-            timer: Box::pin(sleep(first_byte.min(silence))),
-            first_byte,
+            timer: Box::pin(sleep(first_token.min(silence))),
+            first_token,
             silence,
             since: Instant::now(),
-            has_bytes: false,
-            has_new_bytes: false,
+            has_started: false,
+            has_progressed: false,
         }
     }
 
-    pub fn note_bytes(&mut self) {
-        (self.has_bytes, self.has_new_bytes) = (true, true);
+    pub fn note_progress(&mut self) {
+        (self.has_started, self.has_progressed) = (true, true);
     }
 
     pub fn shorten(&mut self, silence: Duration) {
@@ -42,15 +42,18 @@ impl Deadline {
         }
     }
 
-    pub fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<Failure> {
-        if std::mem::take(&mut self.has_new_bytes) {
+    pub fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
+        if std::mem::take(&mut self.has_progressed) {
             self.since = Instant::now();
         }
         loop {
             ready!(self.timer.as_mut().poll(cx));
-            let (limit, failure) = match self.has_bytes {
-                true => (self.silence, Failure::Silent(self.silence)),
-                false => (self.first_byte, Failure::NoFirstByte(self.first_byte)),
+            let (limit, failure) = match self.has_started {
+                true => (self.silence, AttemptError::Silent(self.silence)),
+                false => (
+                    self.first_token,
+                    AttemptError::NoFirstToken(self.first_token),
+                ),
             };
             match limit.saturating_sub(self.since.elapsed()) {
                 Duration::ZERO => return Poll::Ready(failure),
@@ -59,7 +62,7 @@ impl Deadline {
         }
     }
 
-    pub async fn limit<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+    pub async fn limit<T>(&mut self, work: impl Future<Output = T>) -> Result<T, AttemptError> {
         let mut work = pin!(work);
         poll_fn(|cx| match work.as_mut().poll(cx) {
             Poll::Ready(done) => Poll::Ready(Ok(done)),

@@ -2,57 +2,15 @@
 
 use serde_json::Value;
 
-use super::fields::Text;
+use super::builder::ReplyBuilder;
 use super::lines::Lines;
-use super::template::Template;
-use super::{Draft, MAX_ERROR_BYTES, MAX_REPLY_BYTES, anthropic, chat, responses};
+use super::reader::{EventError, EventReader, Flow};
+use super::surrogates::SurrogateJoiner;
+use super::{anthropic, chat, responses};
 use crate::config::Provider;
-use crate::domain::Channel;
-use crate::model::error::Failure;
-use crate::model::refusal::Refusal;
-
-/// Understands the events of one API.
-pub trait Reader: Send {
-    /// Changes nothing when `data` is not whole JSON.
-    fn event<'a>(&mut self, data: &'a str, draft: &mut Draft) -> Result<Read<'a>, Fault>;
-
-    /// Called on `[DONE]`.
-    fn done(&mut self, _: &mut Draft) {}
-
-    /// Moves what it still holds into the draft.
-    fn finish(&mut self, draft: &mut Draft);
-}
-
-pub enum Read<'a> {
-    /// The event holds this token, and means nothing else whenever it comes.
-    Token(Channel, Text<'a>),
-    Handled,
-    Last,
-}
-
-pub enum Fault {
-    Json(serde_json::Error),
-    Failed(Failure),
-}
-
-impl From<serde_json::Error> for Fault {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Json(error)
-    }
-}
-
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
-}
-
-impl Fault {
-    /// The provider reported this error inside the stream.
-    pub fn reported(error: &str) -> Self {
-        Self::Failed(Refusal::in_stream(error.as_bytes()).into())
-    }
-}
+use crate::model::error::AttemptError;
+use crate::model::limits::{MAX_ERROR_BYTES, MAX_REPLY_BYTES};
+use crate::model::provider_error::ProviderError;
 
 pub struct Decoder {
     lines: Lines,
@@ -60,8 +18,8 @@ pub struct Decoder {
 }
 
 struct Events {
-    reader: Box<dyn Reader>,
-    template: Template,
+    reader: Box<dyn EventReader>,
+    surrogates: SurrogateJoiner,
     /// The `data` lines of an event whose first line was not whole JSON.
     data: Vec<u8>,
     is_error: bool,
@@ -73,14 +31,14 @@ struct Events {
 
 impl Decoder {
     pub fn new(provider: Provider) -> Self {
-        let reader: Box<dyn Reader> = match provider {
+        let reader: Box<dyn EventReader> = match provider {
             Provider::Openai => Box::<chat::Chat>::default(),
             Provider::OpenaiResponses => Box::<responses::Responses>::default(),
             Provider::Anthropic => Box::<anthropic::Anthropic>::default(),
         };
         let events = Events {
             reader,
-            template: Template::default(),
+            surrogates: SurrogateJoiner::default(),
             data: Vec::new(),
             is_error: false,
             stray: Vec::new(),
@@ -93,8 +51,9 @@ impl Decoder {
         }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], draft: &mut Draft) -> Result<(), Failure> {
-        self.lines.feed(bytes, |line| self.events.line(line, draft))
+    pub fn feed(&mut self, bytes: &[u8], builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
+        self.lines
+            .feed(bytes, |line| self.events.line(line, builder))
     }
 
     /// Whether the stream's last event has come.
@@ -102,40 +61,37 @@ impl Decoder {
         self.events.is_closed
     }
 
-    pub fn finish(&mut self, draft: &mut Draft) -> Result<(), Failure> {
+    pub fn finish(&mut self, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         let events = &mut self.events;
-        let rest = events.line(&self.lines.take_rest(), draft);
-        match rest.and_then(|()| events.line(b"", draft)) {
+        let rest = events.line(&self.lines.take_rest(), builder);
+        match rest.and_then(|()| events.line(b"", builder)) {
             // Half an event is judged by whether the answer was complete without it.
-            Ok(()) | Err(Failure::Unreadable) => {}
+            Ok(()) | Err(AttemptError::Unreadable) => {}
             Err(failure) => return Err(failure),
         }
         if let Some(failure) = reported_error(&events.stray) {
             return Err(failure);
         }
-        match draft.stop {
-            Some(_) => events.reader.finish(draft),
-            None if events.has_events || events.stray.is_empty() => {
-                return Err(Failure::Unfinished);
-            }
-            None => return Err(Failure::NotAStream),
+        match builder.stop {
+            Some(_) => events.reader.finish(builder),
+            None if events.has_events || events.stray.is_empty() => Err(AttemptError::Unfinished),
+            None => Err(AttemptError::NotAStream),
         }
-        Ok(())
     }
 }
 
 impl Events {
-    fn line(&mut self, line: &[u8], draft: &mut Draft) -> Result<(), Failure> {
+    fn line(&mut self, line: &[u8], builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if self.is_closed {
         } else if let Some(data) = line.strip_prefix(b"data:") {
-            self.data_line(data.trim_ascii(), draft)?;
+            self.data_line(data.trim_ascii(), builder)?;
         } else if line.is_empty() {
-            self.end_event(draft)?;
+            self.end_event(builder)?;
         } else if let Some(name) = line.strip_prefix(b"event:") {
             self.is_error = name.trim_ascii() == b"error";
         } else if let Some(error) = line.strip_prefix(b"error:") {
-            return Err(Refusal::in_stream(error).into());
+            return Err(ProviderError::in_stream(error).into());
         } else if !is_ignored_field(line) && self.stray.len() < MAX_ERROR_BYTES {
             self.stray.extend(line.iter().take(MAX_ERROR_BYTES));
         }
@@ -143,39 +99,36 @@ impl Events {
     }
 
     /// A line of whole JSON is an event at once: some servers send no blank line after it.
-    fn data_line(&mut self, data: &[u8], draft: &mut Draft) -> Result<(), Failure> {
+    fn data_line(&mut self, data: &[u8], builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         self.has_events = true;
-        if self.data.is_empty() && !self.is_error && self.try_event(data, draft)? {
+        if self.data.is_empty() && !self.is_error && self.try_event(data, builder)? {
             return Ok(());
         }
         if self.data.len() + data.len() > MAX_REPLY_BYTES {
-            return Err(Failure::TooLarge);
+            return Err(AttemptError::TooLarge);
         }
         self.data.extend_from_slice(data);
         self.data.push(b'\n');
         Ok(())
     }
 
-    fn end_event(&mut self, draft: &mut Draft) -> Result<(), Failure> {
+    fn end_event(&mut self, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         let data = std::mem::take(&mut self.data);
         if self.is_error {
-            return Err(Refusal::in_stream(&data).into());
+            return Err(ProviderError::in_stream(&data).into());
         }
-        match data.is_empty() || self.try_event(data.trim_ascii(), draft)? {
+        match data.is_empty() || self.try_event(data.trim_ascii(), builder)? {
             true => Ok(()),
-            false => Err(Failure::Unreadable),
+            false => Err(AttemptError::Unreadable),
         }
     }
 
     /// False if `data` is only the start of an event.
-    fn try_event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
-        if let Some((channel, token)) = self.template.token_in(data) {
-            return draft.token(channel, &token).map(|()| true);
-        }
+    fn try_event(&mut self, data: &[u8], builder: &mut ReplyBuilder) -> Result<bool, AttemptError> {
         match data.first() {
             Some(b'{') => {}
             _ if data == b"[DONE]" => {
-                self.reader.done(draft);
+                self.reader.done(builder);
                 self.is_closed = true;
                 return Ok(true);
             }
@@ -185,18 +138,14 @@ impl Events {
         }
         // The lossy conversion alone is several times slower on valid text.
         let data = str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Into::into);
-        match self.reader.event(&data, draft) {
-            Ok(Read::Token(channel, token)) => {
-                self.template.learn(&data, channel, &token);
-                draft.token(channel, &token)?;
+        let data = self.surrogates.join(&data);
+        match self.reader.event(&data, builder) {
+            Ok(flow) => self.is_closed = flow == Flow::End,
+            Err(EventError::Json(error)) if error.is_eof() => return Ok(false),
+            Err(EventError::Json(_)) => {
+                return Err(reported_error(data.as_bytes()).unwrap_or(AttemptError::Unreadable));
             }
-            Ok(Read::Handled) => {}
-            Ok(Read::Last) => self.is_closed = true,
-            Err(Fault::Json(error)) if error.is_eof() => return Ok(false),
-            Err(Fault::Json(_)) => {
-                return Err(reported_error(data.as_bytes()).unwrap_or(Failure::Unreadable));
-            }
-            Err(Fault::Failed(failure)) => return Err(failure),
+            Err(EventError::Failed(failure)) => return Err(failure),
         }
         Ok(true)
     }
@@ -208,12 +157,12 @@ fn is_ignored_field(line: &[u8]) -> bool {
         .any(|field| line.starts_with(field.as_bytes()))
 }
 
-fn reported_error(json: &[u8]) -> Option<Failure> {
+fn reported_error(json: &[u8]) -> Option<AttemptError> {
     json.first()?;
     let value: Value = serde_json::from_slice(json).ok()?;
     let value = value.get(0).unwrap_or(&value);
     let is_error = ["error", "message", "detail"]
         .iter()
         .any(|name| !value[name].is_null());
-    is_error.then(|| Refusal::in_stream(json).into())
+    is_error.then(|| ProviderError::in_stream(json).into())
 }

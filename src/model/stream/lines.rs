@@ -1,7 +1,7 @@
 //! Splits bytes into lines that end in LF, CRLF or CR. Only a line that spans reads is copied.
 
-use super::MAX_REPLY_BYTES;
-use crate::model::error::Failure;
+use crate::model::error::AttemptError;
+use crate::model::limits::MAX_REPLY_BYTES;
 
 #[derive(Default)]
 pub struct Lines {
@@ -14,8 +14,8 @@ impl Lines {
     pub fn feed(
         &mut self,
         mut bytes: &[u8],
-        mut line: impl FnMut(&[u8]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut line: impl FnMut(&[u8]) -> Result<(), AttemptError>,
+    ) -> Result<(), AttemptError> {
         while let Some((&first, rest)) = bytes.split_first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
                 bytes = rest;
@@ -26,7 +26,7 @@ impl Lines {
                 _ => memchr::memchr2(b'\n', b'\r', bytes),
             };
             if self.partial.len() + end.unwrap_or(bytes.len()) > MAX_REPLY_BYTES {
-                return Err(Failure::TooLarge);
+                return Err(AttemptError::TooLarge);
             }
             let Some(end) = end else {
                 self.partial.extend_from_slice(bytes);

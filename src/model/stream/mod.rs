@@ -1,15 +1,18 @@
-//! Reads a provider's answer: bytes into lines, lines into events, events into a [`Draft`].
+//! Reads a provider's answer: bytes into lines, lines into events, events into a [`ReplyBuilder`].
 
 mod anthropic;
+mod builder;
 mod chat;
 mod chat_calls;
 mod deadline;
 mod decoder;
-mod draft;
 mod fields;
+mod finish_reason;
 mod lines;
+mod reader;
 mod responses;
-mod template;
+mod surrogates;
+mod think_tags;
 mod usage;
 
 use std::future::poll_fn;
@@ -21,17 +24,15 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 use reqwest::{Body, Response};
 
+pub use builder::ReplyBuilder;
 pub use deadline::Deadline;
 pub use decoder::Decoder;
-pub use draft::Draft;
 
-use super::error::Failure;
-use super::refusal::Refusal;
+use super::error::AttemptError;
+use super::limits::MAX_ERROR_BYTES;
+use super::provider_error::ProviderError;
 use crate::config::Provider;
 
-pub const MAX_REPLY_BYTES: usize = 16 << 20;
-pub const MAX_CALLS: usize = 128;
-const MAX_ERROR_BYTES: usize = 64 << 10;
 /// How many HTTP chunks in a row may join one batch of tokens.
 const MAX_JOINED_CHUNKS: usize = 256;
 /// How long a server that has finished its answer gets for the usage, and to end the body.
@@ -41,20 +42,20 @@ pub async fn read(
     response: Response,
     provider: Provider,
     mut deadline: Deadline,
-    draft: &mut Draft<'_>,
-) -> Result<(), Failure> {
+    builder: &mut ReplyBuilder<'_>,
+) -> Result<(), AttemptError> {
     if !response.status().is_success() {
-        return Err(read_refusal(response, deadline).await.into());
+        return Err(read_error(response, deadline).await.into());
     }
     let cost = response.headers().get("x-litellm-response-cost");
     let cost = cost.and_then(|cost| cost.to_str().ok()?.parse().ok());
-    draft.counts.cost_usd = cost.filter(|cost| *cost > 0.0);
+    builder.counts.cost_usd = cost.filter(|cost| *cost > 0.0);
 
     let mut body = Body::from(response);
     let mut decoder = Decoder::new(provider);
-    let read = pump(&mut body, &mut decoder, &mut deadline, draft).await;
-    let result = read.and_then(|()| decoder.finish(draft));
-    draft.flush();
+    let read = pump(&mut body, &mut decoder, &mut deadline, builder).await;
+    let result = read.and_then(|()| decoder.finish(builder));
+    builder.flush();
     if result.is_ok() && decoder.is_closed() && !body.is_end_stream() {
         // Dropping a body before its end would close a connection that the next step can use.
         let drain = async move { while let Some(Ok(_)) = body.frame().await {} };
@@ -68,47 +69,48 @@ async fn pump(
     body: &mut Body,
     decoder: &mut Decoder,
     deadline: &mut Deadline,
-    draft: &mut Draft<'_>,
-) -> Result<(), Failure> {
+    builder: &mut ReplyBuilder<'_>,
+) -> Result<(), AttemptError> {
     let mut joined = 0;
     poll_fn(|cx| {
-        let mut got_bytes = false;
+        let (mut got_bytes, progress) = (false, builder.progress());
         while let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(cx) {
             let Some(Ok(frame)) = frame else {
                 return Poll::Ready(Ok(()));
             };
-            decoder.feed(frame.data_ref().map_or(&[], |bytes| bytes), draft)?;
+            decoder.feed(frame.data_ref().map_or(&[], |bytes| bytes), builder)?;
             if decoder.is_closed() {
                 return Poll::Ready(Ok(()));
             }
             (got_bytes, joined) = (true, joined + 1);
-            if !draft.has_spoken() || joined >= MAX_JOINED_CHUNKS {
-                draft.flush();
+            if !builder.has_streamed() || joined >= MAX_JOINED_CHUNKS {
+                builder.flush();
                 joined = 0;
             }
         }
-        if got_bytes {
-            deadline.note_bytes();
-            if draft.has_waiting_tokens() {
-                // The connection's task hands over one HTTP chunk at a time, even of one network
-                // read. Letting it run once shows whether another is here already.
-                cx.waker().wake_by_ref();
-                return Poll::Pending;
-            }
+        // Comments, pings and empty deltas are no progress: a gateway sends them for a model that hangs.
+        if builder.progress() != progress {
+            deadline.note_progress();
         }
-        draft.flush();
+        if got_bytes && builder.has_waiting_tokens() {
+            // The connection's task hands over one HTTP chunk at a time, even of one network
+            // read. Letting it run once shows whether another is here already.
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        builder.flush();
         joined = 0;
-        if draft.stop.is_some() {
+        if builder.stop.is_some() {
             deadline.shorten(GRACE);
         }
         let missed = ready!(deadline.poll_missed(cx));
-        Poll::Ready(draft.stop.map(drop).ok_or(missed))
+        Poll::Ready(builder.stop.map(drop).ok_or(missed))
     })
     .await
 }
 
-async fn read_refusal(mut response: Response, mut deadline: Deadline) -> Refusal {
-    deadline.note_bytes();
+async fn read_error(mut response: Response, mut deadline: Deadline) -> ProviderError {
+    deadline.note_progress();
     deadline.shorten(GRACE);
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BYTES
@@ -116,5 +118,5 @@ async fn read_refusal(mut response: Response, mut deadline: Deadline) -> Refusal
     {
         body.extend_from_slice(&bytes);
     }
-    Refusal::from_response(response.status(), response.headers(), &body)
+    ProviderError::from_response(response.status(), response.headers(), &body)
 }

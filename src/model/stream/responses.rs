@@ -3,11 +3,13 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::decoder::{Fault, Read, Reader};
+use super::builder::ReplyBuilder;
 use super::fields::{Raw, Text};
-use super::{Draft, usage};
-use crate::domain::{Channel, Stop};
-use crate::model::replay::{Kind, Place};
+use super::reader::{EventError, EventReader, Flow};
+use super::usage;
+use crate::domain::Channel;
+use crate::model::error::AttemptError;
+use crate::model::replay::{ReplayKind, ReplyOffset};
 
 /// What an item costs against the reply's limit, so that their number is bounded too.
 const ITEM_WEIGHT: usize = 4096;
@@ -67,46 +69,48 @@ enum ItemKind {
     Message,
     Reasoning,
     Call,
+    /// A call of a tool that OpenAI runs, such as its web search.
+    ServerTool,
 }
 
-/// An output item that has begun. A call's place is also its position among the draft's calls.
-struct Slot {
+/// An output item that has begun. A call's place is also its position among the builder's calls.
+struct OpenItem {
     kind: ItemKind,
     index: Option<i64>,
     id: String,
-    place: Place,
+    offset: ReplyOffset,
     /// The reasoning item or the message's phase, to send back.
     kept: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Responses {
-    slots: Vec<Slot>,
+    items: Vec<OpenItem>,
     /// How much text there was when the last message ended.
     settled_text: usize,
     has_refused: bool,
 }
 
-impl Reader for Responses {
-    fn event<'a>(&mut self, data: &'a str, draft: &mut Draft) -> Result<Read<'a>, Fault> {
+impl EventReader for Responses {
+    fn event(&mut self, data: &str, builder: &mut ReplyBuilder) -> Result<Flow, EventError> {
         let event: Event = serde_json::from_str(data)?;
         if event.error.json().is_some() || &*event.r#type == "error" {
-            return Err(Fault::reported(data));
+            return Err(EventError::reported(data));
         }
         let (index, delta) = (event.output_index, event.delta);
         match event.r#type.strip_prefix("response.").unwrap_or_default() {
-            "output_text.delta" => draft.token(Channel::Text, &delta.text_or_json()?)?,
+            "output_text.delta" => builder.token(Channel::Text, &delta.text_or_json()?)?,
             "reasoning_text.delta" | "reasoning_summary_text.delta" => {
-                draft.token(Channel::Reasoning, &delta.text_or_json()?)?;
+                builder.token(Channel::Reasoning, &delta.text_or_json()?)?;
             }
-            "reasoning_summary_part.done" => draft.token(Channel::Reasoning, "\n\n")?,
-            "refusal.delta" => self.refuse(&delta.text_or_json()?, draft)?,
+            "reasoning_summary_part.done" => builder.token(Channel::Reasoning, "\n\n")?,
+            "refusal.delta" => self.refuse(&delta.text_or_json()?, builder)?,
             "function_call_arguments.delta" => {
                 let at = self
-                    .slot(ItemKind::Call, index, &event.item_id, draft)?
-                    .place
+                    .open(ItemKind::Call, index, &event.item_id, builder)?
+                    .offset
                     .calls;
-                draft.extend_call(at, "", "", &delta.text_or_json()?)?;
+                builder.extend_call(at, "", "", &delta.text_or_json()?)?;
             }
             "function_call_arguments.done" => {
                 let item = Item {
@@ -114,30 +118,31 @@ impl Reader for Responses {
                     arguments: event.arguments,
                     ..Item::default()
                 };
-                self.call(index, &item, draft)?;
+                self.call(index, &item, builder)?;
             }
-            "output_item.added" => self.item(index, event.item, false, draft)?,
-            "output_item.done" => self.item(index, event.item, true, draft)?,
+            "output_item.added" => self.item(index, event.item, false, builder)?,
+            "output_item.done" => self.item(index, event.item, true, builder)?,
             end @ ("completed" | "incomplete" | "failed") => {
-                self.end(end, event.response, draft)?;
-                return Ok(Read::Last);
+                self.end(end, event.response, builder)?;
+                return Ok(Flow::End);
             }
             _ => {}
         }
-        Ok(Read::Handled)
+        Ok(Flow::More)
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
-        for slot in self.slots.drain(..) {
-            let kind = if slot.kind == ItemKind::Message {
-                Kind::Phase
-            } else {
-                Kind::Reasoning
+    fn finish(&mut self, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
+        for open in self.items.drain(..) {
+            let kind = match open.kind {
+                ItemKind::Message => ReplayKind::Phase,
+                ItemKind::ServerTool => ReplayKind::ServerTool,
+                ItemKind::Reasoning | ItemKind::Call => ReplayKind::Reasoning,
             };
-            if let Some(json) = slot.kept {
-                draft.keep(kind, slot.place, json);
+            if let Some(json) = open.kept {
+                builder.keep(kind, open.offset, json);
             }
         }
+        Ok(())
     }
 }
 
@@ -147,36 +152,43 @@ impl Responses {
         index: Option<i64>,
         raw: Raw,
         is_done: bool,
-        draft: &mut Draft,
-    ) -> Result<(), Fault> {
+        builder: &mut ReplyBuilder,
+    ) -> Result<(), EventError> {
         let item: Item = serde_json::from_str(raw.json().unwrap_or("{}"))?;
         match &*item.r#type {
-            "function_call" => self.call(index, &item, draft)?,
+            "function_call" => self.call(index, &item, builder)?,
             "reasoning" => {
-                let slot = self.slot(ItemKind::Reasoning, index, &item.id, draft)?;
+                let open = self.open(ItemKind::Reasoning, index, &item.id, builder)?;
                 // With nothing stored, an item that is only an id could not be found again.
                 let is_whole = !item.encrypted_content.is_empty() || item.content.json().is_some();
-                if is_done && is_whole && slot.kept.is_none() {
+                if is_done && is_whole && open.kept.is_none() {
                     let json = reasoning_item(&item);
-                    draft.spend(json.len())?;
-                    slot.kept = Some(json);
+                    builder.reserve(json.len())?;
+                    open.kept = Some(json);
                 }
             }
             "message" => {
-                let slot = self.slot(ItemKind::Message, index, &item.id, draft)?;
-                if !item.phase.is_empty() && slot.kept.is_none() {
-                    draft.spend(item.phase.len())?;
-                    slot.kept = Some(json!(*item.phase).to_string());
+                let open = self.open(ItemKind::Message, index, &item.id, builder)?;
+                if !item.phase.is_empty() && open.kept.is_none() {
+                    builder.reserve(item.phase.len())?;
+                    open.kept = Some(json!(*item.phase).to_string());
                 }
                 let was_streamed =
-                    draft.place().text_bytes > slot.place.text_bytes.min(self.settled_text);
+                    builder.offset().text_bytes > open.offset.text_bytes.min(self.settled_text);
                 if is_done {
                     let parts = item.content.parse::<Vec<Part>>().filter(|_| !was_streamed);
                     for part in parts.unwrap_or_default() {
-                        draft.token(Channel::Text, &part.text)?;
-                        self.refuse(&part.refusal, draft)?;
+                        builder.token(Channel::Text, &part.text)?;
+                        self.refuse(&part.refusal, builder)?;
                     }
-                    self.settled_text = draft.place().text_bytes;
+                    self.settled_text = builder.offset().text_bytes;
+                }
+            }
+            kind if kind.ends_with("_call") => {
+                let open = self.open(ItemKind::ServerTool, index, &item.id, builder)?;
+                if let Some(json) = raw.json().filter(|_| is_done && open.kept.is_none()) {
+                    builder.reserve(json.len())?;
+                    open.kept = Some(json.to_owned());
                 }
             }
             _ => {}
@@ -185,9 +197,14 @@ impl Responses {
     }
 
     /// Whole arguments replace the pieces that came before.
-    fn call(&mut self, index: Option<i64>, item: &Item, draft: &mut Draft) -> Result<(), Fault> {
+    fn call(
+        &mut self,
+        index: Option<i64>,
+        item: &Item,
+        builder: &mut ReplyBuilder,
+    ) -> Result<(), EventError> {
         let has_id = |id: &str| !item.call_id.is_empty() && id == &*item.call_id;
-        let at = match draft.calls.iter().position(|call| has_id(&call.id)) {
+        let at = match builder.calls.iter().position(|call| has_id(&call.id)) {
             Some(at) if index.is_none() => at,
             _ => {
                 let id = if item.id.is_empty() {
@@ -195,86 +212,95 @@ impl Responses {
                 } else {
                     &item.id
                 };
-                self.slot(ItemKind::Call, index, id, draft)?.place.calls
+                self.open(ItemKind::Call, index, id, builder)?.offset.calls
             }
         };
         let arguments = item.arguments.text_or_json()?;
         if !arguments.is_empty() {
-            draft.clear_arguments(at);
+            builder.clear_arguments(at);
         }
-        Ok(draft.extend_call(at, &item.call_id, &item.name, &arguments)?)
+        Ok(builder.extend_call(at, &item.call_id, &item.name, &arguments)?)
     }
 
     /// Finds an item by its index, else by its id, else as the newest of its kind; or begins it.
-    fn slot(
+    fn open(
         &mut self,
         kind: ItemKind,
         index: Option<i64>,
         id: &str,
-        draft: &mut Draft,
-    ) -> Result<&mut Slot, Fault> {
-        let is_it = |slot: &Slot| match (slot.index, index) {
-            _ if slot.kind != kind => false,
+        builder: &mut ReplyBuilder,
+    ) -> Result<&mut OpenItem, EventError> {
+        let is_it = |open: &OpenItem| match (open.index, index) {
+            _ if open.kind != kind => false,
             (Some(own), Some(index)) => own == index,
-            _ => id.is_empty() || slot.id.is_empty() || slot.id == id,
+            _ => id.is_empty() || open.id.is_empty() || open.id == id,
         };
-        let at = match self.slots.iter().rposition(is_it) {
+        let at = match self.items.iter().rposition(is_it) {
             Some(at) => at,
             None => {
-                draft.spend(ITEM_WEIGHT + id.len())?;
-                let place = draft.place();
+                builder.reserve(ITEM_WEIGHT + id.len())?;
+                let offset = builder.offset();
                 if kind == ItemKind::Call {
-                    draft.open_call()?;
+                    builder.open_call()?;
                 }
-                self.slots.push(Slot {
+                self.items.push(OpenItem {
                     kind,
                     index,
                     id: id.to_owned(),
-                    place,
+                    offset,
                     kept: None,
                 });
-                self.slots.len() - 1
+                self.items.len() - 1
             }
         };
-        Ok(&mut self.slots[at])
+        Ok(&mut self.items[at])
     }
 
-    fn refuse(&mut self, text: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn refuse(&mut self, text: &str, builder: &mut ReplyBuilder) -> Result<(), EventError> {
         self.has_refused |= !text.is_empty();
-        Ok(draft.token(Channel::Text, text)?)
+        Ok(builder.token(Channel::Text, text)?)
     }
 
-    fn end(&mut self, how: &str, response: Raw, draft: &mut Draft) -> Result<(), Fault> {
+    fn end(
+        &mut self,
+        how: &str,
+        response: Raw,
+        builder: &mut ReplyBuilder,
+    ) -> Result<(), EventError> {
         let response: Response = serde_json::from_str(response.json().unwrap_or("{}"))?;
         let ended = |way: &str| how == way || &*response.status == way;
         if ended("failed") || response.error.json().is_some() {
-            return Err(Fault::reported(response.error.json().unwrap_or_default()));
+            return Err(EventError::reported(
+                response.error.json().unwrap_or_default(),
+            ));
         }
         // The last event lists every item again, with ids and indexes that gateways do not keep.
         // It counts for the kinds of item that nothing before it delivered.
-        let (had_text, had_calls) = (draft.place().text_bytes > 0, !draft.calls.is_empty());
+        let (had_text, had_calls) = (builder.offset().text_bytes > 0, !builder.calls.is_empty());
         let had_reasoning =
-            (self.slots.iter()).any(|slot| slot.kind == ItemKind::Reasoning && slot.kept.is_some());
+            (self.items.iter()).any(|open| open.kind == ItemKind::Reasoning && open.kept.is_some());
         for (index, item) in (0..).zip(response.output.iter().flatten()) {
-            let is_news = match &*item.parse::<Item>().unwrap_or_default().r#type {
+            let is_missing = match &*item.parse::<Item>().unwrap_or_default().r#type {
                 "message" => !had_text,
                 "function_call" => !had_calls,
-                _ => !had_reasoning,
+                "reasoning" => !had_reasoning,
+                _ => false,
             };
-            if is_news {
-                self.item(Some(index), *item, true, draft)?;
+            if is_missing {
+                self.item(Some(index), *item, true, builder)?;
             }
         }
-        usage::read(response.usage, &mut draft.counts);
+        usage::read(response.usage, &mut builder.counts);
         let reason = response
             .incomplete_details
             .as_ref()
             .map(|details| &*details.reason);
-        draft.stop = Some(match reason {
-            _ if self.has_refused => Stop::Refused,
-            Some("content_filter") => Stop::Refused,
-            _ if ended("incomplete") => Stop::Length,
-            _ => Stop::Finished,
+        builder.finish_with(match reason.filter(|reason| !reason.is_empty()) {
+            _ if self.has_refused => "refusal",
+            Some(reason) => reason,
+            None if ended("incomplete") => "incomplete",
+            None if ended("cancelled") => "cancelled",
+            None => "stop",
         });
         Ok(())
     }

@@ -3,6 +3,7 @@ use crate::config::Provider::{Anthropic, Openai, OpenaiResponses};
 use crate::domain::{Detail, data_url};
 use crate::model::endpoint::Endpoint;
 use crate::model::quirks::{Quirk, Quirks};
+use crate::model::vendor::Vendor;
 
 #[tokio::test]
 async fn a_conversation_goes_out_in_order() {
@@ -289,7 +290,8 @@ fn known_hosts_need_no_lesson() {
         ("https://api.mistral.ai/v1", Quirk::ShortIds),
         ("https://api.mistral.ai/v1", Quirk::AlternatingRoles),
     ] {
-        let guess = |url: &str| Quirks::guess(&config(Openai, url), &url.parse().unwrap());
+        let guess =
+            |url: &str| Quirks::guess(&config(Openai, url), Vendor::at(&url.parse().unwrap()));
         assert!(guess(url).has(quirk), "{url}");
         assert!(!guess("https://notmistral.ai/v1").has(quirk));
     }

@@ -169,7 +169,11 @@ async fn the_first_real_stop_reason_counts() {
         (chunk(json!({"refusal": "No."})), Stop::Refused),
         (finish("tool_calls"), Stop::Finished),
     ] {
-        let answer = Answer::stream(sse(&[first, finish("stop")]));
+        let answer = Answer::stream(sse(&[
+            chunk(json!({"content": "a"})),
+            first,
+            finish("stop"),
+        ]));
         assert_eq!(read(Openai, answer).await.unwrap().stop, stop);
     }
 }
@@ -281,7 +285,9 @@ async fn tokens_of_one_read_are_joined_and_none_is_held_back() {
             may_call_tools: true,
         };
         model
-            .reply(&prompt, &mut |_, batch| sender.send(batch.len()).unwrap())
+            .reply(&prompt, &mut Retries::patient(), &mut |_, batch| {
+                sender.send(batch.len()).unwrap()
+            })
             .await
     });
     let mut sizes = Vec::new();

@@ -1,8 +1,8 @@
 use super::server::End;
 use super::*;
 use crate::config::Provider::{Anthropic, Openai, OpenaiResponses};
-use crate::model::ModelErrorKind::{Rejected, TooLong, Unavailable};
-use crate::model::refusal::Refusal;
+use crate::model::ModelErrorKind::{Image, Rejected, TooLarge, TooLong, Unavailable};
+use crate::model::provider_error::ProviderError;
 
 fn at_once(answer: Answer) -> Answer {
     answer.header("retry-after-ms: 1")
@@ -65,8 +65,8 @@ async fn retries_run_out() {
     )
     .await;
     assert_eq!(
-        error.unwrap_err().message,
-        "The model server failed (HTTP 503): \"Busy\". Try again later."
+        error.unwrap_err().cause,
+        "The model server failed (HTTP 503): \"Busy\"."
     );
     assert_eq!(server.seen().len(), 3);
 }
@@ -94,7 +94,8 @@ fn waits_are_read_in_every_unit() {
         let headers = [(name.parse().unwrap(), value.parse().unwrap())]
             .into_iter()
             .collect();
-        let refusal = Refusal::from_response(reqwest::StatusCode::TOO_MANY_REQUESTS, &headers, b"");
+        let refusal =
+            ProviderError::from_response(reqwest::StatusCode::TOO_MANY_REQUESTS, &headers, b"");
         assert_eq!(refusal.wait, millis.map(Duration::from_millis));
     }
 }
@@ -187,7 +188,7 @@ async fn refusals_say_what_to_do() {
         ),
         (
             Answer::status(413, "<html>Too large</html>"),
-            Rejected,
+            TooLarge,
             "(HTTP 413). ",
         ),
         (
@@ -208,12 +209,12 @@ async fn refusals_say_what_to_do() {
                 500,
                 "image input is not supported - hint: provide the mmproj",
             ),
-            Rejected,
+            Image,
             "refused an image",
         ),
         (
             refuse(404, "No endpoints found that support image input"),
-            Rejected,
+            Image,
             "refused an image",
         ),
     ] {
@@ -221,9 +222,13 @@ async fn refusals_say_what_to_do() {
         let model = server.model_with(Openai, |config| config.id = "llama-vision".into());
         let error = ask(&model, &[user_with_image(b"a")]).await.unwrap_err();
         assert!(
-            error.kind == kind && error.message.contains(words),
+            error.kind == kind && error.cause.contains(words),
             "{error:?}"
         );
+        let names_a_setting = ["--", "TURNWIRE", "`", "HTTP", "credit"]
+            .iter()
+            .any(|word| error.message.contains(word));
+        assert!(!names_a_setting, "{error:?}");
     }
 }
 
@@ -243,11 +248,8 @@ async fn errors_inside_a_200_fail_the_step() {
         format!("{:#}\n", json!({"error": {"message": "Boom"}})),
     ] {
         let answer = Answer::stream(format!("{token}{error}data: [DONE]\n\n"));
-        let message = read(Openai, answer).await.unwrap_err().message;
-        assert_eq!(
-            message, "The model server failed: \"Boom\". Try again later.",
-            "{error}"
-        );
+        let message = read(Openai, answer).await.unwrap_err().cause;
+        assert_eq!(message, "The model server failed: \"Boom\".", "{error}");
     }
     for broken in [
         sse(&[finish("error")]),
@@ -272,7 +274,7 @@ async fn an_unfinished_stream_is_an_error() {
             let error = read(provider, Answer::stream(first_event).then(end))
                 .await
                 .unwrap_err();
-            assert!(error.message.contains("broke off"), "{error}");
+            assert!(error.cause.contains("broke off"), "{error}");
         }
     }
 }
@@ -288,7 +290,7 @@ async fn deadlines_name_their_settings() {
             ask(&model, &[user("Hi")])
                 .await
                 .unwrap_err()
-                .message
+                .cause
                 .contains("--model-first-byte-secs")
         );
     }
@@ -302,7 +304,7 @@ async fn deadlines_name_their_settings() {
         ask(&model, &[user("Hi")])
             .await
             .unwrap_err()
-            .message
+            .cause
             .contains("--model-silence-secs")
     );
     assert_eq!(ask(&model, &[user("Hi")]).await, Ok(said("a", &[])));
@@ -337,7 +339,7 @@ async fn a_reply_has_limits() {
             read(Openai, answer)
                 .await
                 .unwrap_err()
-                .message
+                .cause
                 .contains(limit)
         );
     }
@@ -356,18 +358,18 @@ async fn no_secret_reaches_a_message() {
             .headers
             .insert("X-Team".into(), Secret("Bearer team-token".into()));
     });
-    let message = ask(&model, &[user("Hi")]).await.unwrap_err().message;
+    let message = ask(&model, &[user("Hi")]).await.unwrap_err().cause;
     let clean = "\"Saw key=[hidden], [hidden] [hidden] [hidden], [hidden] and [hidden] in x.\"";
     assert!(message.contains(clean), "{message}");
     assert!(
         !ask(&model, &[user("Hi")])
             .await
             .unwrap_err()
-            .message
+            .cause
             .contains("kxxxf")
     );
 
-    let hung_up = ask(&model, &[user("Hi")]).await.unwrap_err().message;
+    let hung_up = ask(&model, &[user("Hi")]).await.unwrap_err().cause;
     assert!(
         hung_up.contains("--model-url") && !hung_up.contains("secret"),
         "{hung_up}"

@@ -9,13 +9,14 @@ mod properties;
 mod responses;
 mod schemas;
 mod server;
+mod vendors;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Image, ImageData, Message, Model, ModelError, Prompt, ToolSpecs};
+use super::{Image, ImageData, Message, Model, ModelError, Prompt, Retries, ToolSpecs};
 use crate::config::{ModelConfig, Provider, Secret};
 use crate::domain::{Channel, Parts, Reply, ToolCall, ToolSpec};
 use server::{Answer, Server};
@@ -59,7 +60,9 @@ async fn run(model: &Model, prompt: &Prompt<'_>) -> Result<Reply, ModelError> {
         assert!(!token.is_empty());
         parts.push(channel, token);
     };
-    let reply = model.reply(prompt, &mut collect).await?;
+    let reply = model
+        .reply(prompt, &mut Retries::patient(), &mut collect)
+        .await?;
     assert!(reply.parts.is_empty());
     Ok(Reply { parts, ..reply })
 }

@@ -7,8 +7,9 @@ use proptest::test_runner::RngSeed;
 use super::anthropic::{delta, start};
 use super::responses::event;
 use super::*;
-use crate::model::request::Request;
-use crate::model::stream::{Decoder, Draft};
+use crate::model::request::{self, Request};
+use crate::model::stream::{Decoder, ReplyBuilder};
+use crate::model::vendor::Vendor;
 
 const PROVIDERS: [Provider; 3] = [
     Provider::Openai,
@@ -255,15 +256,15 @@ fn stream(provider: Provider, tokens: &[Token], calls: &[ToolCall], rng: &mut Rn
 fn decode(provider: Provider, mut bytes: &[u8], rng: &mut Rng) -> Option<(Parts, Vec<ToolCall>)> {
     let mut parts = Parts::default();
     let mut collect = |channel, token: &str| parts.push(channel, token);
-    let (mut decoder, mut draft) = (Decoder::new(provider), Draft::new(&mut collect));
+    let (mut decoder, mut builder) = (Decoder::new(provider), ReplyBuilder::new(&mut collect));
     let longest = [1, 7, 300, 100_000][rng.usize(..4)];
     while !bytes.is_empty() {
         let read = bytes.split_off(..rng.usize(..=longest).min(bytes.len()))?;
-        decoder.feed(read, &mut draft).ok()?;
+        decoder.feed(read, &mut builder).ok()?;
     }
-    decoder.finish(&mut draft).ok()?;
-    draft.flush();
-    let calls = draft.into_reply("", None).calls;
+    decoder.finish(&mut builder).ok()?;
+    builder.flush();
+    let calls = builder.into_reply("", false, None).calls;
     Some((parts, calls))
 }
 
@@ -300,8 +301,9 @@ proptest! {
     fn any_text_is_written_as_itself(text in "x([a-z]{0,70}[\\x00-\\x20\"\\\\é😀]){0,6}") {
         let prompt = Prompt { system: "", messages: &[user(&text)], tools: &tools(&[]), may_call_tools: true };
         let config = config(Provider::Openai, "http://h");
-        let request = Request { config: &config, prompt: &prompt, quirks: Default::default(), replay_format: "" };
-        let body = reqwest::Body::from(request.write());
+        let quirks = Default::default();
+        let request = Request::new(&config, Vendor::Unknown, &quirks, &prompt);
+        let body = reqwest::Body::from(request::write(&request));
         let body: Value = serde_json::from_slice(body.as_bytes().unwrap()).unwrap();
         prop_assert_eq!(&body["messages"][0]["content"], &text);
     }

@@ -110,7 +110,7 @@ async fn every_ending_has_its_meaning() {
     };
     for (last, expected) in [
         (incomplete("max_output_tokens"), Ok(Stop::Length)),
-        (incomplete("content_filter"), Ok(Stop::Refused)),
+        (incomplete("content_filter"), Err(ModelErrorKind::Filtered)),
         (
             event("refusal.delta", json!({"delta": "No."})),
             Ok(Stop::Refused),
@@ -122,7 +122,7 @@ async fn every_ending_has_its_meaning() {
         ),
         (
             json!({"type": "error", "code": "invalid_prompt", "message": "No"}),
-            Err(ModelErrorKind::Rejected),
+            Err(ModelErrorKind::Filtered),
         ),
     ] {
         let answer = Answer::stream(sse(&[last, event("completed", json!({}))]));

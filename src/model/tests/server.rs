@@ -111,8 +111,13 @@ impl Server {
     async fn serve(self: Arc<Self>, mut socket: BufReader<TcpStream>) -> Option<()> {
         loop {
             let seen = read_request(&mut socket).await?;
-            self.seen.lock().push(seen);
-            let answer = self.script.lock().pop_front()?;
+            let answer = match seen.json.is_null() {
+                true => Answer::status(404, ""),
+                false => {
+                    self.seen.lock().push(seen);
+                    self.script.lock().pop_front()?
+                }
+            };
             if answer.status != 0 {
                 let Answer {
                     status, headers, ..
@@ -153,12 +158,16 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> Option<Seen> {
     let headers: HashMap<_, _> = fields
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .collect();
-    let mut body = vec![0; headers["content-length"].parse().unwrap()];
+    let length = headers.get("content-length").cloned();
+    let mut body = vec![0; length.as_ref().map_or(0, |length| length.parse().unwrap())];
     socket.read_exact(&mut body).await.ok()?;
     Some(Seen {
         target: head.split(' ').nth(1)?.to_owned(),
         headers,
-        json: serde_json::from_slice(&body).unwrap(),
+        json: match length {
+            Some(_) => serde_json::from_slice(&body).unwrap(),
+            None => Value::Null,
+        },
         text: String::from_utf8(body).unwrap(),
         client_port: socket.get_ref().peer_addr().ok()?.port(),
     })

@@ -40,6 +40,18 @@ impl Host {
         F: Future<Output = R> + Send,
         R: IntoResponse,
     {
+        Self::behind(axum::Router::new(), answer).await
+    }
+
+    /// Requests that `routes` answers are not recorded.
+    pub async fn behind<F, R>(
+        routes: axum::Router,
+        answer: impl Fn(Received) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = R> + Send,
+        R: IntoResponse,
+    {
         let (record, received) = watch::channel(Vec::new());
         let answer = Arc::new(answer);
         let handle = async move |uri: Uri, headers: HeaderMap, bytes: Bytes| {
@@ -53,7 +65,7 @@ impl Host {
             record.send_modify(|all| all.push(request.clone()));
             answer(request).await.into_response()
         };
-        let router = axum::Router::new().fallback(handle);
+        let router = routes.fallback(handle);
         let router = router.layer(axum::extract::DefaultBodyLimit::disable());
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

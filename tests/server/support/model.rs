@@ -114,7 +114,14 @@ pub async fn scripted(steps: impl IntoIterator<Item = Step>) -> Host {
 
 /// A model that answers by the body of the request.
 pub async fn model(answer: impl Fn(&Value) -> Step + Send + Sync + 'static) -> Host {
-    Host::start(move |request| std::future::ready(answer(&request.json))).await
+    let no_list = || axum::routing::get(async || StatusCode::NOT_IMPLEMENTED);
+    let routes = axum::Router::new()
+        .route("/v1/models", no_list())
+        .route("/v1/models/{id}", no_list());
+    Host::behind(routes, move |request| {
+        std::future::ready(answer(&request.json))
+    })
+    .await
 }
 
 /// The messages of a request, without the system prompt.

@@ -83,12 +83,15 @@ impl<'a> CallIds<'a> {
     }
 }
 
-/// A model may have made up a name that providers refuse in history.
-pub fn name(call: &ToolCall) -> Cow<'_, str> {
-    if is_identifier(&call.name) {
-        return Cow::Borrowed(&call.name);
+/// A name that every provider takes, in history too, where a model may have made one up. Gemini
+/// wants a letter first.
+pub fn legal_name(name: &str) -> Cow<'_, str> {
+    let starts_with_letter = name.starts_with(|c: char| c.is_ascii_alphabetic());
+    if starts_with_letter && is_identifier(name) {
+        return Cow::Borrowed(name);
     }
-    let chars = call.name.chars().take(MAX_NAME_CHARS);
+    let prefix = if starts_with_letter { "" } else { "t_" };
+    let chars = prefix.chars().chain(name.chars()).take(MAX_NAME_CHARS);
     chars
         .map(|c| if is_identifier_char(c) { c } else { '_' })
         .collect()

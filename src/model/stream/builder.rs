@@ -2,48 +2,38 @@
 
 use std::borrow::Cow;
 
-use super::{MAX_CALLS, MAX_REPLY_BYTES};
+use super::finish_reason::stop_for;
+use super::usage::TokenCounts;
 use crate::config::Prices;
-use crate::domain::{Channel, Reply, Stop, ToolCall, Usage};
-use crate::model::Tokens;
-use crate::model::error::Failure;
-use crate::model::replay::{self, Kept, Kind, Place};
-use crate::model::request::new_call_id;
+use crate::domain::{Channel, Reply, Stop, ToolCall};
+use crate::model::calls::new_call_id;
+use crate::model::error::AttemptError;
+use crate::model::limits::{MAX_CALLS, MAX_REPLY_BYTES};
+use crate::model::prompt::{TokenSink, is_blank};
+use crate::model::replay::{self, ReplayItem, ReplayKind, ReplyOffset};
 
 /// A batch of tokens goes out at this size, and a larger buffer is not kept.
 const MAX_BATCH_BYTES: usize = 8 << 10;
-/// What Anthropic charges for writing to its cache, against plain input.
-const CACHE_WRITE_RATE: f64 = 1.25;
 
-pub struct Draft<'a> {
-    tokens: Tokens<'a>,
+pub struct ReplyBuilder<'a> {
+    tokens: TokenSink<'a>,
     batch: String,
     channel: Channel,
-    has_spoken: bool,
+    has_streamed: bool,
+    has_text: bool,
     text_bytes: usize,
     bytes: usize,
-    kept: Vec<Kept<'static>>,
+    kept: Vec<ReplayItem<'static>>,
     /// Any field may still be empty.
     pub calls: Vec<ToolCall>,
-    pub counts: Counts,
+    pub counts: TokenCounts,
     /// Set once the provider has said that the answer is complete.
     pub stop: Option<Stop>,
-}
-
-/// Running totals: the last report wins.
-#[derive(Default)]
-pub struct Counts {
-    /// Cached tokens included.
-    pub prompt: u64,
-    pub cache_read: u64,
-    pub cache_written: u64,
-    pub completion: u64,
-    pub cost_usd: Option<f64>,
-}
-
-/// Keeps `total` when a later report leaves it out, or gives zero in its place.
-pub fn update(total: &mut u64, reported: Option<u64>) {
-    *total = reported.filter(|count| *count > 0).unwrap_or(*total);
+    /// The finish reason that gave `stop`, as the provider wrote it.
+    finish_reason: String,
+    /// Why the model refused, in its provider's words.
+    pub explanation: String,
+    pub is_from_ollama: bool,
 }
 
 /// Sets a field that a server may send late, or again.
@@ -53,33 +43,38 @@ fn set(field: &mut String, value: &str) {
     }
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(tokens: Tokens<'a>) -> Self {
+impl<'a> ReplyBuilder<'a> {
+    pub fn new(tokens: TokenSink<'a>) -> Self {
         Self {
             tokens,
             batch: String::new(),
             channel: Channel::Text,
-            has_spoken: false,
+            has_streamed: false,
+            has_text: false,
             text_bytes: 0,
             bytes: 0,
             kept: Vec::new(),
             calls: Vec::new(),
-            counts: Counts::default(),
+            counts: TokenCounts::default(),
             stop: None,
+            finish_reason: String::new(),
+            explanation: String::new(),
+            is_from_ollama: false,
         }
     }
 
-    pub fn token(&mut self, channel: Channel, token: &str) -> Result<(), Failure> {
+    pub fn token(&mut self, channel: Channel, token: &str) -> Result<(), AttemptError> {
         if token.is_empty() {
             return Ok(());
         }
-        self.spend(token.len())?;
+        self.reserve(token.len())?;
         if channel != self.channel || self.batch.len() >= MAX_BATCH_BYTES {
             self.flush();
             self.channel = channel;
         }
         if channel == Channel::Text {
             self.text_bytes += token.len();
+            self.has_text = self.has_text || !is_blank(token);
         }
         self.batch.push_str(token);
         Ok(())
@@ -88,7 +83,7 @@ impl<'a> Draft<'a> {
     pub fn flush(&mut self) {
         if self.has_waiting_tokens() {
             (self.tokens)(self.channel, &self.batch);
-            self.has_spoken = true;
+            self.has_streamed = true;
             self.batch.clear();
             self.batch.shrink_to(2 * MAX_BATCH_BYTES);
         }
@@ -98,28 +93,71 @@ impl<'a> Draft<'a> {
         !self.batch.is_empty()
     }
 
-    /// Whether a token has gone out, after which there is no second try.
-    pub fn has_spoken(&self) -> bool {
-        self.has_spoken
+    /// Whether a token of either channel has gone out.
+    pub fn has_streamed(&self) -> bool {
+        self.has_streamed
+    }
+
+    /// Whether the answer itself has begun, as opposed to reasoning or white space.
+    pub fn has_text(&self) -> bool {
+        self.has_text
+    }
+
+    /// Changes whenever the model has added something.
+    pub fn progress(&self) -> (usize, bool) {
+        (self.bytes, self.stop.is_some())
+    }
+
+    /// Gateways may add a plain `stop` to the usage chunk, after the real reason.
+    pub fn finish_with(&mut self, reason: &str) {
+        if self.stop.is_none_or(|stop| stop == Stop::Finished)
+            && let Some(stop) = stop_for(reason)
+        {
+            self.stop = Some(stop);
+            reason.clone_into(&mut self.finish_reason);
+        }
+    }
+
+    /// Fails unless the finished stream is an answer. One that was refused midway ends with the reason.
+    pub fn check_stop(&mut self) -> Result<(), AttemptError> {
+        let explanation = std::mem::take(&mut self.explanation);
+        match self.stop {
+            Some(Stop::Interrupted) => {
+                return Err(AttemptError::EndedEarly(self.finish_reason.clone()));
+            }
+            Some(Stop::Refused) if !self.has_text => {
+                let detail = self
+                    .finish_reason
+                    .split_once(':')
+                    .map(|(_, detail)| detail.to_owned());
+                return Err(AttemptError::Filtered(detail.unwrap_or(explanation)));
+            }
+            Some(Stop::Refused) if !explanation.is_empty() => {
+                self.token(Channel::Text, &format!("\n\n{explanation}"))?;
+                self.flush();
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
         self.text_bytes == 0 && self.calls.is_empty()
     }
 
-    /// Counts bytes that the reply holds against its limit.
-    pub fn spend(&mut self, bytes: usize) -> Result<(), Failure> {
+    /// TokenCounts bytes that the reply holds against its limit.
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), AttemptError> {
         self.bytes += bytes;
         match self.bytes > MAX_REPLY_BYTES {
-            true => Err(Failure::TooLarge),
+            true => Err(AttemptError::TooLarge),
             false => Ok(()),
         }
     }
 
     /// Adds an empty call, and gives its position.
-    pub fn open_call(&mut self) -> Result<usize, Failure> {
+    pub fn open_call(&mut self) -> Result<usize, AttemptError> {
         if self.calls.len() == MAX_CALLS {
-            return Err(Failure::TooManyCalls);
+            return Err(AttemptError::TooManyCalls);
         }
         let (id, name, arguments) = Default::default();
         self.calls.push(ToolCall {
@@ -137,7 +175,7 @@ impl<'a> Draft<'a> {
         id: &str,
         name: &str,
         arguments: &str,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), AttemptError> {
         let size = |call: &ToolCall| call.id.len() + call.name.len() + call.arguments.len();
         let call = &mut self.calls[at];
         let before = size(call);
@@ -145,7 +183,7 @@ impl<'a> Draft<'a> {
         set(&mut call.name, name);
         call.arguments.push_str(arguments);
         let growth = size(call).saturating_sub(before);
-        self.spend(growth)
+        self.reserve(growth)
     }
 
     /// Forgets the call's arguments, so that whole ones can replace them.
@@ -153,22 +191,34 @@ impl<'a> Draft<'a> {
         self.bytes -= std::mem::take(&mut self.calls[at].arguments).len();
     }
 
-    pub fn place(&self) -> Place {
-        Place {
+    pub fn offset(&self) -> ReplyOffset {
+        ReplyOffset {
             text_bytes: self.text_bytes,
             calls: self.calls.len(),
         }
     }
 
-    pub fn keep(&mut self, kind: Kind, place: Place, json: String) {
-        self.kept.push(Kept {
+    pub fn keep(&mut self, kind: ReplayKind, offset: ReplyOffset, json: String) {
+        self.kept.push(ReplayItem {
             kind,
-            place,
+            offset,
             json: Cow::Owned(json),
         });
     }
 
-    pub fn into_reply(mut self, replay_format: &str, prices: Option<Prices>) -> Reply {
+    pub fn into_reply(
+        mut self,
+        replay_format: &str,
+        voids_replay: bool,
+        prices: Option<Prices>,
+    ) -> Reply {
+        if voids_replay {
+            self.keep(
+                ReplayKind::VoidsEarlier,
+                ReplyOffset::default(),
+                String::new(),
+            );
+        }
         let stop = self.stop.unwrap_or_default();
         if stop == Stop::Refused {
             self.calls.clear();
@@ -198,26 +248,5 @@ fn complete(call: &mut ToolCall, earlier: &[ToolCall], is_cut: bool) {
     if call.arguments.trim().is_empty() {
         // A call that was cut off before its arguments must not run as if it had none.
         call.arguments = if is_cut { "{" } else { "{}" }.into();
-    }
-}
-
-impl Counts {
-    fn usage(&self, prices: Option<Prices>) -> Option<Usage> {
-        let has_tokens = self.prompt > 0 || self.completion > 0;
-        let priced = prices.filter(|_| has_tokens).map(|prices| {
-            let cached = self.cache_read.saturating_add(self.cache_written);
-            let input = self.prompt.saturating_sub(cached) as f64
-                + self.cache_written as f64 * CACHE_WRITE_RATE;
-            let cached_input = self.cache_read as f64 * prices.cached_input.unwrap_or(prices.input);
-            (input * prices.input + cached_input + self.completion as f64 * prices.output) / 1e6
-        });
-        let cost_usd = priced.or(self
-            .cost_usd
-            .filter(|cost| cost.is_finite() && *cost >= 0.0));
-        (has_tokens || cost_usd.is_some()).then_some(Usage {
-            prompt_tokens: self.prompt,
-            completion_tokens: self.completion,
-            cost_usd,
-        })
     }
 }

@@ -1,0 +1,250 @@
+//! One step of the model: its prompt is made to fit, and a failure is retried, worked around or
+//! handed to the fallback model.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::journal::{Journal, Superseded};
+use super::model_call::ModelCaller;
+use super::recovery::Recovery;
+use super::window::Window;
+use super::{images, sizing, summary};
+use crate::domain::{Entry, Record, Reply, Stop};
+use crate::model::{
+    Model, ModelError, ModelErrorKind, Prompt, PromptSource, Retries, TOKENS_PER_IMAGE, ToolSpecs,
+    estimate_tokens,
+};
+use crate::workspace::Workspace;
+
+pub(super) struct ModelStep<'a, 'm> {
+    pub caller: ModelCaller<'a>,
+    /// `None` once it has taken over.
+    pub fallback: Option<&'m Model>,
+    pub system: &'a str,
+    pub tools: &'a ToolSpecs,
+    pub may_call_tools: bool,
+    pub max_history_tokens: usize,
+    pub workspace: &'a Workspace,
+}
+
+/// The outer error ends the runner, and the inner one the attempt.
+type Attempt<T> = Result<Result<T, ModelError>, Superseded>;
+
+impl<'a, 'm: 'a> ModelStep<'a, 'm> {
+    /// Notes a reply, or the turn's failure. Gives the fallback model if that took over.
+    pub async fn run(
+        mut self,
+        journal: &mut impl Journal,
+    ) -> Result<Option<&'m Model>, Superseded> {
+        let Err(mut error) = self.ask_until_answered(journal).await? else {
+            return Ok(None);
+        };
+        if let Some(fallback) = self.fallback.take().filter(|_| !has_text(journal)) {
+            restart(journal).await?;
+            self.caller.model = fallback;
+            let Err(second) = Box::pin(self.ask_until_answered(journal)).await? else {
+                return Ok(Some(fallback));
+            };
+            let cause = format!("{error} The fallback model failed too: {second}");
+            // A refusal is what the user can act on.
+            if error.kind != ModelErrorKind::Filtered {
+                error = second;
+            }
+            error.cause = cause;
+        }
+        // A refused reply is what takes its turn out of later prompts.
+        let (parts, is_refused) = (journal.streamed(), error.kind == ModelErrorKind::Filtered);
+        if is_refused || !parts.is_empty() {
+            journal.note(Entry::Reply(Box::new(Reply {
+                parts,
+                usage: error.usage,
+                stop: if is_refused {
+                    Stop::Refused
+                } else {
+                    Stop::Interrupted
+                },
+                ..Reply::default()
+            })));
+        }
+        journal.note(Entry::End(error.into()));
+        Ok(None)
+    }
+
+    async fn ask_until_answered(&self, journal: &mut impl Journal) -> Attempt<()> {
+        let mut recovery = Recovery::default();
+        let mut retries = match self.fallback {
+            Some(_) => Retries::few(),
+            None => Retries::patient(),
+        };
+        loop {
+            let prompt = match self.fitted_window(journal, &recovery, &mut retries).await? {
+                Ok(window) => StepPrompt::new(self, window),
+                Err(error) => return Ok(Err(error)),
+            };
+            let mut unreleased = Some(&prompt);
+            let mut stream = |channel, token: &str| {
+                journal.stream(channel, token);
+                if let Some(prompt) = unreleased.take() {
+                    prompt.release();
+                }
+            };
+            let error = match self.caller.call(&prompt, &mut retries, &mut stream).await {
+                Ok(mut reply) => {
+                    if !reply.calls.is_empty() {
+                        make_ids_unique(&mut reply, &journal.history().await?);
+                    }
+                    recovery.keep(&mut reply, self.caller.model);
+                    reply.parts = journal.streamed();
+                    journal.note(Entry::Reply(Box::new(reply)));
+                    return Ok(Ok(()));
+                }
+                Err(error) => error,
+            };
+            // Plain clients cannot take text back, and would show the answer twice.
+            if has_text(journal) {
+                return Ok(Err(error));
+            }
+            let may_go_on = error.retry_in.is_some() || {
+                let window = match prompt.window() {
+                    Some(window) => window,
+                    None => Arc::new(self.window(journal, &recovery).await?),
+                };
+                Box::pin(recovery.try_next(error.kind, &window, self.workspace)).await
+            };
+            if !may_go_on {
+                return Ok(Err(error));
+            }
+            restart(journal).await?;
+            if let Some(wait) = error.retry_in {
+                tokio::time::sleep(wait).await;
+            }
+        }
+    }
+
+    /// Saves what is waiting, and reads the history, made to fit the model.
+    async fn fitted_window(
+        &self,
+        journal: &mut impl Journal,
+        recovery: &Recovery,
+        retries: &mut Retries,
+    ) -> Attempt<Window> {
+        journal.save().await?;
+        let budget = self.history_budget(recovery);
+        let mut window = self.window(journal, recovery).await?;
+        if !sizing::fits(&window, budget) {
+            match Box::pin(summary::summarize(self.caller, retries, &window, budget)).await {
+                Ok(Some(summary)) => {
+                    journal.note(summary);
+                    journal.save().await?;
+                    window = self.window(journal, recovery).await?;
+                }
+                Ok(None) => {}
+                Err(error) => return Ok(Err(error)),
+            }
+            sizing::shorten_results(&mut window, budget);
+        }
+        images::load(&mut window, self.workspace).await;
+        Ok(Ok(window))
+    }
+
+    async fn window(
+        &self,
+        journal: &impl Journal,
+        recovery: &Recovery,
+    ) -> Result<Window, Superseded> {
+        let mut window = Window::new(journal.history().await?, &recovery.omission.history);
+        window.refused_images.extend(&recovery.images.refused);
+        window
+            .fetched_images
+            .extend_from_slice(&recovery.images.fetched);
+        if recovery.omission.all_images {
+            let all: Vec<_> = window.images().map(|image| image.id).collect();
+            window.refused_images.extend(all);
+        }
+        let by_tokens = (self.history_budget(recovery) / 2 / TOKENS_PER_IMAGE).max(1);
+        let by_provider = recovery
+            .max_images
+            .unwrap_or(self.caller.model.max_images());
+        images::choose(&mut window, by_tokens.min(by_provider));
+        Ok(window)
+    }
+
+    /// The tokens that are left for messages. `max_history_tokens` is a wish, and the context a fact.
+    fn history_budget(&self, recovery: &Recovery) -> usize {
+        let fixed = estimate_tokens(self.system) + self.tools.tokens();
+        let wished = self
+            .max_history_tokens
+            .saturating_sub(fixed)
+            .max(self.max_history_tokens / 2);
+        let context = self.caller.model.max_prompt_tokens();
+        let limits = context
+            .map(|tokens| tokens.saturating_sub(fixed))
+            .into_iter()
+            .chain(recovery.max_tokens);
+        limits.fold(wished, usize::min)
+    }
+}
+
+/// A step's prompt. Its window is released at the first token, so a streaming turn holds neither
+/// its conversation's history nor its images.
+struct StepPrompt<'a> {
+    system: &'a str,
+    tools: &'a ToolSpecs,
+    may_call_tools: bool,
+    window: Mutex<Option<Arc<Window>>>,
+}
+
+impl<'a> StepPrompt<'a> {
+    fn new(step: &ModelStep<'a, '_>, window: Window) -> Self {
+        Self {
+            system: step.system,
+            tools: step.tools,
+            may_call_tools: step.may_call_tools,
+            window: Mutex::new(Some(Arc::new(window))),
+        }
+    }
+
+    fn window(&self) -> Option<Arc<Window>> {
+        self.window.lock().clone()
+    }
+
+    fn release(&self) {
+        self.window.lock().take();
+    }
+}
+
+impl PromptSource for StepPrompt<'_> {
+    fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
+        read(&Prompt {
+            system: self.system,
+            messages: &self.window().unwrap_or_default().messages(),
+            tools: self.tools,
+            may_call_tools: self.may_call_tools,
+        })
+    }
+}
+
+fn has_text(journal: &impl Journal) -> bool {
+    !journal.streamed().text().trim().is_empty()
+}
+
+/// Tells clients to discard what the step has streamed.
+async fn restart(journal: &mut impl Journal) -> Result<(), Superseded> {
+    if !journal.streamed().is_empty() {
+        journal.note(Entry::Retried);
+    }
+    journal.save().await
+}
+
+/// Some servers number their calls anew in every reply, and an approval must name only one call.
+fn make_ids_unique(reply: &mut Reply, history: &[Arc<Record>]) {
+    for call in &mut reply.calls {
+        let taken = history.iter().any(|record| {
+            matches!(&record.entry, Entry::Reply(earlier) if earlier.calls.iter().any(|c| c.id == call.id))
+        });
+        if taken {
+            call.id = format!("call_{}", uuid::Uuid::new_v4().simple());
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How many tokens a window takes, and the two ways to make it fit: a cut before which all is
+//! summarized, and shorter tool results.
+
+use super::window::{Window, edit, text_and_images};
+use crate::domain::{Entry, Record};
+use crate::model::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, count_reply, estimate_tokens};
+
+/// What a shortened text keeps at least, its notice included.
+const MIN_TEXT_TOKENS: usize = 100;
+
+fn count_record(record: &Record, count: fn(&str) -> usize) -> usize {
+    let (text, images) = text_and_images(record);
+    let own_words = match &record.entry {
+        Entry::User(user) => count(&user.text),
+        Entry::Reply(reply) => count_reply(reply, count),
+        Entry::Result(_) => 0,
+        _ => return 0,
+    };
+    TOKENS_PER_MESSAGE + own_words + count(text) + images.len() * TOKENS_PER_IMAGE
+}
+
+fn count_window(window: &Window, count: fn(&str) -> usize) -> usize {
+    let records = window
+        .records
+        .iter()
+        .map(|record| count_record(record, count));
+    records.sum::<usize>() + window.summary.as_ref().map_or(0, |(_, text)| count(text))
+}
+
+pub(super) fn tokens(window: &Window) -> usize {
+    count_window(window, estimate_tokens)
+}
+
+/// No token is less than a byte, so most windows are seen to fit without reading their text.
+pub(super) fn fits(window: &Window, budget: usize) -> bool {
+    count_window(window, str::len) <= budget || tokens(window) <= budget
+}
+
+/// The oldest record from which the rest fits `budget`, or else the newest that may come first.
+/// That is the start of a turn, or a step of the current turn, so no call loses its result.
+pub(super) fn cut(window: &Window, budget: usize) -> Option<&Record> {
+    let current_turn = window.records.last()?.turn;
+    let sizes: Vec<_> = window
+        .records
+        .iter()
+        .map(|record| count_record(record, estimate_tokens))
+        .collect();
+    let mut left: usize = sizes.iter().sum();
+    let (mut cut, mut steps) = (None, 0);
+    for (index, record) in window.records.iter().enumerate() {
+        let may_come_first = match record.entry {
+            Entry::User(_) => index > 0,
+            Entry::Reply(_) if record.turn == current_turn => {
+                steps += 1;
+                steps > 1
+            }
+            _ => false,
+        };
+        if may_come_first {
+            cut = Some(&**record);
+            if left <= budget {
+                break;
+            }
+        }
+        left -= sizes[index];
+    }
+    cut
+}
+
+/// Whether a smaller budget would give a smaller prompt.
+pub(super) fn can_shrink(window: &Window) -> bool {
+    let mut texts = window
+        .records
+        .iter()
+        .map(|record| text_and_images(record).0);
+    cut(window, 0).is_some() || texts.any(|text| estimate_tokens(text) > MIN_TEXT_TOKENS)
+}
+
+/// Shortens the longest results and notes until the window fits. The journal keeps them whole.
+pub(super) fn shorten_results(window: &mut Window, budget: usize) {
+    let texts = window
+        .records
+        .iter()
+        .map(|record| text_and_images(record).0);
+    let sizes: Vec<_> = texts.map(estimate_tokens).collect();
+    let others = tokens(window) - sizes.iter().sum::<usize>();
+    // A long message must not leave its tools without a word.
+    let room = budget.saturating_sub(others).max(budget / 4);
+    let share = fair_share(&sizes, room).max(MIN_TEXT_TOKENS);
+    for (record, size) in window.records.iter_mut().zip(sizes) {
+        if size > share {
+            edit(record, |text, _| shorten(text, share));
+        }
+    }
+}
+
+/// The largest limit under which `sizes` add up to at most `room`: small ones stay whole, and the
+/// large ones share the rest.
+pub(super) fn fair_share(sizes: &[usize], mut room: usize) -> usize {
+    let mut sizes = sizes.to_vec();
+    sizes.sort_unstable();
+    for (index, size) in sizes.iter().enumerate() {
+        let share = room / (sizes.len() - index);
+        if *size > share {
+            return share;
+        }
+        room -= size;
+    }
+    usize::MAX
+}
+
+fn shorten(text: &mut String, tokens: usize) {
+    let notice = format!(
+        "\n[Cut here to fit your context. The whole has {} bytes. Read less at a time, or search or query for what you need.]",
+        text.len()
+    );
+    let room = tokens.saturating_sub(estimate_tokens(&notice));
+    loop {
+        let size = estimate_tokens(text);
+        if size <= room {
+            break;
+        }
+        text.truncate(text.floor_char_boundary(text.len() * room / size));
+    }
+    // Half a row would give the model a wrong number.
+    if let Some(line_end) = text.rfind('\n').filter(|end| *end > text.len() / 2) {
+        text.truncate(line_end);
+    }
+    *text += &notice;
+}

@@ -1,0 +1,114 @@
+//! Every request is made to fit the model's context.
+
+use axum::response::IntoResponse;
+
+use crate::support::*;
+
+const QUESTION: &str = "Which is the longest?";
+
+/// Twenty results of 28 KB in one step, and then an answer.
+fn reads_twenty(request: &Value) -> Step {
+    match messages(request).last().unwrap()["content"] == QUESTION {
+        true => calls_all("", &vec![("look", json!({})); 20]),
+        false => says("The last."),
+    }
+}
+
+async fn large_results() -> String {
+    let host = Host::start(async |_| "a line of some words\n".repeat(1350)).await;
+    host.tool("look", true)
+}
+
+fn size(request: &Value) -> usize {
+    request.to_string().len()
+}
+
+#[tokio::test]
+async fn the_newest_step_shrinks_when_the_provider_finds_it_too_long() {
+    let model = model(|request| match size(request) > 100_000 {
+        true => fails(400, "This model's maximum context length is 25000 tokens."),
+        false => reads_twenty(request),
+    });
+    let server = Setup::with_model(model.await)
+        .toml(large_results().await)
+        .start()
+        .await;
+    let mut client = server.client().await;
+    assert_eq!(client.ask(QUESTION).await.text(), "The last.");
+    let texts = server.model().last_texts();
+    assert_eq!((texts[0].as_str(), texts.len()), (QUESTION, 22));
+    for result in &texts[2..] {
+        assert_holds(
+            result,
+            "some words\n[Cut here to fit your context. The whole has 28350 bytes.",
+        );
+    }
+    assert_eq!(client.ask("And now?").await.text(), "The last.");
+}
+
+#[tokio::test]
+async fn with_context_tokens_no_request_is_ever_too_long() {
+    let config = large_results().await + "[models.scripted]\ncontext_tokens = 12000";
+    let server = Setup::with_model(model(reads_twenty).await)
+        .toml(config)
+        .start()
+        .await;
+    let mut client = server.client().await;
+    for message in [QUESTION, "And now?", QUESTION] {
+        assert_eq!(client.ask(message).await.text(), "The last.");
+    }
+    client
+        .ask(&"many words ".repeat(10_000))
+        .await
+        .ended_in("AGENT_ERROR");
+    assert_holds(server.setup.log(), "context_tokens");
+    assert_eq!(client.ask("And now?").await.text(), "The last.");
+    for request in server.model().received() {
+        assert!(size(&request.json) <= 12_000 * 3, "{}", size(&request.json));
+    }
+}
+
+/// Reads 4,096 tokens at most, and says so only in its usage and, if `has_ps`, at `/api/ps`.
+async fn ollama(has_ps: bool) -> Host {
+    Host::start(move |request| async move {
+        if request.path == "/api/ps" {
+            let models = [json!({"name": "scripted:latest", "context_length": 4096})];
+            return axum::Json(json!({"models": &models[..usize::from(has_ps)]})).into_response();
+        }
+        let tokens = size(&request.json) / 4;
+        let delta = match messages(&request.json).last().unwrap()["content"] == QUESTION {
+            true => json!({"tool_calls": [{"id": "a", "function": {"name": "look"}}]}),
+            false => json!({"content": if tokens > 4096 { "Guessed." } else { "Read." }}),
+        };
+        let event = json!({
+            "system_fingerprint": "fp_ollama",
+            "choices": [{"delta": delta, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": tokens.min(4096)},
+        });
+        raw(format!("data: {event}\n\n")).into_response()
+    })
+    .await
+}
+
+#[tokio::test]
+async fn ollamas_context_is_asked_for_and_filled_no_further() {
+    let server = Setup::with_model(ollama(true).await)
+        .toml(large_results().await)
+        .start()
+        .await;
+    assert_eq!(server.client().await.ask(QUESTION).await.text(), "Read.");
+    assert_holds(server.setup.log(), "OLLAMA_CONTEXT_LENGTH");
+}
+
+#[tokio::test]
+async fn a_cut_prompt_fails_its_turn_and_no_later_one() {
+    let server = Setup::with_model(ollama(false).await)
+        .toml(large_results().await)
+        .start()
+        .await;
+    let mut client = server.client().await;
+    client.ask(QUESTION).await.ended_in("AGENT_ERROR");
+    assert_holds(server.setup.log(), "cut the prompt");
+    assert_holds(server.setup.log(), "OLLAMA_CONTEXT_LENGTH");
+    assert_eq!(client.ask(QUESTION).await.text(), "Read.");
+}
