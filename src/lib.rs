@@ -32,6 +32,9 @@ mod protocol;
 mod redact;
 mod telemetry;
 
+#[allow(dead_code, unused_imports)]
+mod fairness;
+
 mod auth;
 mod blobs;
 mod bus;

@@ -18,6 +18,7 @@ use super::Service;
 use super::listener::Peer;
 use crate::auth::{Auth, Identity};
 use crate::config::Config;
+use crate::fairness::CallerKey;
 use crate::protocol::{Code, Refusal, TOKEN_SUBPROTOCOL};
 
 pub struct Door {
@@ -153,8 +154,10 @@ impl FromRequestParts<Arc<Service>> for Admitted {
             .map(str::to_owned)
             .or_else(|| query_value(request, "token"));
         let token = token.as_deref().filter(|token| !token.is_empty());
+        let identity = door.auth.identify(token, address).await?;
+        CallerKey::of(&identity.caller).make_current();
         Ok(Self {
-            identity: door.auth.identify(token, address).await?,
+            identity,
             called: called_origin(headers),
         })
     }

@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 use super::Service;
 use super::lobby::{Lobby, turn_away};
 use crate::config::Limits;
+use crate::fairness::{CallerKey, client_network};
 
 const BACKLOG: u32 = 4096;
 /// Room for the largest tokens and cookies. It is what an unfinished handshake can make us hold.
@@ -80,7 +81,8 @@ async fn accept_forever(listener: TcpListener, service: &Arc<Service>) {
         let router = router.clone();
         let route = service_fn(move |mut request: Request<_>| {
             request.extensions_mut().insert(Peer { address });
-            router.call(request)
+            // Until its token is read, a request counts under its peer's network.
+            CallerKey::Network(client_network(ip)).scope(router.call(request))
         });
         let connection = http.serve_connection(TokioIo::new(stream), route);
         let mut connection = Box::pin(connection.with_upgrades());

@@ -5,25 +5,28 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{CachedStatement, ToSql, ffi, params_from_iter};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::StoreError;
 use super::sql::{Database, Row, Sql, Statement, pending_migrations};
+use crate::fairness::Pool;
 
 pub const FILE_NAME: &str = "turnwire.db";
-const READERS: usize = 4;
+const READERS: u64 = 4;
+const READER_WAIT: Duration = Duration::from_secs(30);
 const MAX_BATCH: usize = 256;
 
 pub struct Sqlite {
     path: PathBuf,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
-    reader_slots: Arc<Semaphore>,
+    readers: Pool,
     // Fields drop in this order: the queue ends the writer, and the lock outlasts both.
     queue: mpsc::Sender<Write>,
     _writer: Joined,
@@ -67,7 +70,7 @@ impl Sqlite {
         Ok(Self {
             path,
             idle_readers: Arc::default(),
-            reader_slots: Arc::new(Semaphore::new(READERS)),
+            readers: Pool::new("database readers", READERS, READER_WAIT),
             queue,
             _writer: Joined(Some(writer)),
             _folder_lock: folder_lock,
@@ -78,11 +81,8 @@ impl Sqlite {
 #[async_trait]
 impl Database for Sqlite {
     async fn read(&self, statement: Statement) -> Result<Vec<Row>, StoreError> {
-        let slot = self.reader_slots.clone().acquire_owned().await;
         let (path, idle) = (self.path.clone(), self.idle_readers.clone());
-        let read = tokio::task::spawn_blocking(move || {
-            // The read goes on when its caller is cancelled, so it must keep the slot itself.
-            let _slot = slot;
+        let read = self.readers.blocking(move || {
             let reader = idle.lock().pop();
             let mut reader = reader.map_or_else(|| Connection::open(&path), Ok)?;
             let rows = reader.read(&statement)?;

@@ -1,0 +1,49 @@
+//! Work that would block the runtime, on threads that callers share.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::task::JoinError;
+
+use super::pool::{Busy, Pool};
+
+/// Enough to keep the cores busy while some threads wait for the disk.
+static THREADS: LazyLock<Pool> =
+    LazyLock::new(|| Pool::new("threads", 2 * cores() + 2, Duration::from_secs(60)));
+
+#[derive(Debug, thiserror::Error)]
+pub enum BlockingError {
+    #[error(transparent)]
+    Busy(#[from] Busy),
+    /// The work panicked, or the runtime is shutting down.
+    #[error(transparent)]
+    Failed(#[from] JoinError),
+}
+
+/// `spawn_blocking` for work that a caller can cause. The work should take well under a second.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, BlockingError> {
+    THREADS.blocking(work).await
+}
+
+impl Pool {
+    /// Runs `work` on a blocking thread, with one unit of this pool.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, BlockingError> {
+        let permit = self.acquire().await?;
+        let thread = tokio::task::spawn_blocking(move || {
+            // The work goes on when its caller is cancelled, so the thread keeps the permit.
+            let _permit = permit;
+            work()
+        });
+        Ok(thread.await?)
+    }
+}
+
+/// The cores that this process may use.
+pub fn cores() -> u64 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
+}

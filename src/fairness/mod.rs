@@ -1,0 +1,21 @@
+//! Shares whatever is scarce among callers, so that none of them can make the others wait.
+//!
+//! Each scarce thing is a [`Pool`]. Its users take a [`Permit`], which counts against the current
+//! caller: a task-local [`CallerKey`] that is set for each request, socket and turn. Every pool
+//! follows the same rules.
+//!
+//! 1. A caller who holds some of a pool gets more only while as much stays free as they then hold.
+//!    One caller thus gets half at most, a second a quarter, and a newcomer finds room.
+//! 2. Of the callers who wait, the one who holds least goes first. Equals take turns.
+//! 3. Nobody waits past the pool's deadline.
+//!
+//! The local user is exempt from the first rule, since that server has no other user.
+
+mod blocking;
+mod caller;
+mod pool;
+mod scheduler;
+
+pub use blocking::{BlockingError, blocking, cores};
+pub use caller::{CallerKey, client_network};
+pub use pool::{Busy, Permit, Pool};
