@@ -33,7 +33,14 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo build --profile dist --locked --bin turnwire
-      - run: target/dist/turnwire --version
+      - name: A document worker parses a file
+        run: |
+          printf '<html><body><p>Tea &amp; biscuits</p></body></html>' >"$RUNNER_TEMP/menu.html"
+          target/dist/turnwire --data-dir "$RUNNER_TEMP/data" &
+          for _ in $(seq 30); do target/dist/turnwire health && break; sleep 1; done
+          target/dist/turnwire chat --file "$RUNNER_TEMP/menu.html" --save-dir "$RUNNER_TEMP" "Read this"
+          kill $!
+          grep -F 'Tea & biscuits' "$RUNNER_TEMP/report.md"
       - run: tar -czf "turnwire-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE -C target/dist turnwire
       - uses: actions/upload-artifact@v4
         with:

@@ -1,4 +1,7 @@
 //! What was made from a file, kept on disk so that the file is parsed once.
+//!
+//! Nothing here is synced, so a power cut can leave any file short or zeroed. An entry is therefore
+//! trusted only by the process that made it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -7,12 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
+use uuid::Uuid;
 use walkdir::WalkDir;
 
-use super::error::{DocumentError, Result};
+use super::error::Result;
 use super::worker::blocking;
 use crate::domain::ConversationId;
 
@@ -21,19 +25,29 @@ const MAX_IDLE: Duration = Duration::from_secs(3600);
 const FAILURE_KEPT: Duration = Duration::from_secs(300);
 const SCRATCH_PREFIX: &str = ".tmp";
 
-type Turnstile = tokio::sync::Mutex<()>;
+/// Held while an entry is looked up or made. Its reference count tells whether the entry is in use.
+type EntryLock = tokio::sync::Mutex<()>;
 
 pub(super) struct Cache {
     dir: PathBuf,
     max_bytes: u64,
-    in_use: parking_lot::Mutex<HashMap<PathBuf, Weak<Turnstile>>>,
+    run: Uuid,
+    in_use: parking_lot::Mutex<HashMap<PathBuf, Weak<EntryLock>>>,
 }
 
-/// A cached file and what its maker said of it. It is not evicted while this lives.
+/// A cached file and the summary that `make` gave. It is not evicted while this lives.
 pub(super) struct Entry<T> {
     pub path: PathBuf,
     pub summary: T,
-    _in_use: Arc<Turnstile>,
+    _in_use: Arc<EntryLock>,
+}
+
+/// Stored beside an entry, or in place of one that could not be made.
+#[derive(Serialize, Deserialize)]
+struct Record<T> {
+    run: Uuid,
+    bytes: u64,
+    outcome: Result<T>,
 }
 
 impl Cache {
@@ -41,6 +55,7 @@ impl Cache {
         Self {
             dir,
             max_bytes,
+            run: Uuid::new_v4(),
             in_use: Default::default(),
         }
     }
@@ -65,32 +80,32 @@ impl Cache {
     {
         let dir = self.dir.join(conversation.to_string());
         let path = dir.join(name);
-        let turnstile = self.turnstile(&path);
-        let turn = turnstile.lock().await;
-        let target = path.clone();
-        let summary = match blocking(move || Ok(recall(&target))).await? {
+        let lock = self.lock_for(&path);
+        let making = lock.lock().await;
+        let (target, run) = (path.clone(), self.run);
+        let summary = match blocking(move || Ok(recall(&target, run))).await? {
             Some(outcome) => outcome?,
             None => {
                 let scratch = blocking(move || Ok(scratch_in(&dir)?)).await?;
                 let outcome = make(scratch.to_path_buf()).await;
                 let target = path.clone();
-                blocking(move || keep(scratch, &target, outcome)).await?
+                blocking(move || keep(scratch, &target, run, outcome)).await?
             }
         };
-        drop(turn);
+        drop(making);
         Ok(Entry {
             path,
             summary,
-            _in_use: turnstile,
+            _in_use: lock,
         })
     }
 
-    fn turnstile(&self, path: &Path) -> Arc<Turnstile> {
+    fn lock_for(&self, path: &Path) -> Arc<EntryLock> {
         let mut in_use = self.in_use.lock();
         let slot = in_use.entry(path.to_owned()).or_default();
-        let turnstile = slot.upgrade().unwrap_or_default();
-        *slot = Arc::downgrade(&turnstile);
-        turnstile
+        let lock = slot.upgrade().unwrap_or_default();
+        *slot = Arc::downgrade(&lock);
+        lock
     }
 
     pub async fn forget(&self, conversation: ConversationId) {
@@ -109,7 +124,7 @@ impl Cache {
             in_use.keys().cloned().collect()
         };
         let (dir, max_bytes) = (self.dir.clone(), self.max_bytes);
-        let _ = tokio::task::spawn_blocking(move || evict(&dir, max_bytes, &in_use)).await;
+        let _ = crate::fairness::blocking(move || evict(&dir, max_bytes, &in_use)).await;
     }
 }
 
@@ -118,33 +133,44 @@ fn scratch_in(dir: &Path) -> io::Result<TempPath> {
     Ok(NamedTempFile::with_prefix_in(SCRATCH_PREFIX, dir)?.into_temp_path())
 }
 
-fn outcome_path(entry: &Path) -> PathBuf {
-    // Another version may read the same file differently.
-    entry.with_added_extension(concat!(env!("CARGO_PKG_VERSION"), ".json"))
+fn record_path(entry: &Path) -> PathBuf {
+    entry.with_added_extension("json")
 }
 
-fn recall<T: DeserializeOwned>(entry: &Path) -> Option<Result<T>> {
-    let record = outcome_path(entry);
-    let outcome: Result<T> = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
-    if outcome.is_err() {
-        return (idle_time(&record.metadata().ok()?) < FAILURE_KEPT).then_some(outcome);
+fn recall<T: DeserializeOwned>(entry: &Path, run: Uuid) -> Option<Result<T>> {
+    let record_path = record_path(entry);
+    let record: Record<T> = serde_json::from_slice(&fs::read(&record_path).ok()?).ok()?;
+    if record.run != run {
+        return None;
     }
-    for path in [entry, &record] {
+    if record.outcome.is_err() {
+        let age = idle_time(&record_path.metadata().ok()?);
+        return (age < FAILURE_KEPT).then_some(record.outcome);
+    }
+    for path in [entry, &record_path] {
         let file = File::options().write(true).open(path).ok()?;
         file.set_modified(SystemTime::now()).ok()?;
     }
-    Some(outcome)
+    (entry.metadata().ok()?.len() == record.bytes).then_some(record.outcome)
 }
 
-fn keep<T: Serialize>(scratch: TempPath, entry: &Path, outcome: Result<T>) -> Result<T> {
-    match outcome {
-        Ok(_) => scratch.persist(entry).map_err(io::Error::from)?,
-        Err(DocumentError::Disk(_) | DocumentError::NoWorker(_)) => return outcome,
-        Err(_) => {}
-    }
-    let record = serde_json::to_vec(&outcome).map_err(io::Error::from)?;
-    fs::write(outcome_path(entry), record)?;
-    outcome
+fn keep<T: Serialize>(scratch: TempPath, entry: &Path, run: Uuid, outcome: Result<T>) -> Result<T> {
+    let bytes = match &outcome {
+        Ok(_) => {
+            scratch.persist(entry).map_err(io::Error::from)?;
+            entry.metadata()?.len()
+        }
+        Err(error) if error.is_server_fault() => return outcome,
+        Err(_) => 0,
+    };
+    let record = Record {
+        run,
+        bytes,
+        outcome,
+    };
+    let json = serde_json::to_vec(&record).map_err(io::Error::from)?;
+    fs::write(record_path(entry), json)?;
+    record.outcome
 }
 
 fn idle_time(metadata: &fs::Metadata) -> Duration {

@@ -6,6 +6,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{byte_size, shorten};
+use crate::fairness::Busy;
 
 pub(super) type Result<T, E = DocumentError> = std::result::Result<T, E>;
 
@@ -31,6 +32,9 @@ pub enum DocumentError {
     NoWorker(String),
     #[error("the server could not use its disk: {0}")]
     Disk(String),
+    /// The server lacked something that the job needs, such as a process or a free worker.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{name}: {cause}")]
     InFile {
         name: String,
@@ -39,6 +43,15 @@ pub enum DocumentError {
 }
 
 impl DocumentError {
+    /// Whether the file is blameless, so that the same job may succeed later.
+    pub fn is_server_fault(&self) -> bool {
+        match self {
+            Self::NoWorker(_) | Self::Disk(_) | Self::Unavailable(_) => true,
+            Self::InFile { cause, .. } => cause.is_server_fault(),
+            _ => false,
+        }
+    }
+
     pub(super) fn damaged(cause: impl Display) -> Self {
         Self::Damaged(shorten(cause.to_string().trim(), 200, "…").into_owned())
     }
@@ -48,6 +61,12 @@ impl DocumentError {
             name: name.to_owned(),
             cause: Box::new(self),
         }
+    }
+}
+
+impl From<Busy> for DocumentError {
+    fn from(busy: Busy) -> Self {
+        Self::Unavailable(busy.to_string())
     }
 }
 

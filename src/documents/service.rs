@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use tempfile::TempPath;
 
 use super::cache::{Cache, Entry};
@@ -108,7 +108,7 @@ impl Documents {
     /// The passages that best match the query, and a line on each file that was not fully searched.
     pub async fn search(&self, sources: &[Source], query: &str) -> Result<String> {
         let sources: Vec<&Source> = sources.iter().filter(|s| may_hold_text(&s.file)).collect();
-        let entries = join_all(sources.iter().map(|source| self.text_of(source))).await;
+        let entries = a_few_at_a_time(sources.iter().map(|source| self.text_of(source))).await;
         let (mut texts, mut notes, mut bytes) = (Vec::new(), String::new(), 0);
         for (Source { file, .. }, entry) in sources.into_iter().zip(&entries) {
             match entry {
@@ -246,7 +246,7 @@ impl Documents {
         let loads = files
             .iter()
             .map(|(source, file)| self.tables_of(source, file));
-        let entries = join_all(loads).await;
+        let entries = a_few_at_a_time(loads).await;
         files.iter().map(|(_, file)| file).zip(entries).collect()
     }
 
@@ -288,6 +288,14 @@ impl Documents {
             false => self.workers.run(job, self.config.time_limit).await,
         }
     }
+}
+
+/// A call over many files queues only a few jobs, so that the caller's other work gets its turn and
+/// the last file does not spend its deadline behind the first.
+fn a_few_at_a_time<F: Future>(
+    jobs: impl Iterator<Item = F>,
+) -> impl Future<Output = Vec<F::Output>> {
+    stream::iter(jobs.collect::<Vec<_>>()).buffered(4).collect()
 }
 
 fn is_light(input: &Input, size: u64) -> bool {

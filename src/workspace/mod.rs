@@ -75,7 +75,10 @@ impl From<std::io::Error> for FileError {
 
 impl From<DocumentError> for FileError {
     fn from(error: DocumentError) -> Self {
-        Self::Unusable(error.to_string())
+        match error.is_server_fault() {
+            true => Self::storage(&error),
+            false => Self::Unusable(error.to_string()),
+        }
     }
 }
 
@@ -192,10 +195,13 @@ impl Workspace {
     async fn cached_copy(&self, file: &FileHandle) -> Result<PathBuf, FileError> {
         let folder = self.cache_folder();
         let path = folder.join(format!("{}.raw", file.blob));
-        if !tokio::fs::try_exists(&path).await? {
+        let cached = tokio::fs::metadata(&path).await;
+        if !cached.is_ok_and(|cached| cached.len() == file.size) {
             tokio::fs::create_dir_all(&folder).await?;
             let partial = folder.join(format!("{}.part", uuid::Uuid::new_v4()));
             self.copy_to(file, &partial).await?;
+            // Without this, a power cut could leave the name without its bytes.
+            tokio::fs::File::open(&partial).await?.sync_data().await?;
             tokio::fs::rename(&partial, &path).await?;
         }
         Ok(path)

@@ -5,5 +5,6 @@ mod images;
 mod limits;
 mod queries;
 mod reading;
+mod server_faults;
 mod tables;
 mod workspace;

@@ -9,6 +9,7 @@ mod crashes;
 mod documents;
 mod embedding;
 mod engine;
+mod fairness;
 mod faults;
 mod file_transfer;
 mod housekeeping;

@@ -6,12 +6,19 @@ use std::{panic, process, thread};
 
 use serde_json::value::RawValue;
 
-use super::{GREETING, Job, Request};
+use super::job::{GREETING, Job, Request, WORKER_FLAG};
+use crate::documents::error::DocumentError;
 
 const STACK_BYTES: usize = 16 << 20;
 
 /// Turns a job, as JSON, into its outcome, as JSON.
 pub type Handler = fn(&str) -> serde_json::Result<String>;
+
+/// Whether this process was started to parse a document, and so must not start a server.
+pub fn started_as_worker() -> bool {
+    let first = std::env::args_os().nth(1);
+    first.is_some_and(|first| first == WORKER_FLAG)
+}
 
 pub fn handle<J: Job>() -> (&'static str, Handler) {
     (J::NAME, |job| {
@@ -26,7 +33,10 @@ pub fn serve(handlers: &[(&str, Handler)]) -> ! {
         eprintln!("{}", cause.replace('\n', " "));
     }));
     if let Err(error) = answer(handlers) {
-        eprintln!("{error}");
+        // No file has been opened yet, so no file is to blame.
+        let cause = format!("the server could not set up its document worker: {error}");
+        let outcome = Err::<(), _>(DocumentError::Unavailable(cause));
+        let _ = writeln!(io::stdout(), "{}", serde_json::json!(outcome));
     }
     process::exit(1)
 }
@@ -39,7 +49,7 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     let known = handlers.iter().find(|(name, _)| *name == request.name);
     let handler = known.ok_or("unknown job")?.1;
     #[cfg(unix)]
-    restrain(request.memory_limit)?;
+    set_limits(request.memory_limit);
     thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || {
@@ -55,8 +65,9 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// A limit that the system refuses is left out: macOS refuses the one on memory.
 #[cfg(unix)]
-fn restrain(memory_limit: u64) -> io::Result<()> {
+fn set_limits(memory_limit: u64) {
     use rlimit::Resource;
     use thread_priority::ThreadPriority;
 
@@ -70,12 +81,11 @@ fn restrain(memory_limit: u64) -> io::Result<()> {
         (Resource::FSIZE, MAX_FILE_BYTES),
         (Resource::CORE, 0),
     ] {
-        let limit = limit.min(resource.get()?.1);
-        resource.set(limit, limit)?;
+        let limit = resource.get().map_or(limit, |(_, hard)| limit.min(hard));
+        let _ = resource.set(limit, limit);
     }
     if let Ok(priority) = PRIORITY.try_into() {
         // This fails where the server's own priority is lower still.
         let _ = ThreadPriority::Crossplatform(priority).set_for_current();
     }
-    Ok(())
 }

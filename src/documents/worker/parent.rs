@@ -2,17 +2,19 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{GREETING, Job, Request, WORKER_FLAG};
+use super::job::{GREETING, Job, Request, WORKER_FLAG};
 use crate::documents::error::{DocumentError, Result};
+use crate::fairness::{Pool, cores};
 
+/// By default, every job that was running when a wait began has ended by then.
+const QUEUE_LIMIT: Duration = Duration::from_secs(60);
 const START_LIMIT: Duration = Duration::from_secs(20);
 /// What a program may need to be loaded at all.
 const KEPT_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SYSTEMROOT"];
@@ -21,18 +23,19 @@ pub struct Workers {
     program: Option<PathBuf>,
     scratch_dir: PathBuf,
     memory_limit: u64,
-    slots: Semaphore,
+    slots: Pool,
 }
 
 impl Workers {
     pub fn new(program: Option<PathBuf>, scratch_dir: PathBuf, memory_limit: u64) -> Self {
-        /// Enough that a few slow files do not hold up everyone else's.
-        const AT_ONCE: usize = 4;
+        // One caller gets half of the slots, and never more than there are cores: a worker beyond
+        // that would only slow down the other callers' workers.
+        let at_once = cores().clamp(4, 16);
         Self {
             program,
             scratch_dir,
             memory_limit,
-            slots: Semaphore::new(AT_ONCE),
+            slots: Pool::with_caller_limit("document workers", at_once, cores(), QUEUE_LIMIT),
         }
     }
 
@@ -46,9 +49,12 @@ impl Workers {
         .map_err(io::Error::from)?;
         request.push(b'\n');
 
-        let _slot = self.slots.acquire().await;
+        let _slot = self.slots.acquire().await?;
         let no_worker = |cause: &str| DocumentError::NoWorker(cause.to_owned());
-        let mut child = self.start().map_err(|e| no_worker(&e.to_string()))?;
+        let mut child = self.start().map_err(|error| {
+            let cause = format!("the server could not start its document worker: {error}");
+            DocumentError::Unavailable(cause)
+        })?;
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -69,8 +75,10 @@ impl Workers {
         let seconds = time_limit.as_secs_f64();
         let last_words = timeout(time_limit, exchange).await;
         let last_words = last_words.map_err(|_| DocumentError::TimeLimit { seconds })?;
-        let _ = child.kill().await;
-        serde_json::from_slice(&outcome).unwrap_or_else(|_| Err(self.crash(&last_words)))
+        // The worker's pipes have closed, so it has exited or is about to.
+        let status = timeout(START_LIMIT, child.wait()).await;
+        let status = status.ok().and_then(io::Result::ok);
+        serde_json::from_slice(&outcome).unwrap_or_else(|_| Err(self.crash(status, &last_words)))
     }
 
     fn start(&self) -> io::Result<Child> {
@@ -95,7 +103,11 @@ impl Workers {
             .spawn()
     }
 
-    fn crash(&self, last_words: &str) -> DocumentError {
+    fn crash(&self, status: Option<ExitStatus>, last_words: &str) -> DocumentError {
+        if let Some(status) = status.filter(was_stopped_from_outside) {
+            let cause = format!("the server's document worker was stopped ({status}); try again");
+            return DocumentError::Unavailable(cause);
+        }
         if last_words.contains("memory allocation of") {
             let bytes = self.memory_limit;
             return DocumentError::MemoryLimit { bytes };
@@ -103,6 +115,20 @@ impl Workers {
         let cause = last_words.lines().last().unwrap_or("no cause is known");
         DocumentError::damaged(format_args!("its reader crashed: {cause}"))
     }
+}
+
+/// A parser that fails aborts or faults. These signals come from an operator, the out-of-memory
+/// killer or a limit on the disk.
+#[cfg(unix)]
+fn was_stopped_from_outside(status: &ExitStatus) -> bool {
+    use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGXFSZ};
+    let signal = std::os::unix::process::ExitStatusExt::signal(status);
+    matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGTERM | SIGXFSZ))
+}
+
+#[cfg(not(unix))]
+fn was_stopped_from_outside(_: &ExitStatus) -> bool {
+    false
 }
 
 /// Drains the stream and keeps its end.
