@@ -38,7 +38,7 @@ async fn the_page_has_a_strict_policy_that_admits_images_from_the_public_url() {
 #[tokio::test]
 async fn every_file_of_the_page_is_served_and_revalidated() {
     let server = Setup::demo().start().await;
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/server/page/web/chat");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/web/chat");
     for file in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let response = get(&server, &format!("/chat/{}", file.file_name().display())).await;
         assert_eq!(response.status(), StatusCode::OK, "{file:?}");

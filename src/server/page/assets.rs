@@ -1,4 +1,4 @@
-//! The files of `web/`, embedded in the binary and served under a strict policy.
+//! The files of `src/web/`, embedded in the binary and served under a strict policy.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,11 +13,11 @@ use crate::server::door;
 
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
-        &[$((concat!("/", $path), include_str!(concat!("web/", $path)))),*]
+        &[$((concat!("/", $path), include_str!(concat!("../../web/", $path)))),*]
     };
 }
 
-const INDEX: &str = include_str!("web/index.html");
+const INDEX: &str = include_str!("../../web/index.html");
 const FOR_ANY_APP: &[(&str, &str)] = embedded!["client.js"];
 const FOR_THE_PAGE: &[(&str, &str)] = embedded![
     "chat/answer.js",
