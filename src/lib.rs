@@ -28,7 +28,6 @@ mod config;
 mod domain;
 
 mod http_client;
-mod protocol;
 mod redact;
 mod telemetry;
 
@@ -44,18 +43,26 @@ pub mod documents;
 mod model;
 mod store;
 
+mod knowledge;
 mod quotas;
 mod workspace;
 
-mod attachments;
 mod context;
-mod knowledge;
+mod intake;
 
 mod tools;
 
 mod agent;
 
+mod journal;
+
 mod turn;
+
+mod cluster;
+
+mod conversations;
+
+mod protocol;
 
 mod server;
 

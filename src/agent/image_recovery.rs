@@ -5,8 +5,8 @@ use futures_util::future::join_all;
 use uuid::Uuid;
 
 use super::window::{Window, text_and_images};
+use crate::domain::Content;
 use crate::domain::{Entry, ImageRef, Origin, Stop};
-use crate::protocol::Content;
 use crate::workspace::{FileError, Workspace, name_in_url};
 
 /// Each costs a request, so past this many new images they are suspected together.

@@ -6,15 +6,15 @@ use crate::domain::{Channel, Entry, Parts, Record};
 
 /// Where the loop reads its conversation and records its steps.
 pub trait Journal: Send + Sync {
-    /// The turn so far, with what has been noted and not yet saved.
+    /// The turn so far, with what has been appended and not yet saved.
     fn records(&self) -> &[Arc<Record>];
 
     /// All that the model may need of the conversation, as far as it is saved.
     fn history(&self) -> impl Future<Output = Result<Vec<Arc<Record>>, Superseded>> + Send;
 
-    fn note(&mut self, entry: Entry);
+    fn append(&mut self, entry: Entry);
 
-    /// Makes what was noted durable, and only then shows it to clients.
+    /// Makes what was appended durable, and only then shows it to clients.
     fn save(&mut self) -> impl Future<Output = Result<(), Superseded>> + Send;
 
     /// Shows clients a token of the step that is under way.

@@ -26,11 +26,13 @@ use model_step::ModelStep;
 use plan::{PlannedCall, Step};
 pub use roster::{Profile, Roster};
 
+use tokio_util::sync::CancellationToken;
+
 use crate::context::TurnContext;
 use crate::domain::{Entry, Outcome, Progress, ToolResult, now_ms};
 use crate::model::Model;
 use crate::quotas::{QuotaError, TokenBudget};
-use crate::tools::Toolset;
+use crate::tools::{Effect, Readiness, Toolset};
 
 pub struct Agent<'a> {
     pub profile: &'a Profile,
@@ -40,10 +42,12 @@ pub struct Agent<'a> {
     pub context: TurnContext,
     pub pause_time: Duration,
     pub budget: &'a TokenBudget,
+    /// Fires when the server begins to shut down.
+    pub draining: &'a CancellationToken,
 }
 
 impl Agent<'_> {
-    /// Returns when the turn has ended or paused, with that saved.
+    /// Returns when the turn has ended or paused, or is left to the next process, with that saved.
     pub async fn run(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
             let (conversation, max_steps) = (
@@ -57,22 +61,26 @@ impl Agent<'_> {
                     if turn.replies().next().is_some()
                         && let Err(spent @ QuotaError::Reached { .. }) = self.budget.check().await
                     {
-                        journal.note(Entry::End(Outcome::failed(spent)));
+                        journal.append(Entry::End(Outcome::failed(spent)));
                         continue;
                     }
                     self.call_model(journal, may_call_tools).await?;
                 }
+                // A write that the shutdown cut off could not run again, so the next process starts it.
+                Step::Run(calls) if self.draining.is_cancelled() && self.is_write(turn, &calls) => {
+                    break;
+                }
                 Step::Run(calls) => self.run_calls(journal, calls).await?,
-                Step::Settle(result) => journal.note(Entry::Result(Box::new(result))),
+                Step::Settle(result) => journal.append(Entry::Result(Box::new(result))),
                 Step::Ask(call, question) => {
                     let expires_at = now_ms() + self.pause_time.as_millis() as i64;
-                    journal.note(Entry::Paused {
+                    journal.append(Entry::Paused {
                         call,
                         question,
                         expires_at,
                     });
                 }
-                Step::End(outcome) => journal.note(Entry::End(outcome)),
+                Step::End(outcome) => journal.append(Entry::End(outcome)),
                 Step::Stop => break,
             }
         }
@@ -103,6 +111,17 @@ impl Agent<'_> {
         Ok(())
     }
 
+    fn is_write(&self, turn: Progress, planned: &[PlannedCall]) -> bool {
+        let calls = turn.calls();
+        let readiness = |planned: &PlannedCall| {
+            self.tools
+                .readiness(&calls[planned.index], &turn.user.supports)
+        };
+        planned
+            .iter()
+            .any(|planned| matches!(readiness(planned), Readiness::Run(Effect::Write)))
+    }
+
     /// The calls are joined in this task, where the task-local context reaches them.
     async fn run_calls(
         &self,
@@ -110,16 +129,30 @@ impl Agent<'_> {
         calls: Vec<PlannedCall>,
     ) -> Result<(), Superseded> {
         let indexes = calls.iter().map(|planned| planned.index).collect();
-        journal.note(Entry::Started { calls: indexes });
+        journal.append(Entry::Started { calls: indexes });
         journal.save().await?;
         let mut running: FuturesUnordered<_> =
             calls.into_iter().map(|c| self.run_call(c)).collect();
-        while let Some(mut result) = running.next().await {
-            result.directive = self.context.drain_directive();
-            journal.note(Entry::Result(Box::new(result)));
+        let mut finished = Vec::new();
+        while !running.is_empty() || !finished.is_empty() {
+            if finished.is_empty() {
+                finished.extend(running.next().await);
+            }
+            for mut result in finished.drain(..) {
+                result.directive = self.context.drain_directive();
+                journal.append(Entry::Result(Box::new(result)));
+            }
             // The last result shares its commit with the next step.
-            if !running.is_empty() {
-                journal.save().await?;
+            if running.is_empty() {
+                break;
+            }
+            // Calls go on during the save, since they may hold database connections that it needs.
+            let mut saving = std::pin::pin!(journal.save());
+            loop {
+                tokio::select! {
+                    saved = &mut saving => break saved?,
+                    Some(result) = running.next() => finished.push(result),
+                }
             }
         }
         Ok(())

@@ -32,7 +32,7 @@ pub(super) struct ModelStep<'a, 'm> {
 type Attempt<T> = Result<Result<T, ModelError>, Superseded>;
 
 impl<'a, 'm: 'a> ModelStep<'a, 'm> {
-    /// Notes a reply, or the turn's failure. Gives the fallback model if that took over.
+    /// Appends a reply, or the turn's failure. Gives the fallback model if that took over.
     pub async fn run(
         mut self,
         journal: &mut impl Journal,
@@ -56,7 +56,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         // A refused reply is what takes its turn out of later prompts.
         let (parts, is_refused) = (journal.streamed(), error.kind == ModelErrorKind::Filtered);
         if is_refused || !parts.is_empty() {
-            journal.note(Entry::Reply(Box::new(Reply {
+            journal.append(Entry::Reply(Box::new(Reply {
                 parts,
                 usage: error.usage,
                 stop: if is_refused {
@@ -67,7 +67,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                 ..Reply::default()
             })));
         }
-        journal.note(Entry::End(error.into()));
+        journal.append(Entry::End(error.into()));
         Ok(None)
     }
 
@@ -96,7 +96,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                     }
                     recovery.keep(&mut reply, self.caller.model);
                     reply.parts = journal.streamed();
-                    journal.note(Entry::Reply(Box::new(reply)));
+                    journal.append(Entry::Reply(Box::new(reply)));
                     return Ok(Ok(()));
                 }
                 Err(error) => error,
@@ -135,7 +135,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         if !sizing::fits(&window, budget) {
             match Box::pin(summary::summarize(self.caller, retries, &window, budget)).await {
                 Ok(Some(summary)) => {
-                    journal.note(summary);
+                    journal.append(summary);
                     journal.save().await?;
                     window = self.window(journal, recovery).await?;
                 }
@@ -232,7 +232,7 @@ fn has_text(journal: &impl Journal) -> bool {
 /// Tells clients to discard what the step has streamed.
 async fn restart(journal: &mut impl Journal) -> Result<(), Superseded> {
     if !journal.streamed().is_empty() {
-        journal.note(Entry::Retried);
+        journal.append(Entry::Retried);
     }
     journal.save().await
 }

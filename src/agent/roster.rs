@@ -93,11 +93,20 @@ impl Roster {
         models.any(Model::is_demo)
     }
 
-    /// The agent of this id, else `default`, else the only one; but for a visitor only a public one.
-    pub fn find(&self, id: &str, caller: &Caller) -> Option<&Arc<Profile>> {
-        let only = || self.0.values().next().filter(|_| self.0.len() == 1);
-        let profile = self.0.get(id).or(self.0.get(DEFAULT)).or_else(only)?;
-        (profile.config.public || !caller.is_visitor()).then_some(profile)
+    /// The id of the agent that serves a client's `agentId`: that one, else `default`, else the only one.
+    pub fn resolve<'a>(&'a self, asked: &'a str) -> &'a str {
+        let only = || self.0.keys().next().filter(|_| self.0.len() == 1);
+        let named = |id| self.0.get_key_value(id).map(|(id, _)| id);
+        named(asked)
+            .or(named(DEFAULT))
+            .or_else(only)
+            .map_or(asked, String::as_str)
+    }
+
+    /// The agent of exactly this id; for a visitor only a public one.
+    pub fn get(&self, id: &str, caller: &Caller) -> Option<&Arc<Profile>> {
+        let agent = self.0.get(id)?;
+        (agent.config.public || !caller.is_visitor()).then_some(agent)
     }
 }
 

@@ -5,11 +5,10 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::blobs::{BlobError, BlobKey, Blobs};
-use crate::bus::Bus;
+use crate::bus::{Bus, Delivery};
 use crate::config::{ConfigError, Settings};
 use crate::domain::ConversationId;
 use crate::store::Store;
-use crate::turn::{Mirror, Replica};
 use crate::workspace::Files;
 
 /// `None` on the embedded set-up.
@@ -18,7 +17,7 @@ pub(super) async fn join(
     files: &Files,
     me: Uuid,
     stop: CancellationToken,
-) -> Result<Option<(Replica, mpsc::UnboundedSender<Mirror>)>, ConfigError> {
+) -> Result<Option<(Bus, mpsc::Receiver<Delivery>)>, ConfigError> {
     let Some(redis_url) = &settings.redis_url else {
         return Ok(None);
     };
@@ -27,15 +26,7 @@ pub(super) async fn join(
     let (bus, deliveries) = connected.map_err(|error| ConfigError::new("--redis-url", error))?;
     let leased = files.store.renew_lease(me, settings.limits.lease).await;
     leased.map_err(|error| ConfigError::new("--database-url", error))?;
-    let (start_mirror, mirrors) = mpsc::unbounded_channel();
-    Ok(Some((
-        Replica {
-            bus,
-            deliveries,
-            mirrors,
-        },
-        start_mirror,
-    )))
+    Ok(Some((bus, deliveries)))
 }
 
 /// The first replica leaves a marker among the blobs and names it in the database. One that cannot

@@ -1,32 +1,44 @@
 //! Builds every part from the settings, and joins them.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::{App, Server, replica};
+use super::replica;
+use super::running::Server;
 use crate::agent::Roster;
 use crate::auth::{Auth, Signer};
 use crate::blobs::Blobs;
+use crate::cluster::{Announcer, Relay};
 use crate::config::{Config, ConfigError, Settings};
+use crate::conversations::{Backend, Conversations, Housekeeping};
 use crate::documents::{Documents, DocumentsConfig, started_as_worker};
 use crate::http_client::HttpClient;
+use crate::intake::Intake;
+use crate::journal::{CacheSettings, ConversationCache};
 use crate::knowledge::Knowledge;
 use crate::model::Model;
 use crate::quotas::Quotas;
-use crate::server::{self, Door, Lanes, Page, Service};
+use crate::server::{self, Page, Service, ServiceParts};
 use crate::store::Store;
 use crate::telemetry::Traces;
-use crate::tools::{self, Callable, EmbeddedTool, HttpTool, McpServers, Toolbox};
-use crate::turn::{Conversations, Skills, Turns};
+use crate::tools::{self, Callable, EmbeddedTool, Hook, HttpTool, McpServers, Tool, Toolbox};
+use crate::turn::{AgentSetup, Recovery, Runners, Shutdown, Skills, Starter, Titles};
 use crate::workspace::{Fetcher, Files, Links};
 
-pub(super) async fn start(app: App, settings: Settings) -> Result<Server, ConfigError> {
+/// What an embedder adds to the stock server.
+#[derive(Default)]
+pub(super) struct Extensions {
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub hooks: Vec<Arc<dyn Hook>>,
+    pub worker: Option<PathBuf>,
+}
+
+pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server, ConfigError> {
     if started_as_worker() {
         let advice =
             "call turnwire::run_worker_if_asked() first, or name a worker with App::worker";
@@ -48,59 +60,119 @@ pub(super) async fn start(app: App, settings: Settings) -> Result<Server, Config
     let knowledge = settings.knowledge_dir.clone();
     let knowledge = knowledge.map(|folder| Knowledge::start(folder, files.clone()));
     let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &http)?);
-    let title_model = settings
-        .title_model
-        .as_ref()
-        .map(|name| Model::new(config.models[name].clone(), http.clone()));
-    let (id, closing) = (Uuid::new_v4(), CancellationToken::new());
-    let (replica, mirrors) = replica::join(settings, &files, id, closing.clone())
+    let agents = Arc::new(Roster::new(&config, &toolbox, &http)?);
+    let mcp = Arc::new(McpServers::start(&config.mcp_servers, &toolbox, limits)?);
+    let (traces, shutdown) = (Arc::new(traces), Shutdown::default());
+    let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
+
+    let process = Uuid::new_v4();
+    let (bus, deliveries) = replica::join(settings, &files, process, closing.clone())
         .await?
         .unzip();
-    let bus = replica.as_ref().map(|replica| replica.bus.clone());
-    let turns = Arc::new(Turns {
-        id,
-        conversations: Conversations::new(store.clone(), limits.history_cache, mirrors),
-        quotas: Quotas::new(limits.clone(), store.clone(), bus.clone()),
-        bus,
-        store,
-        files,
-        roster: Roster::new(&config, &toolbox, &http)?,
-        mcp: McpServers::start(&config.mcp_servers, &toolbox, limits)?,
-        skills: Skills(settings.skills_dir.clone()),
-        knowledge,
-        title_model: title_model
-            .transpose()
-            .map_err(|e| ConfigError::new("--title-model", e))?,
-        traces,
-        limits: limits.clone(),
-        runners: TaskTracker::new(),
-        draining: CancellationToken::new(),
-        halted: CancellationToken::new(),
-    });
-    let service = Arc::new(Service {
-        turns: turns.clone(),
-        door: Door::new(&config, auth),
-        page: Page::new(&config),
-        metrics_token: config.metrics_token.clone(),
-        frame_budget: Arc::new(Semaphore::new((limits.max_frames_in_flight >> 10) as usize)),
-        decoders: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
-        frame_lanes: Lanes::default(),
-        tasks: TaskTracker::new(),
-        closing,
-    });
-    let serves_demo = turns.roster.serves_demo();
-    if let Some(replica) = replica {
-        service.tasks.spawn(turns.clone().relay(replica));
+    let (announcer, mirror_requests) = bus.clone().map(Announcer::new).unzip();
+    let cache = ConversationCache::new(
+        store.clone(),
+        CacheSettings {
+            process,
+            max_bytes: limits.history_cache,
+            lease: limits.lease,
+            halted: shutdown.halted.clone(),
+            observer: announcer.clone().map(|announcer| announcer as _),
+        },
+    );
+    let relay = announcer
+        .map(|announcer| Relay::new(announcer, cache.clone(), store.clone(), limits.lease));
+    let quotas = Quotas::new(limits.clone(), store.clone(), bus);
+
+    let skills = Skills(settings.skills_dir.clone());
+    let setup = AgentSetup::new(
+        agents.clone(),
+        mcp.clone(),
+        skills,
+        files.clone(),
+        traces.clone(),
+        limits.pause_time,
+    );
+    let titles = titles(&config, &http, &store, &shutdown)?;
+    let runners = Runners::new(
+        cache.clone(),
+        store.clone(),
+        setup.clone(),
+        titles,
+        quotas.clone(),
+        shutdown.clone(),
+    );
+    let intake = Intake::new(limits, quotas.clone(), knowledge);
+    let backend = Backend {
+        starter: Starter::new(
+            runners.clone(),
+            setup,
+            intake,
+            files.clone(),
+            quotas.clone(),
+            store.clone(),
+        ),
+        store: store.clone(),
+        cache,
+        runners: runners.clone(),
+        relay: relay.clone(),
+        files: files.clone(),
+        agents: agents.clone(),
+        quotas: quotas.clone(),
+    };
+
+    let Shutdown { draining, halted } = shutdown;
+    if let (Some(relay), Some(deliveries), Some(requests)) = (relay, deliveries, mirror_requests) {
+        let quotas = quotas.clone();
+        tasks.spawn(relay.run(deliveries, requests, halted.clone()));
+        tasks.spawn(
+            halted.run_until_cancelled_owned(async move { quotas.renew_shares_forever().await }),
+        );
     }
-    service.tasks.spawn(turns.keep_house());
-    service
-        .tasks
-        .spawn(server::serve(listener, service.clone()));
+    let recovery = Recovery::new(runners.clone(), store, limits).sweep_forever();
+    tasks.spawn(draining.clone().run_until_cancelled_owned(recovery));
+    let housekeeping = Housekeeping::new(&backend, limits.retention).run_forever();
+    tasks.spawn(draining.clone().run_until_cancelled_owned(housekeeping));
+    let parts = ServiceParts {
+        conversations: Conversations::new(backend),
+        files,
+        quotas,
+        auth,
+        tasks: tasks.clone(),
+        draining,
+        closing: closing.clone(),
+    };
+    let service = Service::new(&config, parts);
+    tasks.spawn(server::serve(listener, service.clone(), Page::new(&config)));
     Ok(Server {
         address,
         service,
-        serves_demo,
+        runners,
+        mcp,
+        traces,
+        tasks,
+        closing,
+        grace: limits.grace,
+        serves_demo: agents.serves_demo(),
     })
+}
+
+fn titles(
+    config: &Config,
+    http: &Arc<HttpClient>,
+    store: &Store,
+    shutdown: &Shutdown,
+) -> Result<Option<Arc<Titles>>, ConfigError> {
+    let Some(name) = &config.settings.title_model else {
+        return Ok(None);
+    };
+    let model = Model::new(config.models[name].clone(), http.clone());
+    let model = model.map_err(|error| ConfigError::new("--title-model", error))?;
+    Ok(Some(Titles::new(
+        model,
+        store.clone(),
+        shutdown.draining.clone(),
+    )))
 }
 
 /// Blocks.
@@ -147,7 +219,7 @@ async fn open_blobs(settings: &Settings) -> Result<Blobs, ConfigError> {
 }
 
 async fn open_files(
-    app: &App,
+    app: &Extensions,
     settings: &Settings,
     store: &Store,
     address: SocketAddr,
@@ -188,7 +260,7 @@ async fn open_files(
 }
 
 fn toolbox(
-    app: App,
+    app: Extensions,
     config: &Config,
     knowledge: Option<Arc<Knowledge>>,
     http: &Arc<HttpClient>,

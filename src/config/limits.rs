@@ -131,6 +131,9 @@ pub struct Limits {
     /// How long a request's headers may take to arrive, and an upload may stall
     #[arg(long = "handshake-secs", default_value = "15", value_name = "SECS", value_parser = seconds)]
     pub handshake_time: Duration,
+    /// How long an HTTP connection may stay idle; keep it above your load balancer's idle timeout
+    #[arg(long = "idle-secs", default_value = "75", value_name = "SECS", value_parser = seconds)]
+    pub idle_time: Duration,
     /// Delete conversations, with their files, after this many idle days [default: never]
     #[arg(long = "retention-days", value_name = "DAYS", value_parser = days)]
     pub retention: Option<Duration>,

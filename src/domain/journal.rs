@@ -1,14 +1,17 @@
 //! A conversation is a journal that only grows. The model's history, the client's events and the
 //! state of a running turn are all read from it, so they cannot disagree.
 //!
-//! These types are the storage format: change them only in ways that old journals still fit.
+//! These types are the storage format: change them only in ways that old journals still fit. They
+//! refuse unknown fields, so that a replica never acts on half of what a newer one wrote.
+
+use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Caller, Decision, FileHandle, ImageRef, Parts, Position, Question, Reply, Stop, Usage,
+    Caller, Decision, FileHandle, ImageRef, Parts, Position, Question, Reply, Stop, Usage, shorten,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,7 +26,7 @@ pub struct Record {
 
 /// `call` is an index into the calls of the turn's latest reply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Entry {
     User(Box<UserMessage>),
     Reply(Box<Reply>),
@@ -57,6 +60,7 @@ pub enum Entry {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UserMessage {
     pub request_id: String,
     pub agent_id: String,
@@ -99,6 +103,7 @@ pub enum Field {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Answer {
     pub call: usize,
     pub decision: Decision,
@@ -107,6 +112,7 @@ pub struct Answer {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ToolResult {
     pub call: usize,
     pub content: String,
@@ -159,6 +165,7 @@ impl ToolResult {
 
 /// What the client is asked to do when the turn ends.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Directive {
     pub fields: Map<String, Value>,
     /// Added to `fields.files` at delivery, when their URLs are made.
@@ -185,6 +192,7 @@ pub enum Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Failure {
     /// Plain words for the end user. They name no setting.
     pub message: String,
@@ -201,6 +209,14 @@ impl Entry {
             stop: Stop::Interrupted,
             ..Reply::default()
         }))
+    }
+}
+
+impl ToolResult {
+    /// The start of the text, which is all that clients are shown.
+    pub fn preview(&self) -> Cow<'_, str> {
+        const PREVIEW_CHARS: usize = 500;
+        shorten(&self.content, PREVIEW_CHARS, "")
     }
 }
 

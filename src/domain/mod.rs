@@ -1,5 +1,6 @@
 //! The words that every other module speaks: ids, files, replies, and the journal of a conversation.
 
+mod attachment;
 mod encoding;
 mod file;
 mod ids;
@@ -10,7 +11,8 @@ mod reply;
 mod session;
 mod surrogates;
 
-pub use encoding::{BASE64, PAGE, byte_size, data_url, decode_base64, now_ms, shorten};
+pub use attachment::{Attachment, Attachments, Content};
+pub use encoding::{BASE64, PAGE, byte_size, data_url, now_ms, shorten};
 pub use file::{Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name};
 pub use ids::{ConversationId, Position};
 pub use journal::{

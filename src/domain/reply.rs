@@ -7,6 +7,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Reply {
     pub parts: Parts,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -54,7 +54,7 @@ impl Caller {
     }
 
     /// The one ownership rule. A visitor has no identity, so to hold the id is its proof.
-    pub(crate) fn may_reach(&self, owner: &str) -> bool {
+    pub(crate) fn may_open(&self, owner: &str) -> bool {
         match self {
             Self::Visitor { .. } => owner.starts_with(VISITOR),
             _ => self.owner() == owner,

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::attachment::{Attachments, File, Image};
+use super::attachment::{File, Image};
+use crate::domain::Attachments;
+use crate::intake::MessageInput;
 
 #[derive(Debug, JsonSchema)]
 #[schemars(tag = "action", rename_all = "snake_case")]
@@ -25,6 +27,24 @@ pub enum Action {
     Unsubscribe(OfSession),
     DeleteConversation(OfConversation),
     RenewToken(RenewToken),
+}
+
+impl Action {
+    /// The session that the action names, if it names one.
+    pub fn session_id(&self) -> Option<&str> {
+        match self {
+            Self::GetSession(OfSession { session_id })
+            | Self::Unsubscribe(OfSession { session_id })
+            | Self::GetConversationMessages(GetMessages { session_id, .. })
+            | Self::Confirm(Confirm { session_id, .. })
+            | Self::SubmitInteraction(SubmitInteraction { session_id, .. })
+            | Self::VerifyOtp(VerifyOtp { session_id, .. })
+            | Self::Subscribe(Subscribe { session_id, .. }) => Some(session_id),
+            Self::SendMessage(send) => Some(&send.session_id),
+            Self::Cancel(cancel) => cancel.session_id.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -91,6 +111,20 @@ pub struct SendMessage {
     #[serde(default)]
     #[schemars(with = "Option<Vec<File>>")]
     pub files: Attachments,
+}
+
+impl From<SendMessage> for MessageInput {
+    fn from(send: SendMessage) -> Self {
+        Self {
+            request_id: send.request_id,
+            text: send.message.unwrap_or_default(),
+            images: send.images,
+            files: send.files,
+            model: send.model,
+            skill: send.skill,
+            idempotency_key: send.idempotency_key,
+        }
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

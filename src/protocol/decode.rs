@@ -6,7 +6,8 @@ use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Action, Attachments, Code, Refusal, SendMessage};
+use super::action::{Action, SendMessage};
+use super::error::{ClientError, Code};
 use crate::domain::{byte_size, replace_lone_surrogates, shorten};
 
 /// Only `send_message` has reason to be large, and only it is decoded without building a tree.
@@ -20,7 +21,7 @@ const MAX_ECHOED_BYTES: usize = 4 << 10;
 #[derive(Debug)]
 pub struct Request {
     pub id: Option<String>,
-    pub action: Result<Action, Refusal>,
+    pub action: Result<Action, ClientError>,
 }
 
 /// What every frame has. The values stay raw, so that a wrong one does not hide the other.
@@ -34,7 +35,12 @@ struct Envelope<'a> {
 
 impl Request {
     pub fn decode(frame: &str) -> Self {
-        let frame = &*replace_lone_surrogates(frame);
+        let mut request = Self::decode_fields(&replace_lone_surrogates(frame));
+        request.action = request.action.and_then(Action::check_lengths);
+        request
+    }
+
+    fn decode_fields(frame: &str) -> Self {
         if let Some(request) = Self::decode_in_one_pass(frame) {
             return request;
         }
@@ -46,7 +52,7 @@ impl Request {
         let text = |raw: Option<&RawValue>| serde_json::from_str::<String>(raw?.get()).ok();
         let id = text(envelope.request_id);
         let action = check_id("requestId", id.as_deref()).and_then(|()| {
-            let missing = || Refusal::invalid("The frame needs `action`, as a string.");
+            let missing = || ClientError::invalid("The frame needs `action`, as a string.");
             Action::decode(&text(envelope.action).ok_or_else(missing)?, frame)
         });
         let id = id.filter(|id| id.len() <= MAX_ECHOED_BYTES);
@@ -56,7 +62,7 @@ impl Request {
     pub fn refused(message: impl ToString) -> Self {
         Self {
             id: None,
-            action: Err(Refusal::invalid(message)),
+            action: Err(ClientError::invalid(message)),
         }
     }
 
@@ -78,11 +84,23 @@ impl Request {
 }
 
 impl Action {
-    fn decode(name: &str, frame: &str) -> Result<Self, Refusal> {
+    fn check_lengths(self) -> Result<Self, ClientError> {
+        match &self {
+            Self::SendMessage(send) => check_id("idempotencyKey", send.idempotency_key.as_deref())?,
+            Self::CreateConversationSession(create) => check_id("agentId", Some(&create.agent_id))?,
+            Self::ListConversations(list) => {
+                check_id("query", list.query.as_deref().map(str::trim))?
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+
+    fn decode(name: &str, frame: &str) -> Result<Self, ClientError> {
         if frame.len() > MAX_SMALL_FRAME && name != "send_message" {
             let limit = byte_size(MAX_SMALL_FRAME as u64);
             let message = format!("The limit for a frame other than send_message is {limit}.");
-            return Err(Refusal::invalid(message));
+            return Err(ClientError::invalid(message));
         }
         match name {
             "ping" => Ok(Self::Ping),
@@ -91,7 +109,7 @@ impl Action {
             "get_conversation_messages" => fields(frame).map(Self::GetConversationMessages),
             "list_conversations" => fields(frame).map(Self::ListConversations),
             "rename_conversation" => fields(frame).map(Self::RenameConversation),
-            "send_message" => SendMessage::decode_lists_apart(frame).map(Self::SendMessage),
+            "send_message" => fields(frame).map(Self::SendMessage),
             "cancel" => fields(frame).map(Self::Cancel),
             "confirm_tool_action" => fields(frame).map(Self::Confirm),
             "submit_interaction" => fields(frame).map(Self::SubmitInteraction),
@@ -100,7 +118,7 @@ impl Action {
             "unsubscribe" => fields(frame).map(Self::Unsubscribe),
             "delete_conversation" => fields(frame).map(Self::DeleteConversation),
             "renew_token" => fields(frame).map(Self::RenewToken),
-            _ => Err(Refusal::new(
+            _ => Err(ClientError::new(
                 Code::UnsupportedAction,
                 format!("There is no action `{}`.", shorten(name, 64, "…")),
             )),
@@ -108,46 +126,19 @@ impl Action {
     }
 }
 
-impl SendMessage {
-    /// For a frame that one pass could not read, in case an attachment was to blame.
-    fn decode_lists_apart(frame: &str) -> Result<Box<Self>, Refusal> {
-        #[derive(Deserialize)]
-        struct Lists<'a> {
-            #[serde(borrow)]
-            images: Option<&'a RawValue>,
-            files: Option<&'a RawValue>,
-        }
-        let Lists { images, files } = fields(frame)?;
-        let mut lists: Vec<_> = images.into_iter().chain(files).map(RawValue::get).collect();
-        lists.sort_by_key(|list| list.as_ptr());
-        let (mut rest, mut copied) = (String::new(), 0);
-        for list in lists {
-            // A raw value is a slice of the frame.
-            let start = list.as_ptr().addr() - frame.as_ptr().addr();
-            rest.extend([&frame[copied..start], "null"]);
-            copied = start + list.len();
-        }
-        Ok(Box::new(Self {
-            images: images.map(Attachments::entry_by_entry).unwrap_or_default(),
-            files: files.map(Attachments::entry_by_entry).unwrap_or_default(),
-            ..fields(&(rest + &frame[copied..]))?
-        }))
-    }
-}
-
-pub fn check_id(field: &str, id: Option<&str>) -> Result<(), Refusal> {
+fn check_id(field: &str, id: Option<&str>) -> Result<(), ClientError> {
     match id {
-        Some(id) if id.len() > MAX_ID_BYTES => Err(Refusal::invalid(format!(
+        Some(id) if id.len() > MAX_ID_BYTES => Err(ClientError::invalid(format!(
             "`{field}` is longer than the limit of {MAX_ID_BYTES} bytes."
         ))),
         _ => Ok(()),
     }
 }
 
-fn fields<'a, T: Deserialize<'a>>(frame: &'a str) -> Result<T, Refusal> {
+fn fields<'a, T: Deserialize<'a>>(frame: &'a str) -> Result<T, ClientError> {
     let mut parser = serde_json::Deserializer::from_str(frame);
     serde_path_to_error::deserialize(&mut parser)
-        .map_err(|error| Refusal::invalid(shorten(&error.to_string(), 300, "…")))
+        .map_err(|error| ClientError::invalid(shorten(&error.to_string(), 300, "…")))
 }
 
 /// Reads no further than the frame's `action`.

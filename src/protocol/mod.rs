@@ -1,23 +1,29 @@
-//! The wire protocol as serde types. `spec/` is generated from them.
+//! The socket's protocol: its frames as serde types, from which `spec/` is generated, their
+//! decoder, and the encoder for each dialect.
 
 mod action;
 mod attachment;
 mod decode;
+mod dialect;
+mod encoder;
 mod error;
+mod error_codes;
 mod event;
+mod payload;
 mod reply;
 #[cfg(test)]
 mod spec;
+mod view;
 
 pub use action::*;
-pub use attachment::{Attachment, Attachments, Content};
-pub use decode::{Request, check_id};
-pub use error::{Code, Refusal};
-pub use event::*;
+pub use decode::Request;
+pub use dialect::{Dialect, SUBPROTOCOL};
+pub use encoder::FrameEncoder;
+pub use error::{ClientError, Code};
+pub use event::{Event, Frame};
+pub use payload::*;
 pub use reply::*;
-
-/// The subprotocol that a socket asks for to get positions, replay and detail.
-pub const SUBPROTOCOL: &str = "turnwire.v1";
+pub use view::{View, conversation_summary};
 
 /// The prefix of a subprotocol that carries a token, for browsers, which cannot set headers.
 pub const TOKEN_SUBPROTOCOL: &str = "turnwire.token.";

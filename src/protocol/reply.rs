@@ -5,10 +5,13 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Empty, Refusal, Resolution, TurnExtras};
-use crate::domain::{ConversationId, FileHandle, ImageRef, InteractionKind, Skipped};
+use super::error::ClientError;
+use super::payload::{ConversationRef, Empty, Resolution, TurnExtras};
+use crate::domain::{CallStatus, InteractionKind, Skipped};
+use crate::workspace::FileLink;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -16,7 +19,8 @@ pub enum ReplyData<'a> {
     Session(SessionInfo<'a>),
     Messages {
         /// Newest first.
-        messages: Vec<HistoryMessage<'a>>,
+        #[schemars(with = "Vec<HistoryMessage>")]
+        messages: Vec<Box<RawValue>>,
         next_cursor: Option<Uuid>,
         has_more: bool,
     },
@@ -26,7 +30,7 @@ pub enum ReplyData<'a> {
         has_more: bool,
     },
     Renamed {
-        conversation_id: ConversationId,
+        conversation_id: Uuid,
         title: &'a str,
     },
     /// The 202 of `send_message`.
@@ -67,22 +71,16 @@ pub enum ReplyData<'a> {
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct ConversationRef {
-    pub conversation_id: ConversationId,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct SessionInfo<'a> {
     pub session_id: Uuid,
-    pub conversation_id: ConversationId,
+    pub conversation_id: Uuid,
     pub agent_id: &'a str,
     pub agent_name: &'a str,
     pub user_participant_id: Uuid,
     pub agent_participant_id: Uuid,
     /// Only from `get_session`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub thread_id: Option<ConversationId>,
+    pub thread_id: Option<Uuid>,
     /// Only from `get_session`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<&'static str>,
@@ -94,11 +92,14 @@ pub struct SessionInfo<'a> {
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConversationSummary {
-    pub conversation_id: ConversationId,
+    pub conversation_id: Uuid,
     pub title: String,
     /// RFC 3339.
     pub updated_at: String,
     pub message_count: u64,
+    /// `turnwire.v1`: the agent that the conversation began with, and keeps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -143,21 +144,9 @@ pub struct MessageDetail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Refusal>,
+    pub error: Option<ClientError>,
     #[serde(flatten)]
     pub extras: TurnExtras<'a>,
-}
-
-/// A file and where to get it. An image that was attached as a link has only `name` and `url`.
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct FileLink<'a> {
-    pub name: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mime_type: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-    pub url: String,
 }
 
 /// One model step of an answer.
@@ -178,33 +167,10 @@ pub struct CallDetail<'a> {
     pub name: &'a str,
     /// JSON text.
     pub arguments: &'a str,
-    /// Cut to 500 characters. Absent when the turn ended before the call did.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<Cow<'a, str>>,
+    /// Cut to 500 characters.
+    pub result: Cow<'a, str>,
     pub is_error: bool,
+    pub status: CallStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resolution: Option<Resolution<'a>>,
-}
-
-impl<'a> FileLink<'a> {
-    pub fn of_file(file: &'a FileHandle, link: impl Fn(&FileHandle) -> String) -> Self {
-        Self {
-            name: &file.name,
-            mime_type: Some(&file.mime_type),
-            size: Some(file.size),
-            url: link(file),
-        }
-    }
-
-    pub fn of_image(image: &'a ImageRef, link: impl Fn(&FileHandle) -> String) -> Self {
-        match image.file() {
-            Some(file) => Self::of_file(file, link),
-            None => Self {
-                name: image.name(),
-                mime_type: None,
-                size: None,
-                url: image.name().to_owned(),
-            },
-        }
-    }
 }

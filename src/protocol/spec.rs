@@ -5,7 +5,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-use super::{Action, FileLink, Frame};
+use super::{Action, Frame};
+use crate::workspace::FileLink;
 
 /// A frame from a client. Fields that the server does not know are ignored.
 #[derive(JsonSchema)]

@@ -9,10 +9,11 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 
-use super::{Service, door};
+use super::headers;
+use super::service::Service;
 use crate::blobs::BlobKey;
 use crate::domain::FileHandle;
-use crate::protocol::{Code, Refusal};
+use crate::protocol::{ClientError, Code};
 use crate::workspace::{LinkError, Links};
 
 /// Types that a browser only draws. Anything else is offered for saving.
@@ -21,9 +22,9 @@ const SHOWN_INLINE: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/
 pub(super) async fn download(
     State(service): State<Arc<Service>>,
     request: Parts,
-) -> Result<Response, Refusal> {
-    let files = &service.turns.files;
-    let missing = || Refusal::new(Code::FileNotFound, "There is no such file.");
+) -> Result<Response, ClientError> {
+    let files = &service.files;
+    let missing = || ClientError::new(Code::FileNotFound, "There is no such file.");
     let query = request.uri.query().unwrap_or_default();
     let BlobKey(conversation, blob) =
         files
@@ -31,7 +32,7 @@ pub(super) async fn download(
             .verify(request.uri.path(), query)
             .map_err(|error| match error {
                 LinkError::Foreign => missing(),
-                LinkError::Expired => Refusal::new(
+                LinkError::Expired => ClientError::new(
                     Code::LinkExpired,
                     "This link has expired. Open the conversation again for a new one.",
                 ),
@@ -44,8 +45,9 @@ pub(super) async fn download(
         .handle;
 
     let (size, tag) = (file.size, format!("\"{blob}\""));
-    let unchanged = door::text(&request.headers, header::IF_RANGE).is_none_or(|known| known == tag);
-    let asked = door::text(&request.headers, header::RANGE).filter(|_| unchanged);
+    let unchanged =
+        headers::text(&request.headers, header::IF_RANGE).is_none_or(|known| known == tag);
+    let asked = headers::text(&request.headers, header::RANGE).filter(|_| unchanged);
     let (status, range, content_range) = match asked.and_then(|asked| parse_range(asked, size)) {
         None => (StatusCode::OK, 0..size, None),
         Some(range) if range.is_empty() => (

@@ -12,7 +12,7 @@ use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::Service;
+use super::service::Service;
 
 pub(super) async fn wrap(State(service): State<Arc<Service>>, request: Request) -> Request {
     if request.body().is_end_stream() {
@@ -58,7 +58,7 @@ impl Drop for Lingering {
         if !self.is_sending || self.body.is_end_stream() {
             return;
         }
-        let (mut body, limits) = (std::mem::take(&mut self.body), &self.service.turns.limits);
+        let (mut body, limits) = (std::mem::take(&mut self.body), &self.service.limits);
         let (stall, in_all) = (limits.handshake_time, limits.frame_time);
         let discard =
             async move { while let Ok(Some(Ok(_))) = timeout(stall, body.frame()).await {} };

@@ -10,10 +10,14 @@ use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::timeout;
 
-use super::Service;
-use super::lobby::{Lobby, turn_away};
+use super::connection_limiter::{ConnectionLimiter, refuse_connection};
+use super::guard::Peer;
+use super::page::Page;
+use super::routes::router;
+use super::service::Service;
 use crate::config::Limits;
 use crate::fairness::{CallerKey, client_network};
 
@@ -22,12 +26,6 @@ const BACKLOG: u32 = 4096;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// One address may have this many times `--user-sockets` connections that are not sockets yet.
 const CONNECTIONS_PER_SOCKET: u64 = 5;
-
-/// The other end of a connection.
-#[derive(Clone, Copy)]
-pub(super) struct Peer {
-    pub address: SocketAddr,
-}
 
 pub fn bind(address: SocketAddr, limits: &Limits) -> std::io::Result<TcpListener> {
     let socket = match address {
@@ -43,21 +41,22 @@ pub fn bind(address: SocketAddr, limits: &Limits) -> std::io::Result<TcpListener
 }
 
 /// Runs until the service closes.
-pub async fn serve(listener: TcpListener, service: Arc<Service>) {
-    let accepting = accept_forever(listener, &service);
+pub async fn serve(listener: TcpListener, service: Arc<Service>, page: Page) {
+    let accepting = accept_forever(listener, &service, page);
     service.closing.run_until_cancelled(accepting).await;
 }
 
-async fn accept_forever(listener: TcpListener, service: &Arc<Service>) {
-    let limits = &service.turns.limits;
+async fn accept_forever(listener: TcpListener, service: &Arc<Service>, page: Page) {
+    let limits = &service.limits;
     // A socket gives its place back when it is upgraded, and is counted by `--max-sockets` instead.
     let places = Arc::new(Semaphore::new(limits.max_http_connections.get() as usize));
-    let router = TowerToHyperService::new(super::router(service));
+    let router = TowerToHyperService::new(router(service, &page));
     let mut http = http1::Builder::new();
+    // hyper starts this timer when a connection falls idle, so the first request has one of its own.
     http.timer(TokioTimer::new())
-        .header_read_timeout(limits.handshake_time)
+        .header_read_timeout(limits.idle_time.max(limits.handshake_time))
         .max_header_size(MAX_HEADER_BYTES);
-    let (lobby, door) = (Lobby::default(), &service.door);
+    let (limiter, admission) = (ConnectionLimiter::default(), &service.admission);
     while let Ok(place) = places.clone().acquire_owned().await {
         let (stream, address) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -68,32 +67,37 @@ async fn accept_forever(listener: TcpListener, service: &Arc<Service>) {
             }
         };
         let ip = address.ip().to_canonical();
-        let limit = match door.is_local || door.is_proxy(ip) {
+        let limit = match admission.is_local() || admission.is_proxy(ip) {
             true => u64::MAX,
             false => limits.user_sockets.saturating_mul(CONNECTIONS_PER_SOCKET),
         };
-        let Some(seat) = lobby.seat(ip, limit) else {
-            let _ = turn_away(stream, limit, limits.handshake_time);
+        let Some(permit) = limiter.try_acquire(ip, limit) else {
+            let _ = refuse_connection(stream, limit, limits.handshake_time);
             continue;
         };
         // Without this the first token waits 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
-        let router = router.clone();
+        let (router, first_request) = (router.clone(), Arc::new(Notify::new()));
+        let requested = first_request.clone();
         let route = service_fn(move |mut request: Request<_>| {
+            requested.notify_one();
             request.extensions_mut().insert(Peer { address });
             // Until its token is read, a request counts under its peer's network.
             CallerKey::Network(client_network(ip)).scope(router.call(request))
         });
         let connection = http.serve_connection(TokioIo::new(stream), route);
         let mut connection = Box::pin(connection.with_upgrades());
-        let closing = service.closing.clone();
+        let (closing, handshake_time) = (service.closing.clone(), limits.handshake_time);
         service.tasks.spawn(async move {
-            let ended = closing.run_until_cancelled(connection.as_mut()).await;
-            if ended.is_none() {
-                connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
+            tokio::select! {
+                _ = connection.as_mut() => {}
+                Err(_) = timeout(handshake_time, first_request.notified()) => {}
+                () = closing.cancelled() => {
+                    connection.as_mut().graceful_shutdown();
+                    let _ = connection.await;
+                }
             }
-            drop((seat, place));
+            drop((permit, place));
         });
     }
 }

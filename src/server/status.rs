@@ -7,17 +7,18 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 
-use super::{Service, door};
-use crate::protocol::{Code, Refusal};
+use super::headers;
+use super::service::Service;
+use crate::protocol::{ClientError, Code};
 use crate::telemetry::METRICS;
 
 const CHECK_TIME: Duration = Duration::from_secs(2);
 
 pub(super) async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &'static str) {
-    if service.turns.draining.is_cancelled() {
+    if service.draining.is_cancelled() {
         return (StatusCode::SERVICE_UNAVAILABLE, "shutting down");
     }
-    match tokio::time::timeout(CHECK_TIME, service.turns.store.check()).await {
+    match tokio::time::timeout(CHECK_TIME, service.files.store.check()).await {
         Ok(Ok(())) => (StatusCode::OK, "ready"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "the database is failing"),
     }
@@ -26,17 +27,17 @@ pub(super) async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &
 pub(super) async fn metrics(
     State(service): State<Arc<Service>>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Refusal> {
-    let offered = door::bearer(&headers).unwrap_or_default().as_bytes();
+) -> Result<impl IntoResponse, ClientError> {
+    let offered = headers::bearer(&headers).unwrap_or_default().as_bytes();
     let allowed = match &service.metrics_token {
         Some(token) => {
             aws_lc_rs::constant_time::verify_slices_are_equal(token.0.as_bytes(), offered).is_ok()
         }
-        None => service.door.is_local,
+        None => service.admission.is_local(),
     };
     if !allowed {
         let advice = "Set TURNWIRE_METRICS_TOKEN, and send it as `Authorization: Bearer`.";
-        return Err(Refusal::new(Code::Unauthenticated, advice));
+        return Err(ClientError::new(Code::Unauthenticated, advice));
     }
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     Ok(([(header::CONTENT_TYPE, format)], METRICS.encode()))

@@ -11,13 +11,13 @@ use futures_util::{StreamExt, stream};
 use http_body::Body as _;
 use tokio::time::timeout;
 
-use super::Service;
-use super::door::{self, Admitted};
+use super::guard::Admitted;
+use super::headers;
+use super::service::Service;
 use crate::domain::{Caller, Origin};
-use crate::protocol::{FileLink, Refusal};
+use crate::protocol::ClientError;
 use crate::quotas::QuotaError;
-use crate::turn::Turns;
-use crate::workspace::FileError;
+use crate::workspace::{FileError, FileLink};
 
 /// A body of unknown length is charged to the caller's quota in pieces of this size.
 const CHARGE_STEP: u64 = 8 << 20;
@@ -25,29 +25,32 @@ const CHARGE_STEP: u64 = 8 << 20;
 pub(super) async fn upload(
     State(service): State<Arc<Service>>,
     Path(session): Path<String>,
-    Admitted { identity, called }: Admitted,
+    Admitted { identity, origin }: Admitted,
     request: Parts,
     body: Body,
-) -> Result<Response, Refusal> {
-    let (turns, caller) = (&service.turns, &identity.caller);
-    let reached = turns.reach_session(caller, &session, None).await?;
-    let name = door::query_value(&request, "name").filter(|name| !name.trim().is_empty());
-    let name = name.ok_or_else(|| Refusal::invalid("Name the file with `?name=`."))?;
-    let declared = door::text(&request.headers, header::CONTENT_TYPE);
+) -> Result<Response, ClientError> {
+    let caller = &identity.caller;
+    let open = service
+        .conversations
+        .open_session(caller, &session, None)
+        .await?;
+    let name = headers::query_value(&request, "name").filter(|name| !name.trim().is_empty());
+    let name = name.ok_or_else(|| ClientError::invalid("Name the file with `?name=`."))?;
+    let declared = headers::text(&request.headers, header::CONTENT_TYPE);
     if declared.is_some_and(|declared| declared.starts_with("multipart/form-data")) {
-        return Err(Refusal::invalid(
+        return Err(ClientError::invalid(
             "Send the file as the raw body, not as a form.",
         ));
     }
     // An upload holds memory and a connection as a socket does, so it counts as one.
-    let _permit = turns.quotas.open_socket(caller).await?;
-    let workspace = turns.files.of(reached.conversation.id);
+    let _permit = service.quotas.open_socket(caller).await?;
+    let workspace = open.conversation.workspace();
     let length = body.size_hint().exact().unwrap_or(0);
     workspace.check_room(&name, length).await?;
-    turns.quotas.spend_upload(caller, length).await?;
+    service.quotas.spend_upload(caller, length).await?;
 
     let mut incoming = Incoming {
-        turns,
+        service: &service,
         caller,
         body: body.into_data_stream(),
         received: 0,
@@ -66,17 +69,17 @@ pub(super) async fn upload(
     incoming.charge().await?;
     let file = workspace.add_one(draft, Origin::Upload).await?;
     let link = FileLink::of_file(&file, |file| {
-        turns
+        service
             .files
             .links
-            .sign(called.as_deref(), workspace.conversation, file)
+            .sign(origin.as_deref(), workspace.conversation, file)
     });
     Ok((StatusCode::CREATED, axum::Json(link)).into_response())
 }
 
 /// The body as it arrives, charged to the caller's quota.
 struct Incoming<'a> {
-    turns: &'a Turns,
+    service: &'a Service,
     caller: &'a Caller,
     body: BodyDataStream,
     received: u64,
@@ -88,7 +91,7 @@ struct Incoming<'a> {
 impl Incoming<'_> {
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, FileError> {
         let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
-        let chunk = match timeout(self.turns.limits.handshake_time, self.body.next()).await {
+        let chunk = match timeout(self.service.limits.handshake_time, self.body.next()).await {
             Ok(Some(Ok(chunk))) => chunk,
             Ok(None) => return Ok(None),
             Ok(Some(Err(_))) => return Err(broke("was cut off")),
@@ -107,6 +110,6 @@ impl Incoming<'_> {
     async fn charge(&mut self) -> Result<(), QuotaError> {
         let owed = self.received.saturating_sub(self.charged);
         self.charged += owed;
-        self.turns.quotas.spend_upload(self.caller, owed).await
+        self.service.quotas.spend_upload(self.caller, owed).await
     }
 }

@@ -2,14 +2,21 @@
 
 use uuid::Uuid;
 
-use super::sql::{Statement, sql};
+use super::sql::{Row, Statement, sql};
 use super::{Head, Store, StoreError, take_json, to_json};
-use crate::domain::{ConversationId, Session, now_ms};
+use crate::domain::{ConversationId, Position, Session, now_ms};
 
 pub struct ConversationRow {
+    pub id: ConversationId,
+    /// The id that clients know.
+    pub public_id: Uuid,
     pub owner: String,
+    /// `None` in a row of format 1 that has not been opened since.
+    pub agent: Option<String>,
     pub supports: Vec<String>,
     pub has_title: bool,
+    /// The position of the latest question that was sent to a client.
+    pub question_sent: Option<Position>,
     pub head: Head,
 }
 
@@ -20,8 +27,10 @@ pub struct ListPosition {
     pub id: ConversationId,
 }
 
-pub struct Listed {
+pub struct ListedConversation {
     pub position: ListPosition,
+    pub public_id: Uuid,
+    pub agent: Option<String>,
     pub title: String,
     pub message_count: u64,
 }
@@ -29,14 +38,17 @@ pub struct Listed {
 impl Store {
     pub async fn start_conversation(
         &self,
-        owner: &str,
+        row: &ConversationRow,
         session: &Session,
     ) -> Result<(), StoreError> {
         let conversation = sql!(
-            "INSERT INTO conversations (id, owner, supports, updated_at) VALUES ($1, $2, $3, $4)",
-            session.conversation,
-            owner,
-            to_json(&session.supports)?,
+            "INSERT INTO conversations (id, public_id, owner, agent, supports, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+            row.id,
+            Some(row.public_id).filter(|public| *public != row.id.0),
+            row.owner.as_str(),
+            row.agent.as_deref(),
+            to_json(&row.supports)?,
             now_ms()
         );
         self.write(vec![conversation, insert_session(session)?])
@@ -57,24 +69,50 @@ impl Store {
         id: ConversationId,
     ) -> Result<Option<ConversationRow>, StoreError> {
         let find = sql!(
-            "SELECT owner, supports, title, length, window_start, active_turn, updated_at
+            "SELECT id, COALESCE(public_id, id), owner, agent, supports, title, question_sent,
+                 length, window_start, active_turn, updated_at
              FROM conversations WHERE id = $1",
             id
         );
-        self.read_one(find, |row| {
-            Ok(ConversationRow {
-                owner: row.take()?,
-                supports: take_json(row)?,
-                has_title: row.take::<Option<String>>()?.is_some(),
-                head: Head {
-                    length: row.take()?,
-                    window_start: row.take()?,
-                    active_turn: row.take()?,
-                    last_at: row.take()?,
-                },
-            })
-        })
-        .await
+        self.read_one(find, conversation_row).await
+    }
+
+    /// The conversation that clients know by this id.
+    pub async fn conversation_by_public_id(
+        &self,
+        id: Uuid,
+    ) -> Result<Option<ConversationRow>, StoreError> {
+        let find = sql!(
+            "SELECT id, COALESCE(public_id, id), owner, agent, supports, title, question_sent,
+                 length, window_start, active_turn, updated_at
+             FROM conversations WHERE (id = $1 AND public_id IS NULL) OR public_id = $1",
+            id
+        );
+        self.read_one(find, conversation_row).await
+    }
+
+    /// Does nothing to a conversation that has its agent.
+    pub async fn set_agent(&self, id: ConversationId, agent: &str) -> Result<(), StoreError> {
+        let update = sql!(
+            "UPDATE conversations SET agent = $2 WHERE id = $1 AND agent IS NULL",
+            id,
+            agent
+        );
+        self.write(vec![update]).await
+    }
+
+    pub async fn set_question_sent(
+        &self,
+        id: ConversationId,
+        position: Position,
+    ) -> Result<(), StoreError> {
+        let update = sql!(
+            "UPDATE conversations SET question_sent = $2
+             WHERE id = $1 AND COALESCE(question_sent, 0) < $2",
+            id,
+            position
+        );
+        self.write(vec![update]).await
     }
 
     pub async fn session(&self, id: Uuid) -> Result<Option<Session>, StoreError> {
@@ -96,19 +134,22 @@ impl Store {
         .await
     }
 
-    /// The owner's conversations that have a message, and hold `query` in their title or first one.
+    /// The owner's conversations that have a message or a file, and hold `query` in their title or first one.
     pub async fn list_conversations(
         &self,
         owner: &str,
         query: &str,
         after: Option<ListPosition>,
         limit: u64,
-    ) -> Result<Vec<Listed>, StoreError> {
+    ) -> Result<Vec<ListedConversation>, StoreError> {
         let literal = query.to_lowercase().replace('!', "!!");
         let literal = literal.replace('%', "!%").replace('_', "!_");
         let list = sql!(
-            "SELECT updated_at, id, COALESCE(title, preview), message_count FROM conversations
-             WHERE owner = $1 AND (updated_at, id) < ($2, $3) AND message_count > 0
+            "SELECT updated_at, id, COALESCE(public_id, id), COALESCE(agent, (
+                     SELECT MIN(agent_id) FROM sessions WHERE conversation = conversations.id
+                     HAVING COUNT(DISTINCT agent_id) = 1)),
+                 COALESCE(title, preview), message_count FROM conversations
+             WHERE owner = $1 AND (updated_at, id) < ($2, $3) AND preview IS NOT NULL
                AND ($4 = '%%' OR title_folded LIKE $4 ESCAPE '!' OR EXISTS (
                    SELECT 1 FROM first_messages WHERE conversation = id AND folded LIKE $4 ESCAPE '!'))
              ORDER BY updated_at DESC, id DESC LIMIT $5",
@@ -119,11 +160,13 @@ impl Store {
             limit
         );
         self.read(list, |row| {
-            Ok(Listed {
+            Ok(ListedConversation {
                 position: ListPosition {
                     updated_at: row.take()?,
                     id: row.take()?,
                 },
+                public_id: row.take()?,
+                agent: row.take()?,
                 title: row.take()?,
                 message_count: row.take()?,
             })
@@ -160,6 +203,29 @@ impl Store {
         .await
     }
 
+    /// As [`Self::delete_conversation`], unless its user has come back since `cutoff`. Says whether
+    /// the conversation is gone.
+    pub async fn delete_if_idle(
+        &self,
+        id: ConversationId,
+        cutoff: i64,
+    ) -> Result<bool, StoreError> {
+        self.write(vec![
+            sql!(
+                "DELETE FROM conversations WHERE id = $1 AND updated_at < $2 AND active_turn IS NULL",
+                id,
+                cutoff
+            ),
+            sql!(
+                "INSERT INTO deletions (conversation) SELECT $1
+                 WHERE NOT EXISTS (SELECT 1 FROM conversations WHERE id = $1) ON CONFLICT DO NOTHING",
+                id
+            ),
+        ])
+        .await?;
+        Ok(self.conversation(id).await?.is_none())
+    }
+
     pub async fn unfinished_deletions(&self) -> Result<Vec<ConversationId>, StoreError> {
         let list = sql!("SELECT conversation FROM deletions LIMIT 1000");
         self.read(list, |row| row.take()).await
@@ -182,6 +248,24 @@ impl Store {
         );
         self.read(list, |row| row.take()).await
     }
+}
+
+fn conversation_row(row: &mut Row) -> Result<ConversationRow, StoreError> {
+    Ok(ConversationRow {
+        id: row.take()?,
+        public_id: row.take()?,
+        owner: row.take()?,
+        agent: row.take()?,
+        supports: take_json(row)?,
+        has_title: row.take::<Option<String>>()?.is_some(),
+        question_sent: row.take()?,
+        head: Head {
+            length: row.take()?,
+            window_start: row.take()?,
+            active_turn: row.take()?,
+            last_at: row.take()?,
+        },
+    })
 }
 
 fn insert_session(session: &Session) -> Result<Statement, StoreError> {

@@ -28,8 +28,8 @@ const TABLES: [(&str, &str); 5] = [
     table!(
         "conversations",
         "id",
-        "id, owner, supports, title, title_folded, preview, length, message_count, window_start, active_turn, runner, due_at, updated_at",
-        "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
+        "id, owner, supports, title, title_folded, preview, length, message_count, window_start, active_turn, runner, due_at, updated_at, agent, public_id, question_sent",
+        "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16"
     ),
     table!(
         "first_messages",
@@ -46,8 +46,8 @@ const TABLES: [(&str, &str); 5] = [
     table!(
         "entries",
         "conversation",
-        "conversation, position, turn, at, listed, idempotency_key, body",
-        "$1, $2, $3, $4, $5, $6, $7"
+        "conversation, position, turn, at, listed, idempotency_key, body, abridged",
+        "$1, $2, $3, $4, $5, $6, $7, $8"
     ),
     table!(
         "files",

@@ -7,9 +7,21 @@ use uuid::Uuid;
 
 use super::sql::{Row, sql};
 use super::{Store, StoreError, take_json, to_json};
-use crate::domain::{ConversationId, Entry, Position, Progress, Record, UserMessage, shorten};
+use crate::domain::{
+    ConversationId, Entry, Position, Progress, Record, ToolResult, UserMessage, shorten,
+};
 
 const PREVIEW_CHARS: usize = 60;
+/// A shorter tool result is not worth a second copy.
+const ABRIDGED_FROM_BYTES: usize = 4 << 10;
+
+/// How much of each tool result's text a read needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ResultText {
+    Whole,
+    /// At least the start that clients are shown.
+    Abridged,
+}
 
 /// What a journal adds up to.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -36,7 +48,7 @@ impl Head {
 
 pub struct Append<'a> {
     pub conversation: ConversationId,
-    /// Ends with the new records, and holds the whole of each turn that they belong to.
+    /// Ends with the new records, and holds the whole of each turn that ends among them.
     pub records: &'a [Arc<Record>],
     pub new: usize,
     /// With the new records counted.
@@ -66,10 +78,10 @@ impl Store {
             };
             messages += u32::from(listed);
             statements.push(sql!(
-                "INSERT INTO entries (conversation, position, turn, at, listed, idempotency_key, body)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                "INSERT INTO entries (conversation, position, turn, at, listed, idempotency_key, body, abridged)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
                 conversation, record.position, record.turn, record.at, listed, key,
-                to_json(&record.entry)?
+                to_json(&record.entry)?, abridged(&record.entry).as_ref().map(to_json).transpose()?
             ));
             if let (0, Entry::User(user)) = (record.position, &record.entry) {
                 statements.push(sql!(
@@ -102,25 +114,29 @@ impl Store {
         &self,
         conversation: ConversationId,
         range: Range<Position>,
+        text: ResultText,
     ) -> Result<Vec<Arc<Record>>, StoreError> {
         let read = sql!(
-            "SELECT position, turn, at, body FROM entries
+            "SELECT position, turn, at,
+                 CASE WHEN CAST($4 AS BIGINT) = 1 THEN body ELSE COALESCE(abridged, body) END
+             FROM entries
              WHERE conversation = $1 AND position >= $2 AND position < $3 ORDER BY position",
             conversation,
             range.start,
-            range.end
+            range.end,
+            text == ResultText::Whole
         );
         self.read(read, record).await
     }
 
-    /// Empty when no turn starts at `turn`.
+    /// With abridged results. Empty when no turn starts at `turn`.
     pub async fn turn_records(
         &self,
         conversation: ConversationId,
         turn: Position,
     ) -> Result<Vec<Arc<Record>>, StoreError> {
         let read = sql!(
-            "SELECT position, turn, at, body FROM entries
+            "SELECT position, turn, at, COALESCE(abridged, body) FROM entries
              WHERE conversation = $1 AND turn = $2 AND position >= $2 AND position < COALESCE(
                  (SELECT position FROM entries WHERE conversation = $1 AND position > $2
                   AND position = turn ORDER BY position LIMIT 1), 4294967296)
@@ -167,6 +183,18 @@ fn record(row: &mut Row) -> Result<Arc<Record>, StoreError> {
         at: row.take()?,
         entry: take_json(row)?,
     }))
+}
+
+fn abridged(entry: &Entry) -> Option<Entry> {
+    match entry {
+        Entry::Result(result) if result.content.len() >= ABRIDGED_FROM_BYTES => {
+            Some(Entry::Result(Box::new(ToolResult {
+                content: result.preview().into_owned(),
+                ..(**result).clone()
+            })))
+        }
+        _ => None,
+    }
 }
 
 /// The title of a conversation that has none.

@@ -72,6 +72,16 @@ impl Store {
         .await
     }
 
+    /// Leaves one turn of this runner for another process to continue at once.
+    pub async fn release_turn(&self, id: ConversationId, runner: Uuid) -> Result<(), StoreError> {
+        let release = sql!(
+            "UPDATE conversations SET runner = NULL WHERE id = $1 AND runner = $2",
+            id,
+            runner
+        );
+        self.write(vec![release]).await
+    }
+
     /// Expired pauses, and running turns that no other live process holds. `me`'s own turns are
     /// among them only when `own_too`. It hops through the index from runner to runner, so it does
     /// not read the turns of those that are alive.

@@ -14,9 +14,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use conversations::ListPosition;
+pub use conversations::{ConversationRow, ListPosition, ListedConversation};
 pub use files::StoredFile;
-pub use journal::{Append, Head};
+pub use journal::{Append, Head, ResultText};
 pub use leases::{DueTurn, TurnState};
 use sql::{Database, Row, Statement, sql};
 
@@ -26,6 +26,9 @@ pub enum StoreError {
     Conflict,
     #[error("the conversation no longer exists")]
     Gone,
+    /// A row that this version cannot decode. The database itself is healthy.
+    #[error("an entry is damaged, or was written by a newer turnwire; upgrade this replica ({0})")]
+    Unreadable(String),
     /// The text is for the operator's log, never for a client.
     #[error("{0}")]
     Failed(String),
@@ -135,5 +138,12 @@ fn to_json(value: &impl serde::Serialize) -> Result<String, StoreError> {
 }
 
 fn take_json<T: serde::de::DeserializeOwned>(row: &mut Row) -> Result<T, StoreError> {
-    serde_json::from_str(&row.take::<String>()?).map_err(StoreError::failed)
+    let text = row.take::<String>()?;
+    let mut parser = serde_json::Deserializer::from_str(&text);
+    // A value that was parsed within the limit lies a few levels deeper inside its entry.
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser).map_err(|error| {
+        // The parser's own message may quote a user's text.
+        StoreError::Unreadable(format!("at column {}", error.column()))
+    })
 }

@@ -7,7 +7,10 @@ use super::StoreError;
 use crate::domain::ConversationId;
 
 /// Applied in order, each once. A released one is never edited.
-pub const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_journal.sql")];
+pub const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_journal.sql"),
+    include_str!("migrations/0002_tenancy.sql"),
+];
 
 #[async_trait]
 pub trait Database: Send + Sync {

@@ -19,10 +19,11 @@ use crate::auth::Signer;
 use crate::config::{ConfigError, HttpToolConfig, Secret};
 use crate::context::TurnContext;
 use crate::documents::{is_textual, sniff};
+use crate::domain::{Attachment, Attachments, Content};
 use crate::domain::{Caller, FileHandle, Question, ToolSpec, User, byte_size, now_ms, shorten};
 use crate::http_client::{self, HttpClient};
-use crate::protocol::{Attachment, Attachments, Content, FileLink};
 use crate::redact::Redactor;
+use crate::workspace::FileLink;
 use crate::workspace::{Draft, FileError, whole};
 
 pub struct HttpTool {

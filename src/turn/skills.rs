@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::TurnError;
+use super::error::TurnError;
 
 pub struct Skills(pub Vec<PathBuf>);
 

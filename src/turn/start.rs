@@ -1,14 +1,35 @@
-//! From `send_message` to a saved user message and a running turn.
+//! From a client's message to a saved user message and a running turn.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::writer::Writer;
-use super::{Conversation, Reached, TurnError, Turns, runner};
+use tokio_util::sync::CancellationToken;
+
+use super::agent_setup::AgentSetup;
+use super::cancel::append_cancellation;
+use super::detached::detached;
+use super::error::TurnError;
+use super::runners::Runners;
 use crate::agent::Journal;
-use crate::domain::{Caller, Entry, Position};
-use crate::protocol::SendMessage;
-use crate::store::StoreError;
+use crate::domain::{Caller, Entry, FileHandle, Position, UserMessage};
+use crate::intake::{Intake, IntakeError, MessageInput, Sender};
+use crate::journal::{Conversation, Follower, Tail, Writer};
+use crate::quotas::Quotas;
+use crate::store::{Store, StoreError};
+use crate::workspace::Files;
+
+pub struct Starter {
+    runners: Arc<Runners>,
+    setup: Arc<AgentSetup>,
+    intake: Intake,
+    files: Arc<Files>,
+    quotas: Arc<Quotas>,
+    store: Store,
+}
+
+/// A message that has passed [`Starter::check`].
+pub struct CheckedMessage(MessageInput);
 
 pub struct Started {
     pub turn: Position,
@@ -21,30 +42,61 @@ enum Opening {
     Join(Started),
 }
 
-impl Turns {
-    pub async fn send(
-        self: &Arc<Self>,
-        caller: &Caller,
-        Reached {
-            session,
-            conversation,
-        }: &Reached,
-        send: SendMessage,
+impl Starter {
+    pub fn new(
+        runners: Arc<Runners>,
+        setup: Arc<AgentSetup>,
+        intake: Intake,
+        files: Arc<Files>,
+        quotas: Arc<Quotas>,
+        store: Store,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            runners,
+            setup,
+            intake,
+            files,
+            quotas,
+            store,
+        })
+    }
+
+    /// Checks what can be checked without the conversation.
+    pub async fn check(&self, input: MessageInput) -> Result<CheckedMessage, TurnError> {
+        self.intake.check(&input)?;
+        if let Some(skill) = &input.skill {
+            self.setup.skills().body(skill).await?;
+        }
+        Ok(CheckedMessage(input))
+    }
+
+    /// Safe to drop at any await: once polled, the message is saved and run, or refused whole.
+    pub async fn start(
+        self: Arc<Self>,
+        conversation: Arc<Conversation>,
+        caller: Caller,
+        supports: Vec<String>,
+        CheckedMessage(input): CheckedMessage,
+    ) -> Result<Started, TurnError> {
+        detached(async move { self.run(&conversation, caller, supports, input).await }).await
+    }
+
+    async fn run(
+        &self,
+        conversation: &Arc<Conversation>,
+        caller: Caller,
+        supports: Vec<String>,
+        input: MessageInput,
     ) -> Result<Started, TurnError> {
         let arrived = Instant::now();
-        let profile = self
-            .roster
-            .find(&session.agent_id, caller)
-            .ok_or(TurnError::NoAgent)?;
-        let model = profile.model(send.model.as_deref()).ok_or_else(|| {
-            let listed = profile.model_names().join(", ");
-            TurnError::Invalid(format!(
-                "`model` must be one that this agent lists: {listed}."
-            ))
-        })?;
+        let agent_id = conversation.agent().unwrap_or_default();
+        let agent = self.setup.agent(agent_id, &caller)?;
+        let model = agent.model(input.model.as_deref());
+        let model =
+            model.ok_or_else(|| TurnError::UnlistedModel(agent.model_names().join(", ")))?;
 
-        let _gate = conversation.gate.lock().await;
-        let key = send.idempotency_key.clone();
+        let _gate = conversation.lock_gate().await;
+        let key = input.idempotency_key.clone();
         let mut writer = match self.opening(conversation, key.as_deref()).await? {
             Opening::Free(writer) => *writer,
             Opening::Join(joined) => return Ok(joined),
@@ -52,23 +104,28 @@ impl Turns {
         if model.lacks_key() {
             return Err(TurnError::NoModelKey);
         }
-        let permit = self.quotas.start_turn(caller).await?;
-        let tools = profile.tools(caller);
-        let (message, added) = self.compose(caller, session, &tools, send).await?;
+        let permit = self.quotas.start_turn(&caller).await?;
+        let sender = Sender {
+            uses_knowledge: agent.tools(&caller).searches_knowledge(),
+            agent_id: agent_id.to_owned(),
+            caller,
+            supports,
+        };
+        let (message, added) = self.take_in(conversation, &sender, input).await?;
 
         let not_started = loop {
-            writer.note(Entry::User(Box::new(message.clone())));
+            writer.append(Entry::User(Box::new(message.clone())));
             match writer.commit().await {
                 Ok(()) => {
-                    let turn = writer.head.length - 1;
-                    *writer.awaiting_first_token.get_mut() = Some(arrived);
-                    runner::spawn(writer, Some(permit)).await;
+                    let turn = writer.head().length - 1;
+                    writer.time_first_token(arrived);
+                    self.runners.spawn(writer, Some(permit)).await;
                     return Ok(Started {
                         turn,
                         joined: false,
                     });
                 }
-                // Another replica wrote first. The log now shows what, so look again.
+                // Another replica wrote first. The tail now shows what, so look again.
                 Err(StoreError::Conflict) => {}
                 // The message may be stored all the same, so its files stay.
                 Err(failure) => return Err(failure.into()),
@@ -79,14 +136,36 @@ impl Turns {
                 Err(refusal) => break Err(refusal),
             }
         };
-        self.files.of(conversation.id).remove(&added).await?;
+        let workspace = self.files.of(conversation.id());
+        workspace.remove(&added).await.map_err(IntakeError::from)?;
         not_started
+    }
+
+    /// A cancel waits for the gate, which is ours, so it hurries the intake along.
+    async fn take_in(
+        &self,
+        conversation: &Arc<Conversation>,
+        sender: &Sender,
+        input: MessageInput,
+    ) -> Result<(UserMessage, Vec<FileHandle>), IntakeError> {
+        let (workspace, hurry) = (self.files.of(conversation.id()), CancellationToken::new());
+        let mut intake = pin!(self.intake.take_in(&workspace, sender, input, &hurry));
+        let cancel_waits = async {
+            let follower = Follower::new(conversation.clone());
+            follower.until(Tail::is_cancel_waiting).await;
+        };
+        tokio::select! {
+            biased;
+            taken = &mut intake => return taken,
+            () = cancel_waits => hurry.cancel(),
+        }
+        intake.await
     }
 
     /// The key is looked up last: a turn that another replica begins with it in between must be
     /// joined, and not taken for one that is in the way.
     async fn opening(
-        self: &Arc<Self>,
+        &self,
         conversation: &Arc<Conversation>,
         key: Option<&str>,
     ) -> Result<Opening, TurnError> {
@@ -94,43 +173,33 @@ impl Turns {
         if let Err(failure @ TurnError::Store(_)) = writer {
             return Err(failure);
         }
-        Ok(match self.turn_to_join(conversation, key).await? {
-            Some(joined) => Opening::Join(joined),
-            None => Opening::Free(Box::new(writer?)),
-        })
-    }
-
-    async fn turn_to_join(
-        &self,
-        conversation: &Conversation,
-        key: Option<&str>,
-    ) -> Result<Option<Started>, StoreError> {
-        let Some(key) = key else { return Ok(None) };
-        let turn = self.store.turn_with_key(conversation.id, key).await?;
-        if turn.is_some() {
-            self.conversations.refresh(conversation).await?;
+        if let Some(key) = key
+            && let Some(turn) = self.store.turn_with_key(conversation.id(), key).await?
+        {
+            self.runners.cache().refresh(conversation).await?;
+            return Ok(Opening::Join(Started { turn, joined: true }));
         }
-        Ok(turn.map(|turn| Started { turn, joined: true }))
+        Ok(Opening::Free(Box::new(writer?)))
     }
 
     /// A writer on which a new turn can begin. A question that is waiting is declined in the same
     /// commit, so it stays open if the new message fails.
-    async fn free_writer(
-        self: &Arc<Self>,
-        conversation: &Arc<Conversation>,
-    ) -> Result<Writer, TurnError> {
-        if self.draining.is_cancelled() {
+    async fn free_writer(&self, conversation: &Arc<Conversation>) -> Result<Writer, TurnError> {
+        let cache = self.runners.cache();
+        if self.runners.is_draining() {
             return Err(TurnError::ShuttingDown);
         }
         if conversation.active_turn().is_some() {
-            self.catch_up(conversation).await?;
+            cache.catch_up(conversation).await?;
         }
-        let mut writer = Writer::open(self, conversation).await?;
+        // A history that this version cannot read must refuse the message, not strand it.
+        cache.load_history(conversation).await?;
+        let mut writer = Writer::open(cache, conversation).await?;
         if let Some(turn) = writer.active_turn() {
             if turn.waiting().is_none() {
                 return Err(TurnError::Busy);
             }
-            writer.note_cancel();
+            append_cancellation(&mut writer);
         }
         Ok(writer)
     }

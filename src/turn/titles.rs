@@ -1,79 +1,81 @@
-//! Titles: the user's own, or one from `--title-model`.
+//! Titles from `--title-model`, and the form that every title is given.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use super::{Conversation, TurnError, Turns};
+use tokio_util::sync::CancellationToken;
+
 use crate::agent::ModelCaller;
 use crate::domain::{Progress, shorten};
-use crate::model::{Retries, TextPrompt};
+use crate::journal::Conversation;
+use crate::model::{Model, Retries, TextPrompt};
 use crate::quotas::TokenBudget;
+use crate::store::Store;
 use crate::telemetry::Span;
 
 const MAX_CHARS: usize = 60;
 const INSTRUCTIONS: &str = "Give this conversation a title of 3 to 6 words, in its own language. Answer with the title alone.";
 
-impl Turns {
-    /// The title as it was saved.
-    pub async fn rename(
-        &self,
-        conversation: &Conversation,
-        title: &str,
-    ) -> Result<String, TurnError> {
-        let title =
-            clean(title).ok_or_else(|| TurnError::Invalid("`title` is blank.".to_owned()))?;
-        self.store.set_title(conversation.id, &title, true).await?;
-        conversation.has_title.store(true, Ordering::Relaxed);
-        Ok(title)
-    }
+pub struct Titles {
+    model: Model,
+    store: Store,
+    draining: CancellationToken,
 }
 
-pub(super) fn title_in_background(
-    turns: &Arc<Turns>,
-    conversation: &Arc<Conversation>,
-    turn: Progress,
-) {
-    if turns.title_model.is_none() || conversation.has_title.swap(true, Ordering::Relaxed) {
-        return;
+impl Titles {
+    pub fn new(model: Model, store: Store, draining: CancellationToken) -> Arc<Self> {
+        Arc::new(Self {
+            model,
+            store,
+            draining,
+        })
     }
-    let answer = turn.texts().join("\n");
-    let text = format!(
-        "User: {}\nAssistant: {}",
-        shorten(&turn.user.text, 1000, "…"),
-        shorten(&answer, 1000, "…")
-    );
-    let budget = turns.quotas.token_budget(&turn.user.caller);
-    let (turns, conversation) = (turns.clone(), conversation.clone());
-    tokio::spawn(async move {
-        let titled = turns.draining.run_until_cancelled(async {
-            let title = suggest(&turns, &budget, &text).await?;
-            turns
-                .store
-                .set_title(conversation.id, &title, false)
-                .await
-                .ok()
+
+    /// Titles the conversation in the background, unless it has a title.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        conversation: &Arc<Conversation>,
+        turn: Progress,
+        budget: TokenBudget,
+    ) {
+        if conversation.set_has_title(true) {
+            return;
+        }
+        let text = format!(
+            "User: {}\nAssistant: {}",
+            shorten(&turn.user.text, 1000, "…"),
+            shorten(&turn.texts().join("\n"), 1000, "…")
+        );
+        let (titles, conversation) = (self.clone(), conversation.clone());
+        tokio::spawn(async move {
+            let titled = titles.draining.run_until_cancelled(async {
+                let title = titles.suggest(&budget, &text).await?;
+                titles
+                    .store
+                    .set_title(conversation.id(), &title, false)
+                    .await
+                    .ok()
+            });
+            conversation.set_has_title(titled.await.flatten().is_some());
         });
-        conversation
-            .has_title
-            .store(titled.await.flatten().is_some(), Ordering::Relaxed);
-    });
+    }
+
+    async fn suggest(&self, budget: &TokenBudget, text: &str) -> Option<String> {
+        let prompt = TextPrompt {
+            instructions: INSTRUCTIONS,
+            text,
+        };
+        let caller = ModelCaller {
+            model: &self.model,
+            budget,
+            parent: &Span::default(),
+        };
+        let (title, _) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
+        clean_title(&title?)
+    }
 }
 
-async fn suggest(turns: &Turns, budget: &TokenBudget, text: &str) -> Option<String> {
-    let prompt = TextPrompt {
-        instructions: INSTRUCTIONS,
-        text,
-    };
-    let caller = ModelCaller {
-        model: turns.title_model.as_ref()?,
-        budget,
-        parent: &Span::default(),
-    };
-    let (title, _) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
-    clean(&title?)
-}
-
-fn clean(title: &str) -> Option<String> {
+/// `None` when nothing is left of it.
+pub fn clean_title(title: &str) -> Option<String> {
     let words: Vec<_> = title
         .split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|w| !w.is_empty())

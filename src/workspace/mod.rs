@@ -1,6 +1,7 @@
 //! A conversation's files, by name: the one place where names, rows and blobs meet.
 
 mod fetch;
+mod file_link;
 mod images;
 mod links;
 mod saving;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use fetch::{Fetcher, name_in_url};
+pub use file_link::FileLink;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 pub use links::{LinkError, Links};

@@ -12,8 +12,8 @@ use uuid::Uuid;
 use super::{FileError, LinkError, Workspace, whole};
 use crate::blobs::{BlobKey, Blobs};
 use crate::documents::sniff;
+use crate::domain::Content;
 use crate::domain::{FileHandle, Origin, byte_size, numbered_name, safe_name};
-use crate::protocol::Content;
 use crate::store::{StoreError, StoredFile};
 
 const SNIFFED_BYTES: usize = 64 << 10;

@@ -193,7 +193,7 @@ async fn a_bad_entry_is_skipped_alone_and_both_sides_are_told_why() {
 }
 
 #[tokio::test]
-async fn an_entry_with_half_a_character_or_an_endless_number_is_skipped_alone() {
+async fn an_entry_with_half_a_character_is_kept_and_an_endless_number_is_skipped_alone() {
     let server = TestServer::start([says("Partly.")]).await;
     let mut client = server.client().await;
     let (session, good) = (&client.session["sessionId"], file("kept.txt", "kept"));
@@ -204,8 +204,9 @@ async fn an_entry_with_half_a_character_or_an_endless_number_is_skipped_alone() 
     let turn = client.rest_of_turn().await;
     assert_eq!(turn.text(), "Partly.", "{}", turn.last());
     let skipped = turn.0[0]["data"]["skipped"].as_array().unwrap().iter();
-    assert_eq!(skipped.map(|s| &s["index"]).collect::<Vec<_>>(), [0, 2]);
+    assert_eq!(skipped.map(|s| &s["index"]).collect::<Vec<_>>(), [2]);
     assert_holds(&server.model().last_texts()[0], "kept.txt");
+    assert_holds(&server.model().last_texts()[0], "\u{fffd}.txt");
 }
 
 #[tokio::test]

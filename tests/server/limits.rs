@@ -31,10 +31,11 @@ async fn sockets_are_limited_for_a_user_and_for_the_server() {
             .get(format!("{}/ws", server.url))
             .bearer_auth(token_of(user));
         let request = request
+            .header("connection", "upgrade")
             .header("upgrade", "websocket")
             .header("sec-websocket-version", 13);
         request
-            .header("sec-websocket-key", "a2V5")
+            .header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==")
             .send()
             .await
             .unwrap()
@@ -102,10 +103,8 @@ async fn tokens_a_day_are_limited_for_each_user() {
     let mut alice = server.client_as(&token_of("alice")).await;
     alice.ask("one").await.result();
     alice.ask("two").await.result();
-    // A turn's 15 tokens are counted just after it ends, so one more may slip in.
-    alice.ask("three").await;
     assert_limited(
-        alice.ask("four").await.last(),
+        alice.ask("three").await.last(),
         "user-tokens-per-day",
         86_400,
     );

@@ -9,7 +9,7 @@ use axum::routing::get;
 use bytes::Bytes;
 
 use crate::config::Config;
-use crate::server::door;
+use crate::server::headers;
 
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
@@ -137,7 +137,7 @@ impl Asset {
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::REFERRER_POLICY, "no-referrer"),
         ];
-        let cached = door::text(request, header::IF_NONE_MATCH);
+        let cached = headers::text(request, header::IF_NONE_MATCH);
         match cached.is_some_and(|tags| tags.contains(&self.tag)) {
             true => (StatusCode::NOT_MODIFIED, headers).into_response(),
             false => (headers, self.body.clone()).into_response(),

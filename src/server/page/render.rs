@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown::{Rendered, to_blocks, to_html};
 use crate::domain::byte_size;
-use crate::protocol::{Code, Refusal};
-use crate::server::Service;
-use crate::server::door::{self, Admitted};
+use crate::protocol::{ClientError, Code};
+use crate::server::guard::Admitted;
+use crate::server::headers;
+use crate::server::service::Service;
 
 const MAX_BODY: usize = 1 << 20;
 const MAX_TEXTS: usize = 100;
@@ -35,20 +36,19 @@ pub(in crate::server) async fn render(
     Admitted { identity, .. }: Admitted,
     headers: HeaderMap,
     body: Body,
-) -> Result<impl IntoResponse, Refusal> {
-    let turns = &service.turns;
+) -> Result<impl IntoResponse, ClientError> {
     let too_large = || {
         let limit = byte_size(MAX_BODY as u64);
-        Refusal::new(
+        ClientError::new(
             Code::TooLarge,
             format!("The limit for Markdown is {limit} a request."),
         )
     };
-    let body = tokio::time::timeout(turns.limits.handshake_time, to_bytes(body, MAX_BODY))
+    let body = tokio::time::timeout(service.limits.handshake_time, to_bytes(body, MAX_BODY))
         .await
-        .map_err(|_| Refusal::invalid("The text arrived too slowly (--handshake-secs)."))?
+        .map_err(|_| ClientError::invalid("The text arrived too slowly (--handshake-secs)."))?
         .map_err(|_| too_large())?;
-    let is_batch = door::text(&headers, header::CONTENT_TYPE)
+    let is_batch = headers::text(&headers, header::CONTENT_TYPE)
         .is_some_and(|declared| declared.starts_with("application/json"));
     let is_small = body.len() <= MAX_INLINE;
     let work = move || match is_batch {
@@ -59,10 +59,10 @@ pub(in crate::server) async fn render(
         work()?
     } else {
         // It holds memory as a socket does, so it counts as one until the work is done.
-        let permit = turns.quotas.open_socket(&identity.caller).await?;
+        let permit = service.quotas.open_socket(&identity.caller).await?;
         let (response, _permit) = tokio::task::spawn_blocking(move || (work(), permit))
             .await
-            .map_err(|_| Refusal::invalid("This text could not be rendered."))?;
+            .map_err(|_| ClientError::invalid("This text could not be rendered."))?;
         response?
     };
     let protection = [
@@ -75,12 +75,12 @@ pub(in crate::server) async fn render(
     Ok((protection, response))
 }
 
-fn render_batch(body: &[u8]) -> Result<Response, Refusal> {
+fn render_batch(body: &[u8]) -> Result<Response, ClientError> {
     let Batch { texts } = serde_json::from_slice(body)
-        .map_err(|_| Refusal::invalid("A JSON body must be {\"texts\": [TEXT, ...]}."))?;
+        .map_err(|_| ClientError::invalid("A JSON body must be {\"texts\": [TEXT, ...]}."))?;
     if texts.len() > MAX_TEXTS {
         let message = format!("The limit for Markdown is {MAX_TEXTS} texts a request.");
-        return Err(Refusal::new(Code::TooLarge, message));
+        return Err(ClientError::new(Code::TooLarge, message));
     }
     let rendered = texts.iter().map(|text| to_blocks(text)).collect();
     Ok(Json(RenderedBatch { rendered }).into_response())

@@ -1,57 +1,59 @@
 //! The actions that answer a paused turn.
 
-use super::Socket;
+use super::state::Socket;
+use crate::conversations::{AnswerError, Answered, ConversationError, OpenSession, Submission};
 use crate::domain::{Decision, Question};
 use crate::protocol::{
-    Addressed, Code, Confirm, Event, InteractionErrors, Nested, OtpInvalid, Refusal, ReplyData,
+    Addressed, ClientError, Code, Confirm, Event, InteractionErrors, Nested, OtpInvalid, ReplyData,
     SubmitInteraction, VerifyOtp,
 };
-use crate::tools::interactions;
-use crate::turn::{Reached, TurnError, Waiting};
 
 impl Socket {
     pub(super) async fn confirm(
         &mut self,
         id: Option<&str>,
         request: Confirm,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ClientError> {
         let nothing = || {
-            Refusal::new(
+            ClientError::new(
                 Code::NoPendingConfirmation,
                 "No call is waiting for this approval.",
             )
         };
-        let (reached, waiting) = self
-            .waiting(&request.session_id)
+        let open = self
+            .open_to_answer(&request.session_id)
             .await?
             .ok_or_else(nothing)?;
-        let is_meant = match &request.call_id {
-            Some(call_id) => *call_id == waiting.call.id,
-            // A second click on one approval must not decide the next.
-            None => {
-                let following = self.following_of(reached.conversation.id, waiting.turn);
-                following.is_none_or(|following| following.cursor.has_reached(waiting.position))
-            }
-        };
-        let decision = if request.approved {
-            Decision::Approved
-        } else {
-            Decision::Declined
-        };
-        if waiting.question != Question::Approval
-            || !is_meant
-            || !self.decide(&reached, &waiting, decision).await?
+        let (session_id, approved) = (open.session.id, request.approved);
+        let call_id = request.call_id.as_deref();
+        match self
+            .answer(&open, Submission::Approval { approved, call_id })
+            .await
         {
-            return Err(nothing());
+            Ok(_) => self.reply(
+                id,
+                Event::ok(ReplyData::Confirmed {
+                    session_id,
+                    approved,
+                }),
+            ),
+            Err(
+                ref error @ AnswerError::NotShown {
+                    turn,
+                    position,
+                    ref request_id,
+                },
+            ) => {
+                self.subscriptions
+                    .follow(&open.conversation, turn, position);
+                // Under the turn's own id the question is the reply, and an error would end the turn.
+                if id != Some(request_id) {
+                    return Err(ClientError::new(Code::NoPendingConfirmation, error));
+                }
+            }
+            Err(AnswerError::Store(error)) => return Err(error.into()),
+            Err(_) => return Err(nothing()),
         }
-        let (session_id, approved) = (reached.session.id, request.approved);
-        self.reply(
-            id,
-            Event::ok(ReplyData::Confirmed {
-                session_id,
-                approved,
-            }),
-        );
         Ok(())
     }
 
@@ -59,79 +61,74 @@ impl Socket {
         &mut self,
         id: Option<&str>,
         request: SubmitInteraction,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ClientError> {
         let request_id = required(id)?;
         let nothing = || {
-            Refusal::new(
+            ClientError::new(
                 Code::NoPendingInteraction,
                 "No form is waiting for an answer.",
             )
         };
-        let (reached, waiting) = self
-            .waiting(&request.session_id)
+        let open = self
+            .open_to_answer(&request.session_id)
             .await?
             .ok_or_else(nothing)?;
-        let Question::Interaction(form) = &waiting.question else {
-            return Err(nothing());
+        let (conversation, session_id) = (open.conversation.id(), open.session.id);
+        let submission = Submission::Form {
+            interaction_id: request.interaction_id.as_deref(),
+            kind: request.kind.as_deref(),
+            values: request.values.as_ref(),
+            declined: request.declined == Some(true),
         };
-        let (conversation, session_id, kind) =
-            (reached.conversation.id, reached.session.id, form.kind);
-        let named = request
-            .interaction_id
-            .and_then(|id| conversation.position_of(&id));
-        if named != Some(waiting.position) || request.kind.is_some_and(|given| given != kind.name())
-        {
-            let mismatch = "`interactionId` or `kind` is not that of the form that is waiting.";
-            return Err(Refusal::new(Code::InteractionMismatch, mismatch));
-        }
-        let interaction_id = conversation.entry_id(waiting.position);
-        let values = match (request.declined, &request.values) {
-            (Some(true), _) => None,
-            (_, None) => return Err(Refusal::invalid("Give `values`, or `declined: true`.")),
-            (_, Some(values)) => match interactions::validate(kind, Some(&form.spec), values) {
-                Ok(values) => Some(values),
-                Err(errors) => {
-                    let data = InteractionErrors {
+        match self.answer(&open, submission).await {
+            Ok(Answered {
+                position,
+                question,
+                decision,
+                ..
+            }) => {
+                let interaction_id = conversation.entry_id(position);
+                let data = match (&question, &decision) {
+                    (Question::Interaction(form), Decision::Submitted(values)) => {
+                        ReplyData::Submitted {
+                            session_id,
+                            interaction_id,
+                            kind: form.kind,
+                            values,
+                        }
+                    }
+                    _ => ReplyData::Declined {
+                        session_id,
                         interaction_id,
-                        kind,
-                        errors,
-                        message: "Some fields need attention.",
-                    };
-                    self.reply(
-                        id,
-                        Event::InteractionInvalid {
-                            data: Addressed {
-                                request_id,
-                                rest: Nested { data },
-                            },
-                        },
-                    );
-                    return Ok(());
-                }
-            },
-        };
-        let decision = values
-            .clone()
-            .map_or(Decision::Declined, Decision::Submitted);
-        if !self.decide(&reached, &waiting, decision).await? {
-            return Err(nothing());
-        }
-        self.reply(
-            id,
-            Event::ok(match &values {
-                Some(values) => ReplyData::Submitted {
-                    session_id,
-                    interaction_id,
+                        declined: true,
+                    },
+                };
+                self.reply(id, Event::ok(data));
+            }
+            Err(AnswerError::InvalidValues {
+                position,
+                kind,
+                errors,
+            }) => {
+                let data = InteractionErrors {
+                    interaction_id: conversation.entry_id(position),
                     kind,
-                    values,
-                },
-                None => ReplyData::Declined {
-                    session_id,
-                    interaction_id,
-                    declined: true,
-                },
-            }),
-        );
+                    errors,
+                    message: "Some fields need attention.",
+                };
+                let data = Addressed {
+                    request_id,
+                    rest: Nested { data },
+                };
+                self.reply(id, Event::InteractionInvalid { data });
+            }
+            Err(error @ AnswerError::OtherForm) => {
+                return Err(ClientError::new(Code::InteractionMismatch, error));
+            }
+            Err(error @ AnswerError::NoValues) => return Err(ClientError::invalid(error)),
+            Err(AnswerError::Store(error)) => return Err(error.into()),
+            Err(_) => return Err(nothing()),
+        }
         Ok(())
     }
 
@@ -139,62 +136,60 @@ impl Socket {
         &mut self,
         id: Option<&str>,
         request: VerifyOtp,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ClientError> {
         let request_id = required(id)?;
         if request.code.trim().is_empty() {
-            return Err(Refusal::invalid("`code` is blank."));
+            return Err(ClientError::invalid("`code` is blank."));
         }
-        self.reach_anew(&request.session_id).await?;
+        self.reopen_session(&request.session_id).await?;
         let data = OtpInvalid {
             error: "NOT_FOUND",
             attempts_remaining: 0,
             message: "This server sends no one-time codes.",
         };
-        self.reply(
-            id,
-            Event::OtpInvalid {
-                data: Addressed {
-                    request_id,
-                    rest: Nested { data },
-                },
-            },
-        );
+        let data = Addressed {
+            request_id,
+            rest: Nested { data },
+        };
+        self.reply(id, Event::OtpInvalid { data });
         Ok(())
     }
 
-    /// A session that is unknown or forbidden has nothing waiting.
-    async fn waiting(&mut self, session_id: &str) -> Result<Option<(Reached, Waiting)>, TurnError> {
-        let reached = match self.reach(session_id).await {
-            Err(TurnError::NoSession) => return Ok(None),
-            reached => reached?,
+    /// `None` for a session that is unknown or forbidden, which has nothing waiting.
+    async fn open_to_answer(
+        &mut self,
+        session_id: &str,
+    ) -> Result<Option<OpenSession>, ClientError> {
+        let open = match self.open_session(session_id).await {
+            Err(ConversationError::NoSession) => return Ok(None),
+            open => open?,
         };
-        let waiting = self.service.turns.waiting(&reached.conversation).await?;
-        Ok(waiting.map(|waiting| (reached, waiting)))
+        if self
+            .subscriptions
+            .cursors(open.conversation.id())
+            .next()
+            .is_none()
+        {
+            self.subscriptions.check_room()?;
+        }
+        Ok(Some(open))
     }
 
     /// Whoever answers sees the rest of the turn, also on a socket that did not start it.
-    async fn decide(
+    async fn answer(
         &mut self,
-        reached: &Reached,
-        waiting: &Waiting,
-        decision: Decision,
-    ) -> Result<bool, Refusal> {
-        let conversation = &reached.conversation;
-        if self.following_of(conversation.id, waiting.turn).is_none() {
-            self.check_room_to_follow()?;
-        }
-        let decided = self
-            .service
-            .turns
-            .answer(conversation, waiting, decision, Some(self.caller()))
-            .await?;
-        if decided {
-            self.follow(conversation, waiting.turn, waiting.position + 1);
-        }
-        Ok(decided)
+        open: &OpenSession,
+        submission: Submission<'_>,
+    ) -> Result<Answered, AnswerError> {
+        let conversation = &open.conversation;
+        let cursors: Vec<_> = self.subscriptions.cursors(conversation.id()).collect();
+        let answered = conversation.answer(submission, &cursors).await?;
+        self.subscriptions
+            .follow(conversation, answered.turn, answered.position + 1);
+        Ok(answered)
     }
 }
 
-fn required(request_id: Option<&str>) -> Result<&str, Refusal> {
-    request_id.ok_or_else(|| Refusal::invalid("missing field `requestId`"))
+fn required(request_id: Option<&str>) -> Result<&str, ClientError> {
+    request_id.ok_or_else(|| ClientError::invalid("missing field `requestId`"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Version, header};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use bytes::Bytes;
@@ -12,33 +12,42 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use super::Socket;
+use super::event_loop;
 use super::meter::Meter;
+use super::state::Socket;
 use crate::domain::BASE64;
-use crate::protocol::{Refusal, SUBPROTOCOL, TOKEN_SUBPROTOCOL};
-use crate::server::Service;
-use crate::server::door::{self, Admitted};
+use crate::protocol::{ClientError, Dialect, SUBPROTOCOL, TOKEN_SUBPROTOCOL};
+use crate::server::guard::Admitted;
+use crate::server::headers;
+use crate::server::service::Service;
 use crate::telemetry::METRICS;
 use crate::turn::TurnError;
 
+const VERSION: &str = "13";
 const HANDSHAKE_GUID: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
 pub(in crate::server) async fn upgrade(
     State(service): State<Arc<Service>>,
     admitted: Admitted,
     mut request: Request,
-) -> Result<Response, Refusal> {
-    let key = socket_key(request.headers());
-    let key = key.ok_or_else(|| Refusal::invalid("This route is a WebSocket."))?;
-    if service.turns.draining.is_cancelled() {
+) -> Result<Response, ClientError> {
+    let key = socket_key(&request).map_err(ClientError::invalid)?;
+    if headers::text(request.headers(), header::SEC_WEBSOCKET_VERSION) != Some(VERSION) {
+        let error = ClientError::invalid("This server speaks version 13 of WebSocket.");
+        let version = [(header::SEC_WEBSOCKET_VERSION, VERSION)];
+        return Ok((StatusCode::UPGRADE_REQUIRED, version, error).into_response());
+    }
+    if service.draining.is_cancelled() {
         return Err(TurnError::ShuttingDown.into());
     }
     let subprotocol = pick_subprotocol(request.headers());
-    let detailed = subprotocol == Some(SUBPROTOCOL);
+    let dialect = match subprotocol {
+        Some(SUBPROTOCOL) => Dialect::V1,
+        _ => Dialect::Plain,
+    };
     let response = switching_protocols(key, subprotocol);
 
     let permit = service
-        .turns
         .quotas
         .open_socket(&admitted.identity.caller)
         .await?;
@@ -50,30 +59,43 @@ pub(in crate::server) async fn upgrade(
         let meter = Meter::new(
             stream,
             early,
-            service.turns.limits.max_frame,
+            service.limits.max_frame,
             service.frame_budget.clone(),
             service.frame_lanes.of(&admitted.identity.caller),
         );
-        let socket = Socket::new(service, meter, admitted, detailed);
+        let socket = Socket::new(service, meter, admitted, dialect);
         METRICS.sockets.inc();
-        socket.run().await;
+        event_loop::run(socket).await;
         METRICS.sockets.dec();
         drop(permit);
     });
     Ok(response)
 }
 
-/// `None` when the request is no WebSocket handshake.
-fn socket_key(headers: &HeaderMap) -> Option<&str> {
-    let wants_socket = door::text(headers, header::UPGRADE)?.eq_ignore_ascii_case("websocket")
-        && door::text(headers, header::SEC_WEBSOCKET_VERSION)? == "13";
-    door::text(headers, header::SEC_WEBSOCKET_KEY).filter(|_| wants_socket)
+/// The checks of RFC 6455, section 4.2.1, but for the version.
+fn socket_key(request: &Request) -> Result<&str, &'static str> {
+    let lists = |name, wanted: &str| {
+        let values = request.headers().get_all(name).iter();
+        let mut tokens = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));
+        tokens.any(|token| token.trim().eq_ignore_ascii_case(wanted))
+    };
+    if !lists(header::UPGRADE, "websocket") || !lists(header::CONNECTION, "upgrade") {
+        return Err("This route is a WebSocket.");
+    }
+    if request.method() != Method::GET || request.version() != Version::HTTP_11 {
+        return Err("A WebSocket handshake must be a GET over HTTP/1.1.");
+    }
+    let key = headers::text(request.headers(), header::SEC_WEBSOCKET_KEY);
+    let key = key.filter(|key| BASE64.decode(key).is_ok_and(|nonce| nonce.len() == 16));
+    key.ok_or("`Sec-WebSocket-Key` must be 16 bytes in base64.")
 }
 
 /// A browser gives up unless one of its offers is picked, even if that only carries its token.
 fn pick_subprotocol(headers: &HeaderMap) -> Option<&str> {
-    let ours = door::subprotocols(headers).find(|offer| *offer == SUBPROTOCOL);
-    ours.or_else(|| door::subprotocols(headers).find(|offer| offer.starts_with(TOKEN_SUBPROTOCOL)))
+    let ours = headers::subprotocols(headers).find(|offer| *offer == SUBPROTOCOL);
+    ours.or_else(|| {
+        headers::subprotocols(headers).find(|offer| offer.starts_with(TOKEN_SUBPROTOCOL))
+    })
 }
 
 fn switching_protocols(key: &str, subprotocol: Option<&str>) -> Response {

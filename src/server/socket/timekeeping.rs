@@ -5,9 +5,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_websockets::Message;
 
-use super::{Ending, Socket};
-use crate::domain::now_ms;
-use crate::protocol::CLOSE_TOKEN_EXPIRED;
+use super::meter::Overrun;
+use super::state::{Ending, Socket};
+use crate::domain::{byte_size, now_ms};
+use crate::protocol::{CLOSE_TOKEN_EXPIRED, ClientError, Event, Frame};
+use crate::quotas::QuotaError;
 
 const SILENT_PINGS: u8 = 3;
 /// How often a frame that is still arriving is looked at.
@@ -25,20 +27,21 @@ impl Socket {
 
     pub(super) fn keep_time(&mut self) -> Result<(), Ending> {
         self.check_token()?;
-        let limits = &self.service.turns.limits;
-        let meter = self.wire.meter().ok_or(Ending::Gone)?;
+        let limits = &self.service.limits;
+        let meter = self.connection.meter().ok_or(Ending::Gone)?;
         if let Some(overrun) = meter.overdue(limits.frame_time) {
             return Err(self.refuse(overrun));
         }
         if Instant::now() >= self.next_ping {
             // We cannot hear a peer that we have stopped reading.
-            let alive = std::mem::take(&mut meter.heard) || meter.is_waiting();
+            let alive =
+                std::mem::take(&mut meter.heard) || meter.is_waiting() || self.backlog.is_full();
             self.silent_pings = if alive { 0 } else { self.silent_pings + 1 };
             if self.silent_pings >= SILENT_PINGS {
                 return Err(Ending::Gone);
             }
             self.next_ping = Instant::now() + limits.ping_interval;
-            self.wire.queue(Message::ping(""));
+            self.connection.queue(Message::ping(""));
         }
         Ok(())
     }
@@ -50,9 +53,42 @@ impl Socket {
             let left = u64::try_from(expires_at.saturating_sub(now_ms())).unwrap_or(0);
             wait = wait.min(Duration::from_millis(left));
         }
-        if self.wire.is_receiving() {
+        if self.connection.is_receiving() {
             wait = wait.min(WATCH);
         }
         now + wait
+    }
+
+    pub(super) fn refuse(&self, overrun: Overrun) -> Ending {
+        let limits = &self.service.limits;
+        match overrun {
+            Overrun::TooLarge => {
+                let limit = byte_size(limits.max_frame);
+                Ending::close(
+                    1009,
+                    format!(
+                        "the frame is over the limit of {limit} (--max-frame); upload large files over HTTP"
+                    ),
+                )
+            }
+            Overrun::TooSlow => Ending::close(1008, "the frame arrived too slowly (--frame-secs)"),
+            Overrun::NoRoom => {
+                let limit = format!(
+                    "{} of frames in flight",
+                    byte_size(limits.max_frames_in_flight)
+                );
+                let refusal = ClientError::from(QuotaError::reached(
+                    "max-frames-in-flight",
+                    limit,
+                    Duration::from_secs(5),
+                ));
+                let last_frame = Some(Frame::new(None, Event::error(None, &refusal)).encode());
+                Ending::Close {
+                    last_frame,
+                    code: 1013,
+                    reason: refusal.message,
+                }
+            }
+        }
     }
 }

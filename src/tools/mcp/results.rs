@@ -8,7 +8,7 @@ use rmcp::{Peer, RoleClient};
 
 use super::connection::Connector;
 use crate::context::TurnContext;
-use crate::protocol::Content;
+use crate::domain::Content;
 use crate::tools::output::ToolOutput;
 use crate::workspace::{Draft, FileError, name_in_url, whole};
 

@@ -1,0 +1,28 @@
+//! Why the application API refuses a request.
+
+use crate::quotas::QuotaError;
+use crate::store::StoreError;
+use crate::turn::TurnError;
+use crate::workspace::FileError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConversationError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("No agent of this id is open to you.")]
+    NoAgent,
+    #[error("There is no such session.")]
+    NoSession,
+    #[error("There is no such conversation.")]
+    NoConversation,
+    #[error("This conversation has no such turn.")]
+    NoTurn,
+    #[error(transparent)]
+    Turn(#[from] TurnError),
+    #[error(transparent)]
+    Quota(#[from] QuotaError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,19 @@
+//! The application API. Every transport decodes a request, calls this, and encodes the result.
+//!
+//! Access, limits, approvals and idempotency are decided here and below, never in a transport. The
+//! only way to a conversation is an [`OpenConversation`], which [`Conversations`] gives out after
+//! the one access check. What is forbidden looks exactly like what is missing.
+
+mod answer;
+mod api;
+mod backend;
+mod error;
+mod housekeeping;
+mod open;
+
+pub use answer::{AnswerError, Answered, Submission};
+pub use api::{Conversations, ListQuery, NewSession, OpenSession};
+pub use backend::Backend;
+pub use error::ConversationError;
+pub use housekeeping::Housekeeping;
+pub use open::OpenConversation;

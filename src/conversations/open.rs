@@ -1,0 +1,230 @@
+//! All that a caller can do with a conversation of theirs. Each method is safe to drop at any await.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::answer::{AnswerError, Answered, Submission};
+use super::backend::Backend;
+use super::error::ConversationError;
+use crate::agent::Profile;
+use crate::domain::{Caller, ConversationId, Position};
+use crate::journal::{Conversation, Cursor, HistoryReader};
+use crate::store::StoreError;
+use crate::turn::{self, CheckedMessage, OpenQuestion, Started, clean_title, detached};
+use crate::workspace::Workspace;
+
+const DEFAULT_PAGE: u64 = 50;
+const MAX_PAGE: u64 = 100;
+
+/// A conversation that its caller has been found to own.
+#[derive(Clone)]
+pub struct OpenConversation {
+    backend: Arc<Backend>,
+    conversation: Arc<Conversation>,
+    caller: Caller,
+}
+
+impl OpenConversation {
+    pub(super) fn new(
+        backend: &Arc<Backend>,
+        conversation: Arc<Conversation>,
+        caller: &Caller,
+    ) -> Self {
+        Self {
+            backend: backend.clone(),
+            conversation,
+            caller: caller.clone(),
+        }
+    }
+
+    pub fn id(&self) -> ConversationId {
+        self.conversation.id()
+    }
+
+    /// The id that clients know.
+    pub fn public_id(&self) -> Uuid {
+        self.conversation.public_id()
+    }
+
+    pub fn active_turn(&self) -> Option<Position> {
+        self.conversation.active_turn()
+    }
+
+    /// `None` when the agent that the conversation began with is no longer open to the caller.
+    pub fn agent(&self) -> Option<&Profile> {
+        let agent = self
+            .backend
+            .agents
+            .get(self.conversation.agent()?, &self.caller);
+        agent.map(|agent| &**agent)
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        self.backend.files.of(self.id())
+    }
+
+    /// Resolves once the message is on disk. `supports` lists the forms that the client can show.
+    pub fn send(
+        &self,
+        message: CheckedMessage,
+        supports: Vec<String>,
+    ) -> impl Future<Output = Result<Started, ConversationError>> + use<> {
+        let (starter, conversation) = (self.backend.starter.clone(), self.conversation.clone());
+        let starting = starter.start(conversation, self.caller.clone(), supports, message);
+        async { Ok(starting.await?) }
+    }
+
+    /// Reads one turn from the entry at `from` to its end.
+    pub fn follow_turn(&self, turn: Position, from: Position) -> Cursor {
+        Cursor::on_turn(&self.backend.cache, &self.conversation, turn, from)
+    }
+
+    /// Follows the conversation from `after_seq` in the turn of `turn_id`, or else from the start
+    /// of its active turn. Also says whether that leaves no gap.
+    pub async fn subscribe(
+        &self,
+        turn_id: Option<&str>,
+        after_seq: Option<u64>,
+    ) -> Result<(Cursor, bool), ConversationError> {
+        let (Backend { cache, relay, .. }, conversation) = (&*self.backend, &self.conversation);
+        cache.catch_up(conversation).await?;
+        // Tokens that are not saved yet can come from another replica only over the bus.
+        let misses_tokens = relay.as_ref().is_some_and(|relay| !relay.is_connected())
+            && conversation.active_turn().is_some()
+            && !conversation.runs_here();
+        let (cursor, is_gapless) = match turn_id {
+            None => (Cursor::from_active_turn(cache, conversation), true),
+            Some(turn_id) => {
+                let turn = self
+                    .id()
+                    .position_of(turn_id)
+                    .ok_or(ConversationError::NoTurn)?;
+                let cursor = Cursor::after_seq(cache, conversation, turn, after_seq.unwrap_or(0));
+                cursor.await?.ok_or(ConversationError::NoTurn)?
+            }
+        };
+        Ok((cursor, is_gapless && !misses_tokens))
+    }
+
+    /// Decides the question that is waiting, and continues the turn. `cursors` are those through
+    /// which the answering client follows this conversation.
+    pub async fn answer(
+        &self,
+        submission: Submission<'_>,
+        cursors: &[&Cursor],
+    ) -> Result<Answered, AnswerError> {
+        let cache = &self.backend.cache;
+        let open = OpenQuestion::find(cache, &self.conversation).await?;
+        let open = open.ok_or(AnswerError::NothingWaiting)?;
+        let decision = submission.decision(self.id(), &open, cursors)?;
+        let OpenQuestion { turn, position, .. } = open;
+        // An approval that is sent again after a reconnect must not decide a call that nobody saw.
+        if submission.names_no_question()
+            && !cache
+                .was_question_sent(&self.conversation, position)
+                .await?
+        {
+            return Err(AnswerError::NotShown {
+                turn,
+                position,
+                request_id: open.request_id,
+            });
+        }
+        let Self {
+            backend,
+            conversation,
+            caller,
+        } = self.clone();
+        detached(async move {
+            let deciding = turn::decide(
+                &backend.runners,
+                &conversation,
+                &open,
+                decision.clone(),
+                Some(&caller),
+            );
+            match deciding.await? {
+                true => Ok(Answered {
+                    turn,
+                    position,
+                    question: open.question,
+                    decision,
+                }),
+                false => Err(AnswerError::NothingWaiting),
+            }
+        })
+        .await
+    }
+
+    /// The turn that was active and has now ended, and where its end stands.
+    pub async fn cancel(&self) -> Result<Option<(Position, Position)>, StoreError> {
+        let Self {
+            backend,
+            conversation,
+            ..
+        } = self.clone();
+        detached(async move {
+            let (relay, id) = (backend.relay.as_deref(), conversation.id());
+            let ask_remote_runner = |turn| async move {
+                match relay {
+                    Some(relay) => relay.request_cancel(id, turn).await,
+                    None => false,
+                }
+            };
+            turn::cancel(&backend.cache, &conversation, ask_remote_runner).await
+        })
+        .await
+    }
+
+    /// The messages before `cursor`, newest first. An unknown cursor starts from the newest.
+    pub async fn history(
+        &self,
+        cursor: Option<&str>,
+        limit: Option<u64>,
+    ) -> Result<HistoryReader, StoreError> {
+        let before = cursor.and_then(|cursor| self.id().position_of(cursor));
+        let limit = limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+        HistoryReader::open(
+            &self.backend.cache,
+            self.id(),
+            before.unwrap_or(Position::MAX),
+            limit,
+        )
+        .await
+    }
+
+    /// The title as it was saved.
+    pub async fn rename(&self, title: &str) -> Result<String, ConversationError> {
+        let blank = || ConversationError::Invalid("`title` is blank.".to_owned());
+        let title = clean_title(title).ok_or_else(blank)?;
+        self.backend
+            .store
+            .set_title(self.id(), &title, true)
+            .await?;
+        self.conversation.set_has_title(true);
+        Ok(title)
+    }
+
+    /// Ends any turn, and removes the messages and the bytes of the files.
+    pub async fn delete(&self) -> Result<(), ConversationError> {
+        let open = self.clone();
+        detached(async move {
+            let Backend {
+                store,
+                cache,
+                files,
+                ..
+            } = &*open.backend;
+            match open.cancel().await {
+                // A journal that we cannot read can still be deleted.
+                Ok(_) | Err(StoreError::Unreadable(_)) => {}
+                Err(failure) => return Err(failure.into()),
+            }
+            store.delete_conversation(open.id()).await?;
+            cache.announce_deletion(open.id());
+            Ok(files.finish_deletions().await?)
+        })
+        .await
+    }
+}

@@ -1,0 +1,290 @@
+//! Takes in a message's images and files. One that is unusable is skipped alone, with its reason.
+
+use std::fmt::Write;
+
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::documents::{check_image, extension_for};
+use crate::domain::{
+    Attachment, Attachments, Content, Detail, Field, FileHandle, ImageRef, ImageSource, Origin,
+    Skipped, safe_name,
+};
+use crate::model::attachment_line;
+use crate::telemetry::METRICS;
+use crate::workspace::{Draft, FileError, Workspace};
+
+/// A link is a few bytes of frame, so no budget for frames bounds the images that links name.
+const LINKED_IMAGES_AT_ONCE: usize = 2;
+
+#[derive(Default)]
+pub(super) struct StoredAttachments {
+    pub images: Vec<ImageRef>,
+    pub files: Vec<FileHandle>,
+    pub skipped: Vec<Skipped>,
+    /// Tells the model what came, under which names, and what did not.
+    pub note: String,
+    /// What this message added to the workspace.
+    pub added: Vec<FileHandle>,
+}
+
+enum Taken {
+    File(Draft),
+    Image {
+        original: Draft,
+        for_model: Option<Draft>,
+        detail: Option<Detail>,
+    },
+    ImageLink(ImageRef),
+}
+
+impl Taken {
+    fn drafts(&mut self) -> Vec<&mut Draft> {
+        match self {
+            Self::File(file) => vec![file],
+            Self::Image {
+                original,
+                for_model,
+                ..
+            } => [original].into_iter().chain(for_model).collect(),
+            Self::ImageLink(_) => Vec::new(),
+        }
+    }
+}
+
+/// One entry of `images` or `files`, and what has become of it.
+struct Slot {
+    field: Field,
+    index: usize,
+    outcome: Result<Taken, FileError>,
+}
+
+/// Fails only when the storage does, because then skipping would lose a good file. Once `hurry`
+/// fires, fetches and conversions that have not finished are skipped.
+pub(super) async fn store(
+    workspace: &Workspace,
+    images: Attachments,
+    files: Attachments,
+    hurry: &CancellationToken,
+) -> Result<StoredAttachments, FileError> {
+    let mut slots = store_bytes(workspace, images, files, hurry).await;
+    let storage_failed = |slot: &Slot| matches!(slot.outcome, Err(FileError::Storage));
+    if slots.iter().any(storage_failed) {
+        return Err(FileError::Storage);
+    }
+    let mut stored = StoredAttachments::default();
+    stored.add_what_fits(workspace, &mut slots).await?;
+    for slot in slots {
+        stored.list(slot)?;
+    }
+    METRICS
+        .skipped_attachments
+        .inc_by(stored.skipped.len() as u64);
+    stored.write_note();
+    Ok(stored)
+}
+
+async fn store_bytes(
+    workspace: &Workspace,
+    images: Attachments,
+    files: Attachments,
+    hurry: &CancellationToken,
+) -> Vec<Slot> {
+    let numbered = |field, list: Attachments| {
+        let entries = list.entries.into_iter().enumerate();
+        entries.map(move |(index, entry)| (field, index, entry))
+    };
+    let entries = numbered(Field::Images, images).chain(numbered(Field::Files, files));
+    let linked_images = &Semaphore::new(LINKED_IMAGES_AT_ONCE);
+    let slots = entries.map(|(field, index, entry)| async move {
+        let outcome = match (field, entry) {
+            (_, Err(malformed)) => Err(FileError::Unusable(malformed)),
+            (Field::Images, Ok(image)) => {
+                let _in_memory = match image.content {
+                    Content::Link(_) => linked_images.acquire().await.ok(),
+                    Content::Inline { .. } => None,
+                };
+                take_image(workspace, image, hurry).await
+            }
+            (Field::Files, Ok(file)) => match file.content {
+                Content::Link(_) => unless_hurried(hurry, take_file(workspace, file)).await,
+                Content::Inline { .. } => take_file(workspace, file).await,
+            },
+        };
+        Slot {
+            field,
+            index,
+            outcome,
+        }
+    });
+    join_all(slots).await
+}
+
+/// Work that is done at its first poll counts even after `hurry` has fired.
+async fn unless_hurried<T>(
+    hurry: &CancellationToken,
+    work: impl Future<Output = Result<T, FileError>>,
+) -> Result<T, FileError> {
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        () = hurry.cancelled() => {
+            Err(FileError::Unusable("the turn was cancelled before this was taken in".to_owned()))
+        }
+    }
+}
+
+async fn take_file(workspace: &Workspace, file: Attachment) -> Result<Taken, FileError> {
+    let nameless = || FileError::Unusable("`name` is missing or not a string".to_owned());
+    let name = file.name.ok_or_else(nameless)?;
+    let draft = workspace.draft_url(&name, file.mime_type.as_deref(), file.content);
+    draft.await.map(Taken::File).map_err(|error| match error {
+        FileError::Unusable(why) if !why.starts_with('"') => {
+            FileError::Unusable(format!("{:?}: {why}", safe_name(&name)))
+        }
+        error => error,
+    })
+}
+
+async fn take_image(
+    workspace: &Workspace,
+    image: Attachment,
+    hurry: &CancellationToken,
+) -> Result<Taken, FileError> {
+    let Attachment {
+        name,
+        detail,
+        content,
+        ..
+    } = image;
+    let (bytes, known_name) = match &content {
+        Content::Inline { bytes, .. } => (bytes.clone(), None),
+        Content::Link(link) => match workspace.resolve_own_link(link).await? {
+            Some((home, file)) => (home.read_image(&file).await?, Some(file.name)),
+            None => {
+                let source = ImageSource::Link(link.to_string());
+                return Ok(Taken::ImageLink(ImageRef::new(source, detail)));
+            }
+        },
+    };
+    if bytes.is_empty() {
+        return Err(FileError::Unusable("the image is empty".to_owned()));
+    }
+    let mime_type = check_image(&bytes)?.mime_type;
+    let unnamed = || format!("image.{}", extension_for(mime_type));
+    let name = name.or(known_name).unwrap_or_else(unnamed);
+    let original = workspace.draft_url(&name, Some(mime_type), content).await?;
+    let converting = workspace.draft_for_model(&original.file, bytes.clone());
+    let for_model = unless_hurried(hurry, converting).await?;
+    if for_model.is_none() {
+        workspace.keep_at_hand(&original.file, bytes);
+    }
+    Ok(Taken::Image {
+        original,
+        for_model,
+        detail,
+    })
+}
+
+impl StoredAttachments {
+    /// All in one write, or one by one when the conversation has no room for all.
+    async fn add_what_fits(
+        &mut self,
+        workspace: &Workspace,
+        slots: &mut [Slot],
+    ) -> Result<(), FileError> {
+        let taken = slots.iter_mut().flat_map(|slot| &mut slot.outcome);
+        let drafts = taken.flat_map(Taken::drafts).collect();
+        let together = self.add(workspace, drafts).await;
+        if !matches!(together, Err(FileError::TooLarge(_))) {
+            return together;
+        }
+        for slot in slots {
+            if let Ok(taken) = &mut slot.outcome
+                && let Err(error) = self.add(workspace, taken.drafts()).await
+            {
+                slot.outcome = Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn add(
+        &mut self,
+        workspace: &Workspace,
+        mut drafts: Vec<&mut Draft>,
+    ) -> Result<(), FileError> {
+        drafts.retain(|draft| draft.is_new());
+        let wishes: Vec<_> = drafts.iter().map(|d| d.file.name.clone()).collect();
+        workspace.add(&mut drafts, Origin::Upload).await?;
+        for (Draft { file, .. }, wish) in drafts.into_iter().zip(wishes) {
+            if file.name != wish {
+                let given = &file.name;
+                let _ = writeln!(
+                    self.note,
+                    "The name \"{wish}\" was taken, so the new file is \"{given}\"."
+                );
+            }
+            self.added.push(file.clone());
+        }
+        Ok(())
+    }
+
+    /// Lists the entry as a file, as an image or as skipped.
+    fn list(&mut self, slot: Slot) -> Result<(), FileError> {
+        match slot.outcome {
+            Ok(Taken::File(draft)) => self.files.push(draft.file.clone()),
+            Ok(Taken::ImageLink(image)) => self.images.push(image),
+            Ok(Taken::Image {
+                original,
+                for_model,
+                detail,
+            }) => {
+                let source = ImageSource::Stored {
+                    original: original.file.clone(),
+                    for_model: for_model.map(|copy| copy.file.clone()),
+                };
+                self.images.push(ImageRef::new(source, detail));
+            }
+            Err(error @ (FileError::Storage | FileError::Gone)) => return Err(error),
+            Err(error) => self.skipped.push(Skipped {
+                field: slot.field,
+                index: slot.index,
+                reason: error.to_string(),
+            }),
+        }
+        Ok(())
+    }
+
+    /// Until now the note has held only the names that were taken.
+    fn write_note(&mut self) {
+        let images = self.images.iter().filter_map(ImageRef::file);
+        let attached = self.files.iter().chain(images).map(attachment_line);
+        let attached = section(
+            "[Attached, and in the workspace for tools to use by name]",
+            attached,
+        );
+        let skipped = self.skipped.iter().map(skipped_line);
+        let skipped = section("[Attachments that were skipped; tell the user]", skipped);
+        let note = format!("{attached}{}{skipped}", self.note);
+        self.note = note.trim_end().to_owned();
+    }
+}
+
+fn skipped_line(skipped: &Skipped) -> String {
+    let field = match skipped.field {
+        Field::Images => "images",
+        Field::Files => "files",
+    };
+    format!("- {field}[{}]: {}", skipped.index, skipped.reason)
+}
+
+/// Empty when there are no lines.
+fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() {
+        return String::new();
+    }
+    format!("{heading}\n{}\n", lines.join("\n"))
+}

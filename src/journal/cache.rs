@@ -1,0 +1,269 @@
+//! The conversations that are in memory: those in use, and recent ones up to a number of bytes.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use hashlink::LinkedHashMap;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::conversation::{Conversation, Observer};
+use crate::domain::{ConversationId, Entry, Position, Record};
+use crate::store::{ConversationRow, Head, ResultText, Store, StoreError};
+
+/// What a conversation with no records costs.
+const EMPTY_BYTES: usize = 600;
+
+pub struct CacheSettings {
+    /// This process, as the store knows it. It is new at every start.
+    pub process: Uuid,
+    pub max_bytes: u64,
+    pub lease: Duration,
+    /// Ends the retries of saves that keep failing.
+    pub halted: CancellationToken,
+    /// `None` when no other process writes to the store.
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+pub struct ConversationCache {
+    pub(super) store: Store,
+    pub(super) settings: CacheSettings,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    all: HashMap<ConversationId, Arc<Conversation>>,
+    /// Least recently used first, with the bytes that each was counted at.
+    recent: LinkedHashMap<ConversationId, usize>,
+    bytes: usize,
+}
+
+impl ConversationCache {
+    pub fn new(store: Store, settings: CacheSettings) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            settings,
+            known: Mutex::default(),
+        })
+    }
+
+    pub fn process(&self) -> Uuid {
+        self.settings.process
+    }
+
+    /// Whether other processes write to the same store.
+    pub fn is_shared(&self) -> bool {
+        self.settings.observer.is_some()
+    }
+
+    pub fn loaded(&self, id: ConversationId) -> Option<Arc<Conversation>> {
+        self.known.lock().all.get(&id).cloned()
+    }
+
+    /// The conversations whose turn this process runs.
+    pub fn running(&self) -> Vec<Arc<Conversation>> {
+        let known = self.known.lock();
+        let running = known.all.values().filter(|known| known.runs_here());
+        running.cloned().collect()
+    }
+
+    pub async fn open(&self, id: ConversationId) -> Result<Option<Arc<Conversation>>, StoreError> {
+        if let Some(conversation) = self.loaded(id) {
+            let deleted = conversation.read(|tail| tail.deleted);
+            return Ok(Some(conversation).filter(|_| !deleted));
+        }
+        let row = self.store.conversation(id).await?;
+        Ok(row.map(|row| self.insert(row)))
+    }
+
+    /// If the conversation is here already, that one stays: there is only ever one tail for it.
+    pub fn insert(&self, row: ConversationRow) -> Arc<Conversation> {
+        let mut known = self.known.lock();
+        let slot = known.all.entry(row.id);
+        let new = || Arc::new(Conversation::new(row, self.settings.observer.clone()));
+        let conversation = slot.or_insert_with(new).clone();
+        drop(known);
+        self.touch(&conversation);
+        conversation
+    }
+
+    /// Tells followers, here and elsewhere, of a conversation whose rows were deleted.
+    pub fn announce_deletion(&self, id: ConversationId) {
+        if let Some(conversation) = self.loaded(id) {
+            conversation.mark_deleted();
+        }
+        if let Some(observer) = &self.settings.observer {
+            observer.deleted(id);
+        }
+    }
+
+    /// Gives an agent to a conversation that has none.
+    pub async fn set_agent(
+        &self,
+        conversation: &Conversation,
+        agent: &str,
+    ) -> Result<(), StoreError> {
+        self.store.set_agent(conversation.id(), agent).await?;
+        conversation.agent.get_or_init(|| agent.to_owned());
+        Ok(())
+    }
+
+    /// Makes sure that the tail shows all that is stored, before something is decided from it. A
+    /// replica cannot trust even its own runner, which may have been replaced and not know it yet.
+    pub async fn catch_up(&self, conversation: &Arc<Conversation>) -> Result<(), StoreError> {
+        match !self.is_shared() && conversation.runs_here() {
+            true => Ok(()),
+            false => self.refresh(conversation).await,
+        }
+    }
+
+    /// Reads what other processes have added.
+    pub async fn refresh(&self, conversation: &Arc<Conversation>) -> Result<(), StoreError> {
+        let length = conversation.head().length;
+        let newer = self.read(conversation, length..Position::MAX).await?;
+        if !newer.is_empty() {
+            conversation.extend(&newer);
+            self.touch(conversation);
+        }
+        Ok(())
+    }
+
+    /// Brings in all that the model will be sent, or fails as reading it would.
+    pub async fn load_history(&self, conversation: &Conversation) -> Result<(), StoreError> {
+        let start = |head: &Head| head.window_start;
+        self.with_records(conversation, start, |_, _| ()).await
+    }
+
+    /// Shows `look` the head, and the records from the position that `start` picks. They stay cached.
+    pub(super) async fn with_records<T>(
+        &self,
+        conversation: &Conversation,
+        start: impl Fn(&Head) -> Position,
+        look: impl Fn(Head, &[Arc<Record>]) -> T,
+    ) -> Result<T, StoreError> {
+        let mut older = Vec::new();
+        loop {
+            let found = conversation.update_quietly(|tail| {
+                tail.prepend(older);
+                let start = start(&tail.head);
+                let records = tail.since(start).ok_or(start..tail.base())?;
+                Ok(look(tail.head, records))
+            });
+            older = match found {
+                Ok(found) => {
+                    self.touch(conversation);
+                    return Ok(found);
+                }
+                Err(missing) => self.read(conversation, missing).await?,
+            };
+            if older.is_empty() {
+                return Err(StoreError::Gone);
+            }
+        }
+    }
+
+    /// The records of one turn so far, fit for clients but not for the model, since long results
+    /// may be abridged. Empty when no turn starts there.
+    pub async fn turn(
+        &self,
+        conversation: &Conversation,
+        turn: Position,
+    ) -> Result<Vec<Arc<Record>>, StoreError> {
+        let cached = conversation.read(|tail| {
+            let records = tail.since(turn)?.iter();
+            Some(records.take_while(|r| r.turn == turn).cloned().collect())
+        });
+        if let Some(records) = cached {
+            return Ok(records);
+        }
+        let mut shared = conversation.shared_turns.lock().await;
+        let is_current = |last: &Arc<Record>| {
+            matches!(last.entry, Entry::End(_)) || last.position + 1 >= conversation.head().length
+        };
+        let held = shared.get(&turn).into_iter().flatten().map(Weak::upgrade);
+        if let Some(records) = held.collect::<Option<Vec<_>>>()
+            && records.last().is_some_and(is_current)
+        {
+            return Ok(records);
+        }
+        let records = self.store.turn_records(conversation.id(), turn).await?;
+        shared.retain(|_, held| held.first().is_some_and(|first| first.strong_count() > 0));
+        shared.insert(turn, records.iter().map(Arc::downgrade).collect());
+        Ok(records)
+    }
+
+    /// Whether any client, of any process, was sent the question at this position.
+    pub async fn was_question_sent(
+        &self,
+        conversation: &Conversation,
+        position: Position,
+    ) -> Result<bool, StoreError> {
+        if conversation.question_sent.load(Ordering::Relaxed) >= position {
+            return Ok(true);
+        }
+        let row = self.store.conversation(conversation.id()).await?;
+        Ok(row.is_some_and(|row| row.question_sent >= Some(position)))
+    }
+
+    /// A write that fails only means that another process would send the question again.
+    pub(super) async fn mark_question_sent(&self, conversation: &Conversation, position: Position) {
+        if conversation.question_sent.load(Ordering::Relaxed) < position {
+            let _ = self
+                .store
+                .set_question_sent(conversation.id(), position)
+                .await;
+            conversation
+                .question_sent
+                .fetch_max(position, Ordering::Relaxed);
+        }
+    }
+
+    /// Counts the conversation as just used, and makes room by forgetting the least recent.
+    pub fn touch(&self, conversation: &Conversation) {
+        let bytes = EMPTY_BYTES + conversation.read(|tail| tail.bytes());
+        let mut known = self.known.lock();
+        known.bytes += bytes;
+        known.bytes -= known.recent.insert(conversation.id(), bytes).unwrap_or(0);
+        while known.bytes as u64 > self.settings.max_bytes
+            && let Some((id, bytes)) = known.recent.pop_front()
+        {
+            known.bytes -= bytes;
+            let Some(evicted) = known.all.get(&id) else {
+                continue;
+            };
+            evicted.update_quietly(|tail| {
+                let running = tail.head.active_turn.filter(|_| tail.runs_here());
+                tail.forget_before(running.unwrap_or(tail.head.length));
+            });
+            if Arc::strong_count(evicted) == 1 {
+                known.all.remove(&id);
+            }
+        }
+    }
+
+    /// Drops the conversations that were still in use when they were evicted.
+    pub fn drop_unused(&self) {
+        let Known { all, recent, .. } = &mut *self.known.lock();
+        all.retain(|id, kept| Arc::strong_count(kept) > 1 || recent.contains_key(id));
+    }
+
+    async fn read(
+        &self,
+        conversation: &Conversation,
+        range: Range<Position>,
+    ) -> Result<Vec<Arc<Record>>, StoreError> {
+        let id = conversation.id();
+        let records = self.store.records(id, range, ResultText::Whole).await;
+        if let Err(error @ StoreError::Unreadable(_)) = &records
+            && !conversation.update(|tail| std::mem::replace(&mut tail.unreadable, true))
+        {
+            tracing::warn!(conversation = %id, %error, "leaving a conversation to a newer replica");
+        }
+        records
+    }
+}

@@ -1,0 +1,154 @@
+//! The end of a journal as this process knows it, with the tokens of the step under way.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use crate::domain::{Channel, Entry, Parts, Position, Record};
+use crate::quotas::Permit;
+use crate::store::Head;
+
+/// What a record costs in memory beside its text.
+const RECORD_OVERHEAD: usize = 300;
+
+#[derive(Default)]
+pub struct Tail {
+    pub(super) head: Head,
+    /// The journal's last records. The store has them all.
+    records: Vec<Arc<Record>>,
+    bytes: usize,
+    /// The tokens of the reply that will stand at `head.length`.
+    pub(super) live_tokens: Parts,
+    /// Set while this process runs the active turn.
+    pub(super) run: Option<Run>,
+    /// The runner cannot save, and keeps trying.
+    pub(super) stalled: bool,
+    pub(super) deleted: bool,
+    /// The journal holds an entry that this version cannot decode.
+    pub(super) unreadable: bool,
+    /// How many cancels wait for the gate.
+    pub(super) waiting_cancels: usize,
+}
+
+/// A runner's registration. Dropping it stops the runner.
+pub(super) struct Run {
+    /// The journal's length when the runner began.
+    pub since: Position,
+    pub stop: Option<oneshot::Sender<StopReason>>,
+    pub _permit: Option<Permit>,
+}
+
+#[derive(Clone, Copy)]
+pub enum StopReason {
+    Cancel,
+    Shutdown,
+}
+
+/// A piece of the reply that will stand at `position`, from its byte `offset` on.
+pub struct LiveTokens<'a> {
+    pub position: Position,
+    pub offset: usize,
+    pub channel: Channel,
+    pub text: &'a str,
+}
+
+impl Tail {
+    pub(super) fn at(head: Head) -> Self {
+        Self {
+            head,
+            ..Self::default()
+        }
+    }
+
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    pub fn runs_here(&self) -> bool {
+        self.run.is_some()
+    }
+
+    pub fn is_cancel_waiting(&self) -> bool {
+        self.waiting_cancels > 0
+    }
+
+    /// The position of the reply under way, and how many of its bytes are here.
+    pub fn live_end(&self) -> (Position, usize) {
+        (self.head.length, self.live_tokens.len())
+    }
+
+    /// The live tokens that come after this position and offset, up to the next change of channel.
+    pub fn live_tokens_after(
+        &self,
+        (position, offset): (Position, usize),
+    ) -> Option<LiveTokens<'_>> {
+        let offset = if position == self.head.length {
+            offset
+        } else {
+            0
+        };
+        let (offset, channel, text) = self.live_tokens.run_at(offset)?;
+        Some(LiveTokens {
+            position: self.head.length,
+            offset,
+            channel,
+            text,
+        })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The first position that is in memory.
+    pub(super) fn base(&self) -> Position {
+        self.head.length - self.records.len() as Position
+    }
+
+    /// The records from `start` on, if they are in memory.
+    pub(super) fn since(&self, start: Position) -> Option<&[Arc<Record>]> {
+        self.records.get(start.checked_sub(self.base())? as usize..)
+    }
+
+    /// Adds saved records. Those that are known already change nothing.
+    pub(super) fn extend(&mut self, saved: &[Arc<Record>]) {
+        for record in saved {
+            if record.position != self.head.length {
+                continue;
+            }
+            self.head.advance(record);
+            self.bytes += record.weight() + RECORD_OVERHEAD;
+            self.records.push(record.clone());
+            (self.live_tokens, self.stalled) = (Parts::default(), false);
+            // The turn's permit is freed before anyone sees its end, so a follow-up finds room.
+            if matches!(
+                record.entry,
+                Entry::End(_) | Entry::Paused { .. } | Entry::Resumed { .. }
+            ) {
+                self.run = None;
+            }
+        }
+    }
+
+    pub(super) fn prepend(&mut self, mut older: Vec<Arc<Record>>) {
+        older.retain(|record| record.position < self.base());
+        if older
+            .last()
+            .is_some_and(|last| last.position + 1 == self.base())
+        {
+            older.append(&mut self.records);
+            self.keep(older);
+        }
+    }
+
+    pub(super) fn forget_before(&mut self, start: Position) {
+        if start > self.base() {
+            self.keep(self.since(start).unwrap_or_default().to_vec());
+        }
+    }
+
+    fn keep(&mut self, records: Vec<Arc<Record>>) {
+        self.bytes = records.iter().map(|r| r.weight() + RECORD_OVERHEAD).sum();
+        self.records = records;
+    }
+}

@@ -1,0 +1,161 @@
+//! The one way to add to a journal: append entries, commit them, and only then show them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+
+use super::cache::ConversationCache;
+use super::commit::Commit;
+use super::conversation::Conversation;
+use super::outage::Outage;
+use crate::agent::{Journal, Superseded};
+use crate::domain::{Channel, Entry, Parts, Progress, Record, now_ms};
+use crate::store::{Head, StoreError};
+use crate::telemetry::METRICS;
+
+pub struct Writer {
+    cache: Arc<ConversationCache>,
+    conversation: Arc<Conversation>,
+    /// From the start of the turn that was active when this was opened.
+    records: Vec<Arc<Record>>,
+    unsaved: usize,
+    /// With the unsaved records counted.
+    head: Head,
+    /// A save is a task, so that a cancel in its midst cannot leave the store and the tail apart.
+    saving: Option<JoinHandle<Result<(), StoreError>>>,
+    /// When the user's message arrived, until its first token has gone out.
+    awaiting_first_token: Mutex<Option<Instant>>,
+}
+
+impl Writer {
+    pub async fn open(
+        cache: &Arc<ConversationCache>,
+        conversation: &Arc<Conversation>,
+    ) -> Result<Self, StoreError> {
+        let turn_start = |head: &Head| head.active_turn.unwrap_or(head.length);
+        let copy = |head, records: &[Arc<Record>]| (head, records.to_vec());
+        let (head, records) = cache.with_records(conversation, turn_start, copy).await?;
+        Ok(Self {
+            cache: cache.clone(),
+            conversation: conversation.clone(),
+            records,
+            unsaved: 0,
+            head,
+            saving: None,
+            awaiting_first_token: Mutex::default(),
+        })
+    }
+
+    pub fn conversation(&self) -> &Arc<Conversation> {
+        &self.conversation
+    }
+
+    /// With the unsaved entries counted.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// The latest turn, unless it has ended.
+    pub fn active_turn(&self) -> Option<Progress<'_>> {
+        Progress::of_last(&self.records).filter(|turn| turn.outcome().is_none())
+    }
+
+    /// Has the time from `arrived` to the next token recorded as a metric.
+    pub fn time_first_token(&mut self, arrived: Instant) {
+        *self.awaiting_first_token.get_mut() = Some(arrived);
+    }
+
+    /// One attempt. After a conflict the tail is up to date, and this writer is spent.
+    pub async fn commit(&mut self) -> Result<(), StoreError> {
+        self.take_unsaved().attempt(false).await
+    }
+
+    fn take_unsaved(&mut self) -> Commit {
+        let new = std::mem::take(&mut self.unsaved);
+        let first_new = self.records.len() - new;
+        let mut unsaved = self.records[first_new..].iter();
+        // Only a turn's end is judged by the whole turn, so other commits need not copy it.
+        let start = match unsaved.find(|record| matches!(record.entry, Entry::End(_))) {
+            Some(end) => self.records.partition_point(|r| r.position < end.turn),
+            None => first_new,
+        };
+        Commit {
+            cache: self.cache.clone(),
+            conversation: self.conversation.clone(),
+            records: self.records[start..].to_vec(),
+            new,
+            head: self.head,
+        }
+    }
+}
+
+impl Journal for Writer {
+    fn records(&self) -> &[Arc<Record>] {
+        &self.records
+    }
+
+    async fn history(&self) -> Result<Vec<Arc<Record>>, Superseded> {
+        let mut outage = Outage::begin();
+        loop {
+            let window = self.cache.with_records(
+                &self.conversation,
+                |_| self.head.window_start,
+                |head, records| (head.length == self.head.length).then(|| records.to_vec()),
+            );
+            match window.await {
+                Ok(Some(records)) => {
+                    outage.end(&self.conversation);
+                    return Ok(records);
+                }
+                Err(StoreError::Failed(cause)) => outage.wait(&self.conversation, &cause).await,
+                _ => return Err(Superseded),
+            }
+        }
+    }
+
+    fn append(&mut self, entry: Entry) {
+        let record = Record {
+            position: self.head.length,
+            turn: self.head.active_turn.unwrap_or(self.head.length),
+            at: now_ms().max(self.head.last_at + 1),
+            entry,
+        };
+        self.head.advance(&record);
+        self.records.push(Arc::new(record));
+        self.unsaved += 1;
+    }
+
+    async fn save(&mut self) -> Result<(), Superseded> {
+        loop {
+            if let Some(saving) = &mut self.saving {
+                let outcome = saving.await;
+                self.saving = None;
+                if !matches!(outcome, Ok(Ok(()))) {
+                    return Err(Superseded);
+                }
+            }
+            if self.unsaved == 0 {
+                return Ok(());
+            }
+            self.saving = Some(tokio::spawn(self.take_unsaved().retry_until_done()));
+        }
+    }
+
+    fn stream(&self, channel: Channel, token: &str) {
+        self.conversation
+            .add_token(self.head.length, channel, token);
+        if let Some(arrived) = self.awaiting_first_token.lock().take() {
+            METRICS.first_token.observe(arrived.elapsed().as_secs_f64());
+        }
+    }
+
+    fn streamed(&self) -> Parts {
+        self.conversation
+            .read(|tail| match tail.head.length == self.head.length {
+                true => tail.live_tokens.clone(),
+                false => Parts::default(),
+            })
+    }
+}

@@ -1,0 +1,102 @@
+//! Where errors meet the wire: the code of each, and what only the operator may read.
+
+use super::error::{ClientError, Code};
+use crate::auth::AuthError;
+use crate::conversations::ConversationError;
+use crate::intake::IntakeError;
+use crate::quotas::QuotaError;
+use crate::store::StoreError;
+use crate::telemetry::METRICS;
+use crate::turn::TurnError;
+use crate::workspace::FileError;
+
+const STORAGE_FAILED: &str = "The server's storage failed. Try again.";
+
+impl From<ConversationError> for ClientError {
+    fn from(error: ConversationError) -> Self {
+        let code = match error {
+            ConversationError::Invalid(_) => Code::ValidationError,
+            ConversationError::NoAgent => {
+                let cause = "The server's turnwire.toml names its agents, and which are public.";
+                return Self::new(Code::AgentNotAuthorized, error).because(Some(cause.to_owned()));
+            }
+            ConversationError::NoSession => Code::SessionNotFound,
+            ConversationError::NoConversation => Code::ConversationNotFound,
+            ConversationError::NoTurn => Code::TurnNotFound,
+            ConversationError::Turn(error) => return error.into(),
+            ConversationError::Quota(error) => return error.into(),
+            ConversationError::File(error) => return error.into(),
+            ConversationError::Store(error) => return error.into(),
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<TurnError> for ClientError {
+    fn from(error: TurnError) -> Self {
+        let code = match error {
+            TurnError::UnlistedModel(_) | TurnError::Intake(IntakeError::Invalid(_)) => {
+                Code::ValidationError
+            }
+            TurnError::AgentGone(_) => Code::AgentNotAuthorized,
+            TurnError::NoSkill => Code::SkillNotFound,
+            TurnError::Busy => Code::TurnInProgress,
+            TurnError::NoModelKey => Code::LlmUnavailable,
+            TurnError::ShuttingDown => Code::ShuttingDown,
+            TurnError::Quota(error) | TurnError::Intake(IntakeError::Quota(error)) => {
+                return error.into();
+            }
+            TurnError::Intake(IntakeError::File(error)) => return error.into(),
+            TurnError::Store(error) => return error.into(),
+        };
+        Self::new(code, &error).because(error.cause())
+    }
+}
+
+impl From<StoreError> for ClientError {
+    fn from(error: StoreError) -> Self {
+        let message = match error {
+            StoreError::Gone => return ConversationError::NoSession.into(),
+            StoreError::Unreadable(_) => {
+                "This conversation needs a newer version of the server. Connect again."
+            }
+            StoreError::Conflict | StoreError::Failed(_) => {
+                METRICS.storage_errors.inc();
+                STORAGE_FAILED
+            }
+        };
+        Self::new(Code::StorageError, message).because(Some(error.to_string()))
+    }
+}
+
+impl From<FileError> for ClientError {
+    fn from(error: FileError) -> Self {
+        let code = match error {
+            FileError::NotFound(_) => Code::FileNotFound,
+            FileError::TooLarge(_) => Code::TooLarge,
+            FileError::Unusable(_) => Code::ValidationError,
+            FileError::Gone => return ConversationError::NoSession.into(),
+            FileError::Storage => return Self::new(Code::StorageError, STORAGE_FAILED),
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<QuotaError> for ClientError {
+    fn from(error: QuotaError) -> Self {
+        match error {
+            QuotaError::Store(error) => error.into(),
+            QuotaError::Reached { retry_after, .. } => {
+                let mut refusal = Self::new(Code::RateLimited, error);
+                refusal.retry_after = Some(retry_after);
+                refusal
+            }
+        }
+    }
+}
+
+impl From<AuthError> for ClientError {
+    fn from(error: AuthError) -> Self {
+        Self::new(Code::Unauthenticated, error)
+    }
+}

@@ -1,0 +1,87 @@
+//! Applies [`Admission`](super::admission::Admission) to requests, as axum's layers and extractor.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use super::headers::{bearer, called_origin, query_value, subprotocols};
+use super::service::Service;
+use crate::auth::Identity;
+use crate::fairness::CallerKey;
+use crate::protocol::{ClientError, TOKEN_SUBPROTOCOL};
+
+/// The other end of a connection.
+#[derive(Clone, Copy)]
+pub(super) struct Peer {
+    pub address: SocketAddr,
+}
+
+/// A caller who has been let in.
+pub(super) struct Admitted {
+    pub identity: Identity,
+    /// The origin through which the caller reached us, for the links that it is given.
+    pub origin: Option<String>,
+}
+
+pub(super) async fn guard(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ClientError> {
+    service
+        .admission
+        .check(request.version(), request.headers())?;
+    Ok(next.run(request).await)
+}
+
+pub(super) fn cors(service: Arc<Service>) -> CorsLayer {
+    let allowed = AllowOrigin::predicate(move |origin, request| {
+        let origin = origin.to_str().unwrap_or_default();
+        service.admission.allows_origin(origin, &request.headers)
+    });
+    CorsLayer::new()
+        .allow_origin(allowed)
+        .allow_methods([Method::GET, Method::HEAD, Method::POST])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([
+            header::CONTENT_DISPOSITION,
+            header::CONTENT_RANGE,
+            header::ACCEPT_RANGES,
+            header::RETRY_AFTER,
+        ])
+        .max_age(Duration::from_secs(3600))
+}
+
+impl FromRequestParts<Arc<Service>> for Admitted {
+    type Rejection = ClientError;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, ClientError> {
+        let (admission, headers) = (&service.admission, &request.headers);
+        let peer = request.extensions.get::<Peer>();
+        let peer = peer.map_or([0; 4].into(), |peer| peer.address.ip());
+        let address = admission.client_address(peer, headers);
+        let token = bearer(headers)
+            .or_else(|| {
+                subprotocols(headers).find_map(|offer| offer.strip_prefix(TOKEN_SUBPROTOCOL))
+            })
+            .map(str::to_owned)
+            .or_else(|| query_value(request, "token"));
+        let token = token.as_deref().filter(|token| !token.is_empty());
+        let identity = admission.auth().identify(token, address).await?;
+        CallerKey::of(&identity.caller).make_current();
+        Ok(Self {
+            identity,
+            origin: called_origin(headers),
+        })
+    }
+}

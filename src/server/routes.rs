@@ -1,0 +1,39 @@
+//! Every route, and what guards it.
+
+use std::sync::Arc;
+
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use super::page::{self, Page};
+use super::service::Service;
+use super::{download, guard, linger, socket, status, upload};
+
+pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
+    let guarded = Router::new()
+        .route("/ws", get(socket::upgrade))
+        .route("/v1/sessions/{session}/files", post(upload::upload))
+        .route("/v1/markdown", post(page::render))
+        .route("/metrics", get(status::metrics))
+        .route_layer(middleware::from_fn_with_state(
+            service.clone(),
+            guard::guard,
+        ))
+        .route_layer(middleware::map_request_with_state(
+            service.clone(),
+            linger::wrap,
+        ));
+    // A signed link is its own proof, and probes come from anywhere.
+    let open = Router::new()
+        .route(
+            "/v1/files/{conversation}/{blob}/{name}",
+            get(download::download),
+        )
+        .route("/health", get(async || "ok"))
+        .route("/ready", get(status::ready));
+    guarded
+        .merge(open)
+        .merge(page.routes())
+        .layer(guard::cors(service.clone()))
+        .with_state(service.clone())
+}

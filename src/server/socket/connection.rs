@@ -1,0 +1,151 @@
+//! One WebSocket: frames in and out, with a bound on what waits to be written.
+
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::io::{AsyncWriteExt, sink};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_websockets::{CloseCode, Limits, Message, ServerBuilder, WebSocketStream};
+
+use super::meter::{Meter, Overrun};
+
+/// Past this, a client's requests wait until it has read our replies.
+const MAX_UNSENT: usize = 256 << 10;
+/// What a pong that the codec has queued may cost.
+const PONG_BYTES: usize = 256;
+/// How long a client that is still sending gets to notice our close frame.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub struct Connection {
+    /// Empty only while the codec is being replaced.
+    codec: Option<WebSocketStream<Meter>>,
+    unsent: usize,
+    was_blocked: bool,
+    /// The codec keeps its buffer at the size of the largest message, so after one we replace it.
+    oversized: bool,
+}
+
+pub enum Incoming {
+    /// With its share of the server's budget, if it is large.
+    Message(Message, Option<OwnedSemaphorePermit>),
+    Overrun(Overrun),
+    Closed,
+}
+
+impl Connection {
+    pub fn new(meter: Meter) -> Self {
+        Self {
+            codec: Some(codec(meter)),
+            unsent: 0,
+            was_blocked: false,
+            oversized: false,
+        }
+    }
+
+    pub fn meter(&mut self) -> Option<&mut Meter> {
+        self.codec.as_mut().map(WebSocketStream::get_mut)
+    }
+
+    /// Whether a message has begun to arrive and is not whole yet.
+    pub fn is_receiving(&self) -> bool {
+        let codec = self.codec.as_ref();
+        codec.is_some_and(|codec| codec.get_ref().is_receiving())
+    }
+
+    pub fn send(&mut self, frame: String) {
+        self.queue(Message::text(frame));
+    }
+
+    pub fn queue(&mut self, message: Message) {
+        self.unsent += message.as_payload().len() + 1;
+        if let Some(codec) = &mut self.codec {
+            // This fails only once the socket has closed, which reading reports.
+            let _ = codec.start_send_unpin(message);
+        }
+    }
+
+    /// Whether enough is waiting that more should not be made ready yet.
+    pub fn is_full(&self) -> bool {
+        self.unsent >= MAX_UNSENT / 4
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.unsent == 0
+    }
+
+    /// Writes what is waiting, and if it `may_read`, reads the next text or binary message.
+    pub fn poll(&mut self, cx: &mut Context, may_read: bool) -> Poll<Incoming> {
+        loop {
+            let Some(open) = &mut self.codec else {
+                return Poll::Ready(Incoming::Closed);
+            };
+            if self.unsent > 0 {
+                match open.poll_flush_unpin(cx) {
+                    Poll::Ready(Err(_)) => return Poll::Ready(Incoming::Closed),
+                    Poll::Ready(Ok(())) => {
+                        self.unsent = 0;
+                        // A full pipe drains only when the peer reads, so it is alive.
+                        open.get_mut().heard |= std::mem::take(&mut self.was_blocked);
+                    }
+                    Poll::Pending => self.was_blocked = true,
+                }
+            }
+            // A codec can be replaced only once it has written everything.
+            let may_wait = if self.oversized { 0 } else { MAX_UNSENT };
+            if self.unsent > may_wait || !may_read {
+                return Poll::Pending;
+            }
+            if std::mem::take(&mut self.oversized) {
+                self.replace_codec();
+                continue;
+            }
+            match std::task::ready!(open.poll_next_unpin(cx)) {
+                Some(Ok(message)) if message.is_text() || message.is_binary() => {
+                    let share = open.get_mut().take_share();
+                    self.oversized = share.is_some();
+                    if self.is_flushed() && std::mem::take(&mut self.oversized) {
+                        self.replace_codec();
+                    }
+                    return Poll::Ready(Incoming::Message(message, share));
+                }
+                Some(Ok(_control)) => self.unsent += PONG_BYTES,
+                // The codec has queued its own close frame, and sends it when it is polled again.
+                Some(Err(tokio_websockets::Error::Protocol(_))) => {}
+                Some(Err(_)) | None => {
+                    let overrun = open.get_ref().overrun;
+                    return Poll::Ready(overrun.map_or(Incoming::Closed, Incoming::Overrun));
+                }
+            }
+        }
+    }
+
+    pub async fn close(mut self, last_frame: Option<String>, code: u16, reason: &str) {
+        let goodbye = async move {
+            self.codec.as_mut()?.flush().await.ok()?;
+            // A codec that has seen an error writes nothing more.
+            self.replace_codec();
+            self.meter()?.take_share();
+            if let Some(frame) = last_frame {
+                self.send(frame);
+            }
+            let reason = &reason[..reason.floor_char_boundary(120)];
+            self.queue(Message::close(CloseCode::try_from(code).ok(), reason));
+            self.codec.as_mut()?.flush().await.ok()?;
+            let mut stream = self.codec.take()?.into_inner().into_stream();
+            stream.shutdown().await.ok()?;
+            // To close with unread bytes would reset the connection and destroy the close frame.
+            tokio::io::copy(&mut stream, &mut sink()).await.ok()
+        };
+        let _ = tokio::time::timeout(LINGER, goodbye).await;
+    }
+
+    fn replace_codec(&mut self) {
+        self.codec = self.codec.take().map(|old| codec(old.into_inner()));
+    }
+}
+
+fn codec(meter: Meter) -> WebSocketStream<Meter> {
+    let limits = Limits::default().max_payload_len(usize::try_from(meter.max_message).ok());
+    ServerBuilder::new().limits(limits).serve(meter)
+}

@@ -1,0 +1,153 @@
+//! The actions on sessions and conversations as a whole.
+
+use super::state::Socket;
+use crate::conversations::{ListQuery, NewSession, OpenSession};
+use crate::protocol::{
+    ClientError, ConversationRef, CreateSession, Event, GetMessages, ListConversations,
+    OfConversation, OfSession, RenameConversation, ReplyData, SessionInfo, View,
+    conversation_summary,
+};
+
+impl Socket {
+    pub(super) async fn create_session(
+        &mut self,
+        id: Option<&str>,
+        request: CreateSession,
+    ) -> Result<(), ClientError> {
+        let request = NewSession {
+            agent_id: request.agent_id,
+            conversation_id: request.conversation_id,
+            supports: request.supports,
+        };
+        let open = self
+            .service
+            .conversations
+            .create_session(self.caller(), request)
+            .await?;
+        self.reply(id, Event::ok(ReplyData::Session(self.describe(&open))));
+        self.session = Some(open.session);
+        Ok(())
+    }
+
+    pub(super) async fn get_session(
+        &mut self,
+        id: Option<&str>,
+        request: OfSession,
+    ) -> Result<(), ClientError> {
+        let open = self.reopen_session(&request.session_id).await?;
+        let info = SessionInfo {
+            thread_id: Some(open.conversation.public_id()),
+            status: Some("active"),
+            ..self.describe(&open)
+        };
+        self.reply(id, Event::ok(ReplyData::Session(info)));
+        Ok(())
+    }
+
+    fn describe<'a>(
+        &self,
+        OpenSession {
+            session,
+            conversation,
+        }: &'a OpenSession,
+    ) -> SessionInfo<'a> {
+        let agent = conversation.agent();
+        SessionInfo {
+            session_id: session.id,
+            conversation_id: conversation.public_id(),
+            agent_id: &session.agent_id,
+            agent_name: agent.map_or("", |agent| &agent.config.name),
+            user_participant_id: session.user_participant,
+            agent_participant_id: session.agent_participant,
+            thread_id: None,
+            status: None,
+            models: agent.and_then(|agent| self.dialect.v1_only(|| agent.model_names())),
+        }
+    }
+
+    pub(super) async fn get_messages(
+        &mut self,
+        id: Option<&str>,
+        request: GetMessages,
+    ) -> Result<(), ClientError> {
+        let conversation = self.reopen_session(&request.session_id).await?.conversation;
+        let reader = conversation
+            .history(request.cursor.as_deref(), request.limit)
+            .await?;
+        let view = View {
+            dialect: self.dialect,
+            workspace: &conversation.workspace(),
+            public_id: conversation.public_id(),
+            origin: self.origin.as_deref(),
+        };
+        let page = view.history_page(reader).await?;
+        self.reply(id, Event::ok(page));
+        Ok(())
+    }
+
+    pub(super) async fn list_conversations(
+        &mut self,
+        id: Option<&str>,
+        request: ListConversations,
+    ) -> Result<(), ClientError> {
+        let query = ListQuery {
+            text: request.query.as_deref().unwrap_or_default(),
+            cursor: request.cursor.as_deref(),
+            limit: request.limit,
+        };
+        let page = self
+            .service
+            .conversations
+            .list(self.caller(), query)
+            .await?;
+        let listed = page.conversations.into_iter();
+        let data = ReplyData::Conversations {
+            conversations: listed
+                .map(|each| conversation_summary(self.dialect, each))
+                .collect(),
+            has_more: page.next_cursor.is_some(),
+            next_cursor: page.next_cursor,
+        };
+        self.reply(id, Event::ok(data));
+        Ok(())
+    }
+
+    pub(super) async fn rename_conversation(
+        &mut self,
+        id: Option<&str>,
+        request: RenameConversation,
+    ) -> Result<(), ClientError> {
+        let conversations = &self.service.conversations;
+        let conversation = conversations
+            .open(self.caller(), &request.conversation_id)
+            .await?;
+        let title = &conversation.rename(&request.title).await?;
+        let conversation_id = conversation.public_id();
+        self.reply(
+            id,
+            Event::ok(ReplyData::Renamed {
+                conversation_id,
+                title,
+            }),
+        );
+        Ok(())
+    }
+
+    pub(super) async fn delete_conversation(
+        &mut self,
+        id: Option<&str>,
+        request: OfConversation,
+    ) -> Result<(), ClientError> {
+        let conversations = &self.service.conversations;
+        let conversation = conversations
+            .open(self.caller(), &request.conversation_id)
+            .await?;
+        conversation.delete().await?;
+        let conversation_id = conversation.public_id();
+        self.reply(
+            id,
+            Event::ok(ReplyData::Deleted(ConversationRef { conversation_id })),
+        );
+        Ok(())
+    }
+}

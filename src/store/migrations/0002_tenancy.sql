@@ -1,0 +1,21 @@
+-- Runs on SQLite and on Postgres, with the placeholders of the first migration.
+
+-- The configured agent that serves the conversation. NULL in rows of format 1 until they are opened.
+ALTER TABLE conversations ADD COLUMN agent TEXT;
+
+-- The id that clients know, where it differs from `id`. To hold it is a visitor's proof of
+-- ownership, so links, turn ids and logs, which all reveal `id`, must not reveal it.
+ALTER TABLE conversations ADD COLUMN public_id {id};
+CREATE UNIQUE INDEX conversations_by_public_id ON conversations (public_id)
+    WHERE public_id IS NOT NULL;
+
+-- The position of the latest question that was sent to a client.
+ALTER TABLE conversations ADD COLUMN question_sent BIGINT;
+UPDATE conversations SET question_sent = length - 1 WHERE due_at > 0;
+
+-- A conversation is listed once it has a preview, which an upload gives it too.
+UPDATE conversations SET preview = (SELECT MIN(name) FROM files WHERE conversation = id)
+    WHERE preview IS NULL;
+
+-- A long tool result cut to what clients are shown, so that history need not read all of it.
+ALTER TABLE entries ADD COLUMN abridged TEXT;

@@ -1,0 +1,106 @@
+//! Puts together the agent that a turn runs: its instructions, model, tools and context.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::error::TurnError;
+use super::skills::Skills;
+use crate::agent::{Agent, Journal, Profile, Roster};
+use crate::context::TurnContext;
+use crate::domain::{Caller, Outcome, Progress};
+use crate::journal::Writer;
+use crate::quotas::TokenBudget;
+use crate::telemetry::Traces;
+use crate::tools::McpServers;
+use crate::workspace::Files;
+
+pub struct AgentSetup {
+    agents: Arc<Roster>,
+    mcp: Arc<McpServers>,
+    skills: Skills,
+    files: Arc<Files>,
+    traces: Arc<Traces>,
+    pause_time: Duration,
+}
+
+impl AgentSetup {
+    pub fn new(
+        agents: Arc<Roster>,
+        mcp: Arc<McpServers>,
+        skills: Skills,
+        files: Arc<Files>,
+        traces: Arc<Traces>,
+        pause_time: Duration,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            agents,
+            mcp,
+            skills,
+            files,
+            traces,
+            pause_time,
+        })
+    }
+
+    pub(super) fn agent(&self, id: &str, caller: &Caller) -> Result<&Profile, TurnError> {
+        let agent = self.agents.get(id, caller).map(|agent| &**agent);
+        agent.ok_or_else(|| TurnError::AgentGone(id.to_owned()))
+    }
+
+    pub(super) fn skills(&self) -> &Skills {
+        &self.skills
+    }
+
+    /// Continues the writer's turn until it ends, pauses or is no longer ours. An error says that
+    /// the settings no longer allow the turn, as may happen after a restart.
+    pub(super) async fn run(
+        &self,
+        writer: &mut Writer,
+        budget: &TokenBudget,
+        draining: &CancellationToken,
+    ) -> Result<(), TurnError> {
+        self.mcp.first_connections().await;
+        let Some(turn) = writer.active_turn() else {
+            return Ok(());
+        };
+        let (user, conversation) = (turn.user, writer.conversation().id());
+        let agent_id = writer.conversation().agent();
+        let agent_id = agent_id.unwrap_or_else(|| self.agents.resolve(&user.agent_id));
+        let profile = self.agent(agent_id, &user.caller)?;
+        let model = profile.model(user.model.as_deref()).or(profile.model(None));
+        let instructions = &profile.config.instructions;
+        let system = match &user.skill {
+            Some(skill) => {
+                let skill = self.skills.body(skill).await?;
+                Cow::Owned(format!("{instructions}\n\n{skill}"))
+            }
+            None => Cow::Borrowed(instructions),
+        };
+        let span = self.traces.agent_span(&profile.config.name);
+        span.set("gen_ai.conversation.id", || conversation.to_string());
+        span.set("turnwire.turn.id", || {
+            conversation.entry_id(turn.first().position).to_string()
+        });
+        let directive = turn.directive().cloned();
+        let agent = Agent {
+            profile,
+            model: model.ok_or_else(|| TurnError::AgentGone(agent_id.to_owned()))?,
+            tools: profile.tools(&user.caller),
+            system: &system,
+            context: TurnContext::new(self.files.of(conversation), user, directive, span.clone()),
+            pause_time: self.pause_time,
+            budget,
+            draining,
+        };
+        // A runner that was superseded has nothing left to do.
+        let _ = agent.run(writer).await;
+        let outcome = Progress::of_last(writer.records()).and_then(Progress::outcome);
+        if let Some(Outcome::Failed(_)) = outcome {
+            span.fail("agent_error");
+        }
+        Ok(())
+    }
+}

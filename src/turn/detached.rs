@@ -1,0 +1,16 @@
+//! Makes an operation safe to drop at any await.
+
+use tracing::Instrument;
+
+/// Runs `work` to its end in a task of its own, whether or not the caller keeps waiting. A request
+/// that is dropped then never leaves a committed turn without its runner.
+pub async fn detached<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
+    match tokio::spawn(Box::pin(work).in_current_span()).await {
+        Ok(outcome) => outcome,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop the caller too.
+            Err(_) => std::future::pending().await,
+        },
+    }
+}

@@ -1,0 +1,172 @@
+//! Runs each turn in a task of its own, from wherever its journal stands until it ends or pauses.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use super::agent_setup::AgentSetup;
+use super::shutdown::Shutdown;
+use super::titles::Titles;
+use crate::agent::{Journal, estimate_tokens};
+use crate::domain::{Entry, Outcome, Progress};
+use crate::journal::{ConversationCache, StopReason, Writer};
+use crate::quotas::{Permit, Quotas, TokenBudget};
+use crate::store::Store;
+use crate::telemetry::METRICS;
+
+const HALT_TIME: Duration = Duration::from_secs(1);
+
+pub struct Runners {
+    cache: Arc<ConversationCache>,
+    store: Store,
+    setup: Arc<AgentSetup>,
+    titles: Option<Arc<Titles>>,
+    quotas: Arc<Quotas>,
+    shutdown: Shutdown,
+    tasks: TaskTracker,
+}
+
+impl Runners {
+    pub fn new(
+        cache: Arc<ConversationCache>,
+        store: Store,
+        setup: Arc<AgentSetup>,
+        titles: Option<Arc<Titles>>,
+        quotas: Arc<Quotas>,
+        shutdown: Shutdown,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            cache,
+            store,
+            setup,
+            titles,
+            quotas,
+            shutdown,
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    /// Lets running turns finish within `grace`, and hands over the rest.
+    pub async fn shut_down(&self, grace: Duration) {
+        self.shutdown.draining.cancel();
+        self.tasks.close();
+        let _ = timeout(grace, self.tasks.wait()).await;
+        self.shutdown.halted.cancel();
+        for conversation in self.cache.running() {
+            conversation.stop_runner(StopReason::Shutdown);
+        }
+        let hand_over = async {
+            self.tasks.wait().await;
+            self.store.hand_over(self.cache.process()).await
+        };
+        if !matches!(timeout(HALT_TIME, hand_over).await, Ok(Ok(()))) {
+            tracing::warn!("could not hand over; unfinished turns will go on as after a crash");
+        }
+    }
+
+    pub(super) fn cache(&self) -> &Arc<ConversationCache> {
+        &self.cache
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        self.shutdown.draining.is_cancelled()
+    }
+
+    /// The caller holds the conversation's gate, and has just committed a step of the active turn.
+    pub(super) async fn spawn(self: &Arc<Self>, writer: Writer, permit: Option<Permit>) {
+        let Some(turn) = writer.active_turn() else {
+            return;
+        };
+        let conversation = writer.conversation();
+        let permit = match permit {
+            Some(permit) => Some(permit),
+            None => self.quotas.continue_turn(&turn.user.caller).await,
+        };
+        let Some(stopped) = conversation.begin_run(writer.head().length, permit) else {
+            return;
+        };
+        if self.shutdown.halted.is_cancelled() {
+            conversation.stop_runner(StopReason::Shutdown);
+        }
+        let budget = self.quotas.token_budget(&turn.user.caller);
+        let turn_id = conversation.id().entry_id(turn.first().position);
+        let span = tracing::warn_span!("turn", conversation = %conversation.id(), turn = %turn_id);
+        let run = Box::pin(self.clone().run(writer, budget, stopped));
+        self.tasks.spawn(run.instrument(span));
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        mut writer: Writer,
+        budget: TokenBudget,
+        stopped: oneshot::Receiver<StopReason>,
+    ) {
+        let (conversation, since) = (writer.conversation().clone(), writer.head().length);
+        METRICS.running_turns.inc();
+        let cut_short = self.run_until_stopped(&mut writer, &budget, stopped).await;
+        if writer
+            .active_turn()
+            .is_some_and(|turn| turn.waiting().is_none())
+        {
+            let said = writer.streamed();
+            budget.charge(estimate_tokens(said.len())).await;
+            if cut_short.is_some() && !said.is_empty() {
+                writer.append(Entry::interrupted(said));
+            }
+        }
+        if let Some(outcome) = cut_short.filter(|_| writer.active_turn().is_some()) {
+            writer.append(Entry::End(outcome));
+        }
+        let saved = writer.save().await.is_ok();
+        conversation.end_run(since);
+        METRICS.running_turns.dec();
+        self.cache.touch(&conversation);
+
+        let Some(turn) = Progress::of_last(writer.records()).filter(|_| saved) else {
+            return;
+        };
+        match (turn.outcome(), &self.titles) {
+            (Some(Outcome::Completed), Some(titles)) => titles.start(&conversation, turn, budget),
+            // Another replica need not wait for the end of our grace period.
+            (None, _) if turn.waiting().is_none() && !self.shutdown.halted.is_cancelled() => {
+                let _ = self
+                    .store
+                    .release_turn(conversation.id(), self.cache.process())
+                    .await;
+            }
+            _ => {}
+        }
+    }
+
+    /// The outcome that the turn must be given, unless the agent has given it one or it goes on.
+    async fn run_until_stopped(
+        &self,
+        writer: &mut Writer,
+        budget: &TokenBudget,
+        stopped: oneshot::Receiver<StopReason>,
+    ) -> Option<Outcome> {
+        let agent = self.setup.run(writer, budget, &self.shutdown.draining);
+        tokio::select! {
+            biased;
+            reason = stopped => match reason {
+                Ok(StopReason::Cancel) => Some(Outcome::Cancelled),
+                // The turn has ended or paused, or it is another process's to go on with.
+                Ok(StopReason::Shutdown) | Err(_) => None,
+            },
+            ran = AssertUnwindSafe(agent).catch_unwind() => match ran {
+                Ok(Ok(())) => None,
+                Ok(Err(error)) => Some(match error.cause() {
+                    Some(cause) => Outcome::failed_because(error, cause),
+                    None => Outcome::failed(error),
+                }),
+                Err(_) => Some(Outcome::failed("The server hit an internal error in this turn.")),
+            },
+        }
+    }
+}
