@@ -9,7 +9,7 @@
  * @typedef {{message?: string, files?: FileLink[], images?: FileLink[], model?: string, skill?: string}} Draft
  * @typedef {{callId: string, decision: "approved" | "submitted" | "declined" | "expired"}} Resolution
  * @typedef {{callId: string, name: string, arguments: string}} ToolCall
- * @typedef {{callId: string, result?: string, isError: boolean}} ToolResult
+ * @typedef {{callId: string, result?: string, isError: boolean, status: "done" | "failed" | "not_run" | "outcome_unknown"}} ToolResult
  * @typedef {{text: string, reasoning?: string, toolCalls?: (ToolCall & ToolResult & {resolution?: Resolution})[]}} Step
  * @typedef {{question: string, header: string, multiSelect: boolean, options: {label: string, description?: string}[]}} Question
  * @typedef {{key: "name" | "email" | "phone", required: boolean, label?: string}} IdentityField

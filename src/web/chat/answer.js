@@ -162,7 +162,7 @@ export class AnswerView {
   /** @param {Extras} extras @param {HTMLElement} [remark] */
   #end({ directive, citations = [], usage }, remark) {
     this.#endStep();
-    for (const call of this.#calls.values()) call.end({ isError: false });
+    for (const call of this.#calls.values()) call.stop();
     const source = () => this.#texts.map(({ text }) => text).join("\n\n");
     const foot = h(
       "footer",

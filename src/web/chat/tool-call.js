@@ -14,7 +14,8 @@ const STATES = /** @type {const} */ ({
   failed: ["alert", "Failed"],
   declined: ["close", "Declined"],
   expired: ["close", "Expired"],
-  stopped: ["close", "Stopped"],
+  not_run: ["close", "Not run"],
+  outcome_unknown: ["alert", "Outcome unknown"],
 });
 const FORM_TOOLS = new Map([
   ["request_choices", "Asked you to choose"],
@@ -69,8 +70,8 @@ export class ToolCallView {
     this.#show(decision === "approved" || decision === "submitted" ? "running" : decision);
   }
 
-  /** @param {Omit<ToolResult, "callId">} outcome */
-  end({ result, isError }) {
+  /** @param {Omit<ToolResult, "callId" | "isError">} outcome */
+  end({ result, status }) {
     if (this.isOver) return;
     this.isOver = true;
     if (result !== undefined) {
@@ -82,8 +83,12 @@ export class ToolCallView {
     if (this.#decision === "submitted")
       this.#hint.textContent = gist(fieldsOf(result ?? "")?.values);
     if (this.#decision === "declined" || this.#decision === "expired") this.#show(this.#decision);
-    else if (result === undefined) this.#show("stopped");
-    else this.#show(isError ? "failed" : (this.#decision ?? "done"));
+    else this.#show(status === "done" ? (this.#decision ?? status) : status);
+  }
+
+  /** For a call that has no result when its turn ends. */
+  stop() {
+    this.end({ status: this.element.dataset.state === "running" ? "outcome_unknown" : "not_run" });
   }
 
   /** @param {keyof typeof STATES} state */
