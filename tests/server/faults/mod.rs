@@ -27,6 +27,8 @@ pub struct Run {
     /// Where a client connects now.
     url: watch::Sender<String>,
     ended_turns: watch::Sender<u64>,
+    /// How often a client gave up on a socket that stayed open and said nothing.
+    silences: watch::Sender<u64>,
 }
 
 impl Run {
@@ -39,6 +41,7 @@ impl Run {
             faults: setting("FAULT_KILLS", faults),
             url: watch::Sender::default(),
             ended_turns: watch::Sender::default(),
+            silences: watch::Sender::default(),
         })
     }
 
@@ -65,10 +68,11 @@ impl Run {
                 .for_each(|what| *tally.entry(what).or_default() += 1);
         }
         println!(
-            "seed {}: {} turns, {} writes, {tally:?}",
+            "seed {}: {} turns, {} writes, {} silences, {tally:?}",
             self.seed,
             self.turns,
-            self.world.writes_that_ran_once()
+            self.world.writes_that_ran_once(),
+            *self.silences.borrow()
         );
         assert!(tally["eventual_response"] > self.turns / 2, "{tally:?}");
     }
@@ -93,4 +97,5 @@ async fn no_turn_is_lost_or_doubled_on_one_server() {
         }
     })
     .await;
+    assert_eq!(*run.silences.borrow(), 0, "a client was not woken");
 }

@@ -126,7 +126,7 @@ impl User {
             client
                 .send("create_conversation_session", json!({"agentId": AGENT_ID}))
                 .await;
-            if let Some(mut reply) = next(&mut client)
+            if let Some(mut reply) = next(&self.run, &mut client)
                 .await
                 .filter(|reply| reply["status"] == 200)
             {
@@ -177,7 +177,7 @@ impl User {
                         .await;
                     answered = Some(call);
                 }
-                let Some(frame) = next(&mut client).await else {
+                let Some(frame) = next(&self.run, &mut client).await else {
                     break;
                 };
                 match (frame.get("seq"), frame["error"]["code"].as_str()) {
@@ -259,10 +259,10 @@ impl User {
     }
 }
 
-/// `None` when the socket has closed, or has been silent for longer than any takeover needs.
-async fn next(client: &mut Client) -> Option<Value> {
-    tokio::time::timeout(PATIENCE / 4, client.try_next())
-        .await
-        .ok()?
-        .ok()
+/// `None` when the socket has closed, or has been silent for longer than any takeover needs. Such
+/// a silence is counted, since reconnecting would otherwise hide a lost wake-up.
+async fn next(run: &Run, client: &mut Client) -> Option<Value> {
+    let frame = tokio::time::timeout(PATIENCE / 4, client.try_next()).await;
+    let count = |_: &_| run.silences.send_modify(|silences| *silences += 1);
+    frame.inspect_err(count).ok()?.ok()
 }
