@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
@@ -22,6 +23,14 @@ pub(super) enum Format {
     Html,
     Pdf,
     Docx,
+    Pptx,
+    /// DOC or PPT. The head of a large file does not say which.
+    OfficeBinary,
+    /// A text or a presentation.
+    OpenDocument,
+    Rtf,
+    Epub,
+    Container(ContainerFormat),
     Workbook(WorkbookFormat),
 }
 
@@ -33,6 +42,13 @@ pub(super) enum WorkbookFormat {
     Ods,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum ContainerFormat {
+    Zip,
+    Eml,
+    Msg,
+}
+
 impl Format {
     pub fn of(mime_type: &str) -> Option<Self> {
         Some(match mime_type {
@@ -40,6 +56,14 @@ impl Format {
             media_type::HTML | "application/xhtml+xml" => Self::Html,
             media_type::PDF => Self::Pdf,
             media_type::DOCX => Self::Docx,
+            media_type::DOC | media_type::PPT | media_type::OLE => Self::OfficeBinary,
+            media_type::PPTX => Self::Pptx,
+            media_type::ODT | media_type::ODP => Self::OpenDocument,
+            media_type::RTF => Self::Rtf,
+            media_type::EPUB => Self::Epub,
+            media_type::ZIP => Self::Container(ContainerFormat::Zip),
+            media_type::EML => Self::Container(ContainerFormat::Eml),
+            media_type::MSG => Self::Container(ContainerFormat::Msg),
             media_type::XLSX => Self::Workbook(WorkbookFormat::Xlsx),
             media_type::XLSB => Self::Workbook(WorkbookFormat::Xlsb),
             media_type::XLS => Self::Workbook(WorkbookFormat::Xls),
@@ -69,6 +93,16 @@ pub fn is_picture(file: &FileHandle) -> bool {
     file.mime_type.starts_with("image/") && !may_hold_text(file)
 }
 
+/// Whether the file is an archive or an e-mail, which hold other files.
+pub fn is_container(file: &FileHandle) -> bool {
+    matches!(Format::of(&file.mime_type), Some(Format::Container(_)))
+}
+
+/// Whether the file has pages that can be shown as images.
+pub fn has_pages(file: &FileHandle) -> bool {
+    [media_type::PDF, media_type::TIFF].contains(&file.mime_type.as_str())
+}
+
 /// A file and the reader for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Input {
@@ -78,16 +112,45 @@ pub(super) struct Input {
 
 impl Input {
     pub fn new(path: &Path, mime_type: &str) -> Result<Self> {
-        let format = Format::of(mime_type).ok_or_else(|| {
-            DocumentError::Refused(format!(
-                "a file of type {mime_type} cannot be read as text; what can be read is PDF, \
-                 DOCX, XLSX, XLS, ODS, CSV, JSON, HTML, Markdown and plain text"
-            ))
-        })?;
+        let format = Format::of(mime_type).ok_or_else(|| no_reader(mime_type))?;
         Ok(Self {
             path: path.to_owned(),
             format,
         })
+    }
+}
+
+/// Names the format, and what the user can attach instead.
+fn no_reader(mime_type: &str) -> DocumentError {
+    let (kind, subtype) = mime_type.split_once('/').unwrap_or_default();
+    let is_archive = ["7z", "rar", "tar", "gzip", "bzip", "xz", "zstd"];
+    let (format, advice) = match kind {
+        "audio" | "video" => (kind, "attach a transcript of it"),
+        _ if mime_type == media_type::PARQUET => ("Parquet", "export it as CSV"),
+        _ if subtype.contains("sqlite") => ("a SQLite database", "export its tables as CSV"),
+        _ if is_archive.iter().any(|name| subtype.contains(name)) => {
+            ("this kind of archive", "attach its files, or a ZIP of them")
+        }
+        _ => (
+            "this kind of file",
+            "export it as PDF, DOCX, XLSX, CSV or plain text",
+        ),
+    };
+    DocumentError::Refused(format!("{format} ({mime_type}) cannot be read; {advice}"))
+}
+
+pub(super) fn open_pdf(path: &Path) -> Result<Pdf> {
+    let mut bytes = std::fs::read(path)?;
+    // The offsets in a file with something before its header count from the header.
+    bytes.drain(..media_type::pdf_start(&bytes).unwrap_or(0));
+    match Pdf::new(bytes) {
+        Ok(pdf) if pdf.pages().is_empty() => Err(DocumentError::damaged("no page was found")),
+        Ok(pdf) => Ok(pdf),
+        Err(LoadPdfError::Decryption(DecryptionError::InvalidEncryption)) => {
+            Err(DocumentError::damaged("its encryption is invalid"))
+        }
+        Err(LoadPdfError::Decryption(_)) => Err(DocumentError::Encrypted),
+        Err(error) => Err(DocumentError::damaged(error)),
     }
 }
 

@@ -15,8 +15,21 @@ pub(super) const XLSB: &str = "application/vnd.ms-excel.sheet.binary.macroenable
 pub(super) const ODS: &str = "application/vnd.oasis.opendocument.spreadsheet";
 pub(super) const DOCX: &str =
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+pub(super) const DOC: &str = "application/msword";
+pub(super) const PPTX: &str =
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation";
+pub(super) const PPT: &str = "application/vnd.ms-powerpoint";
+pub(super) const OLE: &str = "application/x-ole-storage";
+pub(super) const ODT: &str = "application/vnd.oasis.opendocument.text";
+pub(super) const ODP: &str = "application/vnd.oasis.opendocument.presentation";
+pub(super) const RTF: &str = "application/rtf";
+pub(super) const EPUB: &str = "application/epub+zip";
+pub(super) const EML: &str = "message/rfc822";
+pub(super) const MSG: &str = "application/vnd.ms-outlook";
+pub(super) const TIFF: &str = "image/tiff";
+pub(super) const PARQUET: &str = "application/vnd.apache.parquet";
 const PLAIN: &str = "text/plain";
-const ZIP: &str = "application/zip";
+pub(super) const ZIP: &str = "application/zip";
 const UNKNOWN: &str = "application/octet-stream";
 
 const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
@@ -39,6 +52,12 @@ pub fn sniff(head: &[u8], name: &str, declared: Option<&str>) -> String {
         zip_type(head, claim)
     } else if head.starts_with(OLE_SIGNATURE) {
         ole_type(head, claim)
+    } else if has_late_pdf_header(head, claim) {
+        PDF
+    } else if head.starts_with(b"{\\rtf") {
+        RTF
+    } else if head.starts_with(b"PAR1\x15") {
+        PARQUET
     } else if is_text(head) {
         // Before the signatures, since some are as short as the "BM" of a column named BMI.
         text_type(head, &claims)
@@ -49,6 +68,18 @@ pub fn sniff(head: &[u8], name: &str, declared: Option<&str>) -> String {
     media_type.to_owned()
 }
 
+/// Where a PDF's header is. Viewers skip up to a kilobyte before it.
+pub(super) fn pdf_start(bytes: &[u8]) -> Option<usize> {
+    memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-")
+}
+
+/// A text about PDF may quote a header, and an archive may begin with a PDF.
+fn has_late_pdf_header(head: &[u8], claim: Option<&str>) -> bool {
+    pdf_start(head).is_some()
+        && claim.is_none_or(|claim| claim == PDF)
+        && memmem::find(head, b" 0 obj").is_some()
+}
+
 /// The usual ending of a file of this type, without the dot.
 pub fn extension_for(mime_type: &str) -> &'static str {
     match mime_type {
@@ -56,6 +87,9 @@ pub fn extension_for(mime_type: &str) -> &'static str {
         HTML => "html",
         XLS => "xls",
         SVG => "svg",
+        DOC => "doc",
+        PPT => "ppt",
+        EML => "eml",
         UNKNOWN => "bin",
         "text/markdown" => "md",
         "text/xml" | "application/xml" => "xml",
@@ -103,16 +137,27 @@ fn text_type<'a>(head: &[u8], claims: &'a [String]) -> &'a str {
         XLS | XLSX if text.starts_with('<') => Some(HTML),
         XLS | XLSX | "application/csv" | "text/x-csv" => Some(CSV),
         "text/x-markdown" => Some("text/markdown"),
+        "text/rtf" | RTF => None,
         claim => is_textual(claim).then_some(claim),
     });
     if text.starts_with("<!doctype html") || text.starts_with("<html") {
         return HTML;
     }
     match claimed {
+        None if is_mail(&text) => EML,
+        // What many programs export as a Word file.
+        None if text.starts_with('<') && text.contains("<html") => HTML,
         None if text.starts_with('<') && text.contains("<svg") => SVG,
         None | Some(PLAIN) if is_tab_separated(&text) => TSV,
         claimed => claimed.unwrap_or(PLAIN),
     }
+}
+
+/// Also true of a web page that was saved as one file.
+fn is_mail(text: &str) -> bool {
+    let headers = || text.lines().take_while(|line| !line.is_empty());
+    let has = |name: &str| headers().any(|line| line.starts_with(name));
+    has("mime-version:") || (has("from:") && (has("received:") || has("message-id:")))
 }
 
 /// Excel saves tab-separated tables as `.txt`.
@@ -127,28 +172,61 @@ fn is_tab_separated(text: &str) -> bool {
 
 fn zip_type<'a>(head: &[u8], claim: Option<&'a str>) -> &'a str {
     const NAME_OFFSET: usize = 30;
-    let has_entry = |prefix: &str| {
-        memmem::find_iter(head, ZIP_SIGNATURE)
-            .filter_map(|entry| head.get(entry + NAME_OFFSET..))
-            .any(|name| name.starts_with(prefix.as_bytes()))
-    };
-    match claim {
-        _ if has_entry("word/") => DOCX,
-        _ if has_entry("xl/workbook.bin") => XLSB,
-        Some(XLSB) => XLSB,
-        _ if has_entry("xl/") => XLSX,
-        _ if has_entry(&format!("mimetype{ODS}")) => ODS,
-        Some(claim) if claim.starts_with("application/") && claim != PDF => claim,
+    const PACKAGE_ENTRIES: [&str; 8] = [
+        "[",
+        "_rels/",
+        "docProps/",
+        "customXml/",
+        "docMetadata/",
+        "word/",
+        "xl/",
+        "ppt/",
+    ];
+    // Each entry's name and what follows it. A stored entry shows the entries inside it too, so
+    // the earliest ones decide.
+    let entries =
+        || memmem::find_iter(head, ZIP_SIGNATURE).filter_map(|at| head.get(at + NAME_OFFSET..));
+    let starts = |entry: &[u8], prefix: &str| entry.starts_with(prefix.as_bytes());
+    let first = entries().next().unwrap_or_default();
+    let is_package = PACKAGE_ENTRIES.iter().any(|prefix| starts(first, prefix));
+    let is_named_zip = claim.is_none_or(|claim| claim == ZIP || claim.contains("-zip"));
+    let office = entries().find_map(|entry| {
+        let mut folders = [("word/", DOCX), ("xl/", XLSX), ("ppt/", PPTX)].into_iter();
+        folders.find_map(|(folder, kind)| starts(entry, folder).then_some(kind))
+    });
+    let mut self_named = [ODT, ODP, ODS, EPUB].into_iter();
+    let self_named = self_named.find(|kind| starts(first, &format!("mimetype{kind}")));
+    match (office.filter(|_| is_package || !is_named_zip), claim) {
+        _ if let Some(kind) = self_named => kind,
+        (Some(XLSX), _) if entries().any(|entry| starts(entry, "xl/workbook.bin")) => XLSB,
+        (Some(XLSX) | None, Some(XLSB)) => XLSB,
+        (Some(kind), _) => kind,
+        (None, Some(claim)) if claim.starts_with("application/vnd.") || claim == EPUB => claim,
         _ => ZIP,
     }
 }
 
 fn ole_type<'a>(head: &[u8], claim: Option<&'a str>) -> &'a str {
-    match claim {
-        _ if memmem::find(head, b"W\0o\0r\0k\0b\0o\0o\0k\0").is_some() => XLS,
-        Some(claim) if claim.starts_with("application/") => claim,
-        _ => "application/x-ole-storage",
-    }
+    const STREAMS: [(&str, &str); 4] = [
+        ("__substg1.0_", MSG),
+        ("PowerPoint Document", PPT),
+        ("WordDocument", DOC),
+        ("Workbook", XLS),
+    ];
+    let has_stream = |name: &str| {
+        let utf16: Vec<u8> = name.bytes().flat_map(|byte| [byte, 0]).collect();
+        memmem::find(head, &utf16).is_some()
+    };
+    let found = STREAMS.iter().filter(|(name, _)| has_stream(name));
+    let found: Vec<&str> = found.map(|(_, kind)| *kind).collect();
+    // A file may embed one of another kind, and its own list of streams may lie beyond the head.
+    let may_be = |claim: &str| {
+        let is_cut = head.len() == SNIFFED_BYTES && STREAMS.iter().any(|(_, kind)| *kind == claim);
+        is_cut || found.contains(&claim) || (found.is_empty() && claim.starts_with("application/"))
+    };
+    let by_stream = found.first().copied();
+    let kind = claim.filter(|claim| may_be(claim)).or(by_stream);
+    kind.unwrap_or(OLE)
 }
 
 #[cfg(test)]

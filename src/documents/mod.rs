@@ -1,6 +1,7 @@
 //! Everything that reads the contents of users' files: text, tables and images.
 
 mod cache;
+mod containers;
 mod decode;
 mod error;
 mod format;
@@ -13,13 +14,14 @@ mod text;
 mod workbook;
 mod worker;
 
+pub use containers::Member;
 pub use decode::read_text;
 pub use error::DocumentError;
-pub use format::{holds_table, is_picture, may_hold_text};
+pub use format::{has_pages, holds_table, is_container, is_picture, may_hold_text};
 pub use images::{ImageCheck, check_image};
 pub use media_type::{extension_for, is_textual, sniff};
 pub use service::{Documents, DocumentsConfig, QueryOutput, Source};
-pub use text::{is_unspaced, passages};
+pub use text::{Excerpt, is_unspaced, passages};
 pub use worker::started_as_worker;
 
 /// Call this first in `main`. The server parses documents in copies of its own program; in such a
@@ -28,6 +30,9 @@ pub fn run_worker_if_asked() {
     if started_as_worker() {
         worker::serve(&[
             worker::handle::<images::FitImage>(),
+            worker::handle::<images::RenderPage>(),
+            worker::handle::<containers::ListMembers>(),
+            worker::handle::<containers::ExtractMember>(),
             worker::handle::<text::ExtractText>(),
             worker::handle::<text::Search>(),
             worker::handle::<tables::LoadTables>(),

@@ -7,14 +7,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tempfile::TempPath;
+use uuid::Uuid;
 
 use super::cache::{Cache, Entry};
+use super::containers::{ExtractMember, ListMembers, Listing, Member};
 use super::error::{DocumentError, Result};
 use super::format::{Format, Input, holds_table, may_hold_text, read_head};
-use super::images::{FitImage, check_image};
+use super::images::{FitImage, RenderPage, check_image};
 use super::media_type::sniff;
 use super::tables::{self, Database, LoadTables, Query, Save, SaveFormat, Table, TableFile};
-use super::text::{self, ExtractText, Search, Searched, Warning};
+use super::text::{self, Excerpt, ExtractText, Gaps, Search, Searched};
 use super::worker::{Job, Workers, blocking};
 use crate::domain::{ConversationId, FileHandle};
 
@@ -60,6 +62,16 @@ impl Source {
     fn input(&self) -> Result<Input> {
         Input::new(&self.path, &self.file.mime_type)
     }
+
+    fn container(&self) -> Result<ListMembers> {
+        match self.input()? {
+            Input {
+                path,
+                format: Format::Container(format),
+            } => Ok(ListMembers { path, format }),
+            _ => Err(DocumentError::Refused("the file holds no files".into())),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -99,10 +111,74 @@ impl Documents {
         Ok((check_image(&fitted)?.mime_type, fitted.into()))
     }
 
-    /// A page of the file's text, with any warning and the offset of the next page.
-    pub async fn read(&self, source: &Source, offset: u64) -> Result<String> {
+    /// As much of the file's text, from this offset on, as one tool result holds.
+    pub async fn read(&self, source: &Source, offset: u64) -> Result<Excerpt> {
         let text = self.text_of(source).await?;
-        blocking(move || text::page(&text.path, offset, text.summary.clone())).await
+        blocking(move || text::excerpt(&text.path, offset, &text.summary.clone())).await
+    }
+
+    /// An image of this page of a PDF or TIFF, counted from 1, and how many pages there are.
+    pub async fn render_page(&self, source: &Source, page: u32) -> Result<(TempPath, usize)> {
+        let image = self.cache.scratch().await?;
+        let (path, output) = (source.path.clone(), image.to_path_buf());
+        let pages = self.run(RenderPage { path, page, output }, false).await;
+        Ok((image, pages.map_err(|e| e.in_file(&source.file.name))?))
+    }
+
+    /// The files in an archive or e-mail. Each has a handle with its full name, and no stored bytes.
+    pub async fn members(&self, container: &Source) -> Result<Vec<(FileHandle, Member)>> {
+        let FileHandle { name, blob, .. } = &container.file;
+        let list = |_| async { self.run(container.container()?, false).await };
+        let entry = self
+            .cache
+            .entry(container.conversation, format!("{blob}.members"), list);
+        let listing: Entry<Listing> = entry.await.map_err(|error| error.in_file(name))?;
+        let members = listing.summary.members.into_iter().zip(1..);
+        let handles = members.map(|(member, number)| {
+            let file = FileHandle {
+                name: format!("{name}/{}", member.path),
+                mime_type: member.mime_type.clone(),
+                size: member.size,
+                // The id names the member's entries in the cache, so it is the same each time.
+                blob: Uuid::from_u128(blob.as_u128() ^ number),
+            };
+            (file, member)
+        });
+        Ok(handles.collect())
+    }
+
+    /// Unpacks one of `members` into the cache.
+    pub async fn extract_member(
+        &self,
+        container: &Source,
+        file: FileHandle,
+        member: Member,
+    ) -> Result<Source> {
+        if let Some(problem) = member.problem {
+            return Err(problem.in_file(&file.name));
+        }
+        let extract = |output| async move {
+            let container = container.container()?;
+            self.run(
+                ExtractMember {
+                    container,
+                    member,
+                    output,
+                },
+                false,
+            )
+            .await
+        };
+        let conversation = container.conversation;
+        let entry = self
+            .cache
+            .entry(conversation, format!("{}.member", file.blob), extract);
+        let path = entry.await.map_err(|error| error.in_file(&file.name))?.path;
+        Ok(Source {
+            conversation,
+            file,
+            path,
+        })
     }
 
     /// The passages that best match the query, and a line on each file that was not fully searched.
@@ -116,6 +192,7 @@ impl Documents {
                     notes.extend(
                         entry
                             .summary
+                            .warnings
                             .iter()
                             .map(|w| format!("\n[{}: {w}]", file.name)),
                     );
@@ -193,6 +270,7 @@ impl Documents {
 
     /// The whole text of a file that is in no workspace. Nothing is cached.
     pub async fn extract_text(&self, path: &Path) -> Result<String> {
+        let name = path.file_name().unwrap_or_default().display().to_string();
         let path = path.to_owned();
         let (input, light) = blocking(move || {
             let mime_type = sniff(&read_head(&path)?, &path.to_string_lossy(), None);
@@ -204,17 +282,28 @@ impl Documents {
         if light {
             return blocking(move || {
                 let mut text = Vec::new();
-                text::extract(&input, &mut text)?;
+                text::extract(&input, &name, &mut text)?;
                 String::from_utf8(text).map_err(DocumentError::damaged)
             })
             .await;
         }
         let scratch = self.cache.scratch().await?;
         let output = scratch.to_path_buf();
-        let warning = self.run(ExtractText { input, output }, false).await?;
-        match (tokio::fs::read_to_string(&scratch).await?, warning) {
-            (text, Some(warning)) if text.is_empty() => Err(DocumentError::Refused(warning)),
-            (text, _) => Ok(text),
+        let gaps = self
+            .run(
+                ExtractText {
+                    input,
+                    name,
+                    output,
+                },
+                false,
+            )
+            .await?;
+        let text = tokio::fs::read_to_string(&scratch).await?;
+        let is_mark = |line: &str| line.is_empty() || line.starts_with("[Page ");
+        match gaps.warnings.is_empty() || !text.lines().all(is_mark) {
+            true => Ok(text),
+            false => Err(DocumentError::Refused(gaps.warnings.join(" "))),
         }
     }
 
@@ -228,11 +317,20 @@ impl Documents {
         self.cache.trim().await;
     }
 
-    async fn text_of(&self, source: &Source) -> Result<Entry<Warning>> {
+    async fn text_of(&self, source: &Source) -> Result<Entry<Gaps>> {
         let extract = |output| async move {
             let input = source.input()?;
             let light = is_light(&input, source.file.size);
-            self.run(ExtractText { input, output }, light).await
+            let name = source.file.name.clone();
+            self.run(
+                ExtractText {
+                    input,
+                    name,
+                    output,
+                },
+                light,
+            )
+            .await
         };
         let name = format!("{}.txt", source.file.blob);
         let entry = self.cache.entry(source.conversation, name, extract).await;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::{Draft, FileError, Workspace, whole};
-use crate::documents::check_image;
+use crate::documents::{Source, check_image};
 use crate::domain::{FileHandle, ImageRef, ImageSource, Origin, byte_size};
 
 /// An image is held in memory while it is checked.
@@ -43,12 +43,7 @@ impl Workspace {
 
     /// Readies a file of the workspace for the model to look at.
     pub async fn image(&self, original: FileHandle) -> Result<ImageRef, FileError> {
-        let stored = self.shared.store.files(self.conversation).await?;
-        let mut copies = stored
-            .into_iter()
-            .filter(|file| !file.listed)
-            .map(|file| file.handle);
-        let mut for_model = copies.find(|copy| copy.name == copy_name(&original));
+        let mut for_model = self.find_copy(&copy_name(&original)).await?;
         if for_model.is_none() {
             let bytes = self.read_image(&original).await?;
             if let Some(copy) = self.draft_for_model(&original, bytes).await? {
@@ -60,6 +55,43 @@ impl Workspace {
             for_model,
         };
         Ok(ImageRef::new(source, None))
+    }
+
+    /// Readies a page of a PDF or TIFF for the model to look at, and counts the file's pages.
+    pub async fn page_image(
+        &self,
+        source: &Source,
+        page: u32,
+    ) -> Result<(ImageRef, usize), FileError> {
+        let (image, pages) = self.shared.documents.render_page(source, page).await?;
+        let name = format!("page {page} of {}", copy_name(&source.file));
+        let original = match self.find_copy(&name).await? {
+            Some(copy) => copy,
+            None => {
+                let mut copy = self.draft_file(&name, &image).await?;
+                copy.listed = false;
+                self.add_one(copy, Origin::Tool).await?
+            }
+        };
+        let for_model = None;
+        Ok((
+            ImageRef::new(
+                ImageSource::Stored {
+                    original,
+                    for_model,
+                },
+                None,
+            ),
+            pages,
+        ))
+    }
+
+    async fn find_copy(&self, name: &str) -> Result<Option<FileHandle>, FileError> {
+        let stored = self.shared.store.files(self.conversation).await?;
+        let copies = stored.into_iter().filter(|file| !file.listed);
+        Ok(copies
+            .map(|file| file.handle)
+            .find(|copy| copy.name == name))
     }
 }
 

@@ -4,6 +4,7 @@ mod fetch;
 mod file_link;
 mod images;
 mod links;
+mod members;
 mod saving;
 
 use std::path::PathBuf;
@@ -133,8 +134,12 @@ impl Workspace {
         Ok(listed.map(|file| file.handle).collect())
     }
 
-    /// Finds a file by the name that it was given, in any letter case.
+    /// Finds a file by the name that it was given, in any letter case. `outer.zip/inner.csv` finds
+    /// a member of an archive or e-mail.
     pub async fn find(&self, name: &str) -> Result<FileHandle, FileError> {
+        if let Some(member) = self.find_member(name).await? {
+            return self.store_member(member).await;
+        }
         let wanted = safe_name(name).to_lowercase();
         let mut files = self.list().await?.into_iter();
         let found = files.find(|file| file.name.to_lowercase() == wanted);

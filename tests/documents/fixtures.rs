@@ -27,7 +27,7 @@ pub fn pdf(pages: &[&str]) -> Vec<u8> {
             "<< /Type /Page /Parent 2 0 R /Contents {stream} 0 R \
              /Resources << /Font << /F 3 0 R >> /XObject << /Itself {stream} 0 R >> >> >>"
         ));
-        objects.push(pdf_stream("/Subtype /Form", content));
+        objects.push(pdf_stream("/Subtype /Form /BBox [0 0 595 842]", content));
     }
     pdf_of(&objects)
 }

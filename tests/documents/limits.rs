@@ -21,7 +21,7 @@ async fn a_hostile_file_costs_one_call() {
     );
     assert_has(
         &workspace.read("b.pdf", pdf(&[RECURSIVE_PAGE])).await,
-        "stack overflow",
+        "[Page 1]",
     );
     assert_has(
         &workspace.read("c.pdf", pdf(&[&pdf_page("Fine")])).await,
@@ -48,7 +48,7 @@ async fn the_memory_limit_stops_a_large_job_and_lets_a_small_one_run() {
     );
     assert_eq!(
         workspace.read("a.docx", docx("<w:t>Fine</w:t>")).await,
-        "Fine"
+        "Fine\n"
     );
 }
 
@@ -122,7 +122,7 @@ async fn a_file_is_parsed_once_by_a_worker_without_the_servers_environment() {
     let mut workspace = Workspace::with(|config| config.worker = Some(script));
     let source = workspace.add("a.pdf", pdf(&[&pdf_page("Once")]));
     for page in join_all((0..5).map(|_| workspace.documents.read(&source, 0))).await {
-        assert_has(&page.unwrap(), "Once");
+        assert_has(&page.unwrap().text, "Once");
     }
     assert_eq!(fs::read_to_string(log).unwrap(), "start\n");
 }

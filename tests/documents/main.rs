@@ -1,6 +1,7 @@
 //! Tests of `turnwire::documents`, with the real binary as the worker.
 
 mod fixtures;
+mod formats;
 mod images;
 mod limits;
 mod queries;

@@ -1,21 +1,5 @@
-use crate::fixtures::{
-    docx, pdf, pdf_of, pdf_page, pdf_stream, utf16, windows_1252, xlsx_with_date, zip,
-};
+use crate::fixtures::{docx, pdf, pdf_page, utf16, windows_1252, xlsx_with_date, zip};
 use crate::workspace::{Workspace, assert_has};
-
-#[tokio::test]
-async fn a_pdf_keeps_its_columns_and_names_the_pages_without_text() {
-    let invoice = pdf_page("Invoice 17\nWidget\t2\t19.90");
-    let unknown_font = "BT /Missing 9 Tf (x) Tj ET";
-    let file = pdf(&[&invoice, "", "", unknown_font, &pdf_page("Thank you")]);
-    let text = Workspace::new().read("invoice.pdf", file).await;
-    assert_has(&text, "No text on pages 2-3 of 5: scanned");
-    assert_has(&text, "Cannot read page 4 of 5");
-    assert_has(
-        &text,
-        "[Page 1]\nInvoice 17\nWidget\t2\t19.90\n\n[Page 5]\nThank you",
-    );
-}
 
 #[tokio::test]
 async fn a_password_is_named_and_a_mere_restriction_is_no_obstacle() {
@@ -48,28 +32,6 @@ async fn a_file_that_was_cut_off_is_called_damaged() {
         let text = workspace.read(name, &bytes[..90]).await;
         assert_has(&text, &format!("error: {name}: the file is damaged"));
     }
-    let archive = workspace.read("d.zip", zip(&[("a", "b")])).await;
-    assert_has(&archive, "application/zip cannot be read as text");
-}
-
-#[tokio::test]
-async fn a_word_document_keeps_its_structure_and_drops_deleted_text() {
-    let file = docx(
-        r#"<w:p><w:pPr><w:pStyle w:val="Heading2"/><w:tabs><w:tab/></w:tabs></w:pPr><w:r><w:t>Q&amp;A</w:t></w:r></w:p>
-        <w:p><w:r><w:t>Pay in </w:t></w:r><w:del><w:r><w:delText>60</w:delText></w:r></w:del><w:ins><w:r><w:t>30&#8364;</w:t></w:r></w:ins></w:p>
-        <w:tbl><w:tr><w:tc><w:p><w:t>a</w:t></w:p></w:tc><w:tc><w:p/></w:tc><w:tc><w:p><w:t>c</w:t></w:p></w:tc></w:tr></w:tbl>"#,
-    );
-    let text = Workspace::new().read("unnamed", file).await;
-    assert_eq!(text, "## Q&A\nPay in 30€\n| a |  | c |\n");
-}
-
-#[tokio::test]
-async fn a_web_page_loses_its_markup() {
-    let page = "<html><style>p{}</style><script>run()</script><h1>Terms</h1><p>Fish &amp; chips";
-    assert_eq!(
-        Workspace::new().read("a.html", page).await,
-        "# Terms\n\nFish & chips\n"
-    );
 }
 
 #[tokio::test]
@@ -134,7 +96,7 @@ async fn pages_join_up_to_the_whole_text() {
     let source = workspace.add("long.md", &text);
     let (mut joined, mut offset) = (String::new(), Some(0));
     while let Some(at) = offset {
-        let page = workspace.documents.read(&source, at).await.unwrap();
+        let page = workspace.documents.read(&source, at).await.unwrap().text;
         assert!(page.len() <= 24 << 10);
         let (body, next) = page
             .split_once("\n[More follows: read on with offset ")
@@ -149,6 +111,7 @@ async fn pages_join_up_to_the_whole_text() {
             .read(&source, 1)
             .await
             .unwrap()
+            .text
             .starts_with('é')
     );
     let past = workspace.documents.read(&source, u64::MAX).await;
@@ -163,7 +126,10 @@ async fn search_ranks_passages_across_files_and_its_offsets_can_be_read() {
         "handbook.md",
         format!("{filler}\nRefunds take 14 days.\n\n{filler}"),
     );
-    workspace.add("invoice.pdf", pdf(&[&pdf_page("Order A-1001"), ""]));
+    workspace.add(
+        "invoice.pdf",
+        pdf(&[&pdf_page("Order A-1001"), "0 0 9 9 re f"]),
+    );
     workspace.add("other.txt", "Order A-10012 東京都の天気");
     workspace.add("broken.pdf", "%PDF-1.4 and no more");
 
@@ -181,9 +147,9 @@ async fn search_ranks_passages_across_files_and_its_offsets_can_be_read() {
         .documents
         .read(&handbook, offset.parse().unwrap())
         .await;
-    assert_eq!(page.unwrap()[..100], passage[..100]);
+    assert_eq!(page.unwrap().text[..100], passage[..100]);
     assert_has(&found, "[Not searched: broken.pdf: the file is damaged");
-    assert_has(&found, "[invoice.pdf: No text on page 2 of 2");
+    assert_has(&found, "[invoice.pdf: Little or no text on page 2 of 2");
 
     let by_id = workspace.search("1001").await;
     assert!(
@@ -205,29 +171,6 @@ async fn search_ranks_passages_across_files_and_its_offsets_can_be_read() {
 }
 
 #[tokio::test]
-async fn a_pdf_as_browsers_and_form_fillers_write_it_loses_no_text() {
-    let content =
-        "/Unknown cs /Logo Do BT /F 10 Tf 50 800 Td <0013> Tj 5 0 Td <0014> Tj ET /Stamp Do";
-    let stamp =
-        "/Subtype /Form /Resources << /Font << /F << /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
-    let file = pdf_of(&[
-        "<< /Type /Catalog /Pages 2 0 R >>".into(),
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 /MediaBox [0 0 595 842] >>".into(),
-        "<< /Type /Page /Parent 2 0 R /Contents 4 0 R /Annots [10 0 R] \
-            /Resources << /Font << /F 5 0 R >> /XObject << /Stamp 8 0 R /Logo 9 0 R >> >> >>".into(),
-        pdf_stream("", content),
-        "<< /Subtype /Type0 /BaseFont /A /Encoding /Identity-H /DescendantFonts [6 0 R] /ToUnicode 7 0 R >>".into(),
-        "<< /Subtype /CIDFontType2 /FontDescriptor << >> /DW 0 /W [19 28 500] >>".into(),
-        pdf_stream("", "2 beginbfchar\n<0013> <0034>\n<0014> <0032>\nendbfchar\n"),
-        pdf_stream(stamp, "BT /F 10 Tf 12 TL 50 800 Td (Paid) ' ET"),
-        pdf_stream("/Subtype /Image", "1 Tj"),
-        "<< /Subtype /Widget /T (Name) /V (Ann) >>".into(),
-    ]);
-    let text = Workspace::new().read("a.pdf", file).await;
-    assert_eq!(text, "[Page 1]\n42\nPaid\n[Field Name: Ann]\n\n");
-}
-
-#[tokio::test]
 async fn escaped_letters_of_json_are_spelled_out() {
     let json = r#"["M\u00fcller \ud83d\ude00", "\\u00fc \u0022 \ud83d"]\"#;
     let text = Workspace::new().read("a.json", json).await;
@@ -235,81 +178,31 @@ async fn escaped_letters_of_json_are_spelled_out() {
 }
 
 #[tokio::test]
-async fn the_cells_of_a_pdf_stay_in_their_columns() {
-    let table = "Item\tDebit\tCredit\nGreen tea\t5.00\nRefund\t\t70.00\n\t1.00\t2.00";
-    let tight = "BT /F 10 Tf 50 800 Td [(Pos) -300 (Unit price)] TJ ET";
-    let tex = "BT /F 10 Tf 50 800 Td [(Three) -300 (plain) -300 (words)] TJ ET";
-    let raised = "BT /F 10 Tf 50 800 Td (Fee 25) Tj /F 7 Tf 4 Ts (1) Tj ET";
-    let page = pdf_page(table).replace("() Tj", "");
-    assert_eq!(
-        Workspace::new()
-            .read("a.pdf", pdf(&[&page, tight, tex, raised]))
-            .await,
-        format!(
-            "[Page 1]\n{table}\n\n[Page 2]\nPos\tUnit price\n\n[Page 3]\nThree plain words\n\n[Page 4]\nFee 25^1\n\n"
-        )
-    );
+async fn search_ignores_accents_and_hyphens_at_the_ends_of_lines() {
+    let mut workspace = Workspace::new();
+    workspace.add("a.txt", "The office in Zürich, Hauptstraße");
+    workspace.add("b.txt", "Notice of termi-\nnation at the cafe");
+    for (query, file) in [
+        ("Zurich", "a"),
+        ("hauptstrasse", "a"),
+        ("termination", "b"),
+        ("café", "b"),
+    ] {
+        assert_has(&workspace.search(query).await, &format!("[{file}.txt"));
+    }
 }
 
 #[tokio::test]
-async fn a_scan_with_a_stamp_is_called_a_scan() {
-    let file = pdf_of(&[
-        "<< /Type /Catalog /Pages 2 0 R >>".into(),
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 /MediaBox [0 0 595 842] >>".into(),
-        "<< /Type /Page /Parent 2 0 R /Contents 4 0 R /Resources << /XObject << /Scan 5 0 R >> \
-            /Font << /F << /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>"
-            .into(),
-        pdf_stream("", "/Scan Do BT /F 9 Tf 9 9 Td (Page 1) Tj ET"),
-        pdf_stream("/Subtype /Image /Width 1200 /Height 1600", "pixels"),
-    ]);
-    let text = Workspace::new().read("a.pdf", file).await;
-    assert_has(&text, "a large picture on page 1 of 1: perhaps scanned");
-}
-
-#[tokio::test]
-async fn a_word_document_keeps_the_marks_that_change_its_meaning() {
-    let file = docx(
-        r#"<w:p><w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>2</w:t></w:r>
-        <w:r><w:footnoteReference w:id="4"/></w:r><w:r><w:rPr><w:strike/></w:rPr><w:t>9</w:t><w:t>9</w:t></w:r>
-        <w:r><w:rPr><w:strike w:val="0"/></w:rPr><w:t>79</w:t></w:r></w:p>
-        <w:tr><w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p><w:t>Refund</w:t></w:p></w:tc><w:tc><w:p><w:t>70</w:t></w:p></w:tc></w:tr>"#,
-    );
-    let text = Workspace::new().read("a.docx", file).await;
-    assert_eq!(text, "10^2[^4]~~99~~79\n| Refund | | 70 |\n");
-}
-
-#[tokio::test]
-async fn clauses_have_the_numbers_that_word_shows() {
-    let numbering = r#"<w:numbering><w:abstractNum w:abstractNumId="7">
-        <w:lvl w:ilvl="0"><w:start w:val="4"/><w:numFmt w:val="upperRoman"/><w:pStyle w:val="Clause"/><w:lvlText w:val="%1."/></w:lvl>
-        <w:lvl w:ilvl="1"><w:start w:val="1"/><w:numFmt w:val="lowerLetter"/><w:lvlText w:val="%1(%2)"/></w:lvl>
-        <w:lvl w:ilvl="2"><w:numFmt w:val="bullet"/></w:lvl></w:abstractNum>
-        <w:num w:numId="1"><w:abstractNumId w:val="7"/></w:num>
-        <w:num w:numId="2"><w:abstractNumId w:val="7"/><w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride></w:num>
-        </w:numbering>"#;
-    let item = |(list, level)| {
-        format!(
-            r#"<w:p><w:pPr><w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{list}"/></w:numPr></w:pPr></w:p>"#
-        )
-    };
-    let items = [
-        (1, 0),
-        (1, 1),
-        (1, 1),
-        (1, 2),
-        (1, 0),
-        (1, 1),
-        (0, 0),
-        (1, 99),
-        (2, 0),
+async fn a_format_without_a_reader_is_named_with_what_to_do() {
+    let mut workspace = Workspace::new();
+    let cases: [(&str, &[u8], &str, &str); 3] = [
+        ("a.bin", b"PAR1\x15\x04\0\0", "Parquet", "export it as CSV"),
+        ("b.mp3", b"ID3\x03\0\0\0\0\0\0", "audio", "transcript"),
+        ("c.7z", b"7z\xBC\xAF\x27\x1C\0\x04", "archive", "a ZIP"),
     ];
-    let body = items.map(item).concat() + r#"<w:p><w:pPr><w:pStyle w:val="Clause"/></w:pPr></w:p>"#;
-    let file = zip(&[
-        ("word/document.xml", &body),
-        ("word/numbering.xml", numbering),
-    ]);
-    assert_eq!(
-        Workspace::new().read("a.docx", file).await,
-        "IV. \nIV(a) \nIV(b) \n- \nV. \nV(a) \n\n\nI. \nII. \n"
-    );
+    for (name, bytes, format, advice) in cases {
+        let refusal = workspace.read(name, bytes).await;
+        assert_has(&refusal, format);
+        assert_has(&refusal, advice);
+    }
 }

@@ -38,7 +38,10 @@ async fn a_worker_that_cannot_start_is_killed_or_cannot_write_is_tried_again() {
         let source = workspace.add("a.docx", docx("<w:t>Fine</w:t>"));
         let error = workspace.documents.read(&source, 0).await.unwrap_err();
         assert!(error.is_server_fault(), "{failure}: {error}");
-        assert_eq!(workspace.documents.read(&source, 0).await.unwrap(), "Fine");
+        assert_eq!(
+            workspace.documents.read(&source, 0).await.unwrap().text,
+            "Fine\n"
+        );
     }
 }
 
@@ -67,7 +70,7 @@ async fn what_a_power_cut_leaves_in_the_cache_is_parsed_again() {
     let source = workspace.add("a.txt", "the whole text");
     let folder = workspace.cache_dir.join(workspace.conversation.to_string());
     let entry = folder.join(source.path.with_extension("txt").file_name().unwrap());
-    let read = async |documents: &Documents| documents.read(&source, 0).await.unwrap();
+    let read = async |documents: &Documents| documents.read(&source, 0).await.unwrap().text;
     assert_eq!(read(&workspace.documents).await, "the whole text");
     assert_eq!(fs::read(&entry).unwrap(), b"the whole text");
     for left in [&b""[..], b"the wh", &[0; 14]] {
@@ -97,6 +100,6 @@ async fn a_system_that_refuses_the_memory_limit_still_parses() {
     let worker = wrapped_worker(dir.path(), "export LD_PRELOAD=./refuse.so");
     let mut workspace = Workspace::with(|config| config.worker = Some(worker));
     let text = workspace.read("a.docx", docx("<w:t>Fine</w:t>")).await;
-    assert_eq!(text, "Fine");
+    assert_eq!(text, "Fine\n");
     assert!(dir.path().join("refused").exists());
 }

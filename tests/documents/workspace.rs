@@ -53,7 +53,7 @@ impl Workspace {
     /// Adds the file and gives its first page, or the error's text.
     pub async fn read(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> String {
         let source = self.add(name, bytes);
-        shown(self.documents.read(&source, 0).await)
+        shown(self.documents.read(&source, 0).await.map(|read| read.text))
     }
 
     pub async fn query(&self, sql: &str) -> String {

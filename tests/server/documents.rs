@@ -2,7 +2,7 @@
 
 #[path = "../documents/fixtures.rs"]
 #[allow(dead_code, reason = "shared with the tests of the readers")]
-mod fixtures;
+pub mod fixtures;
 
 use std::io::Cursor;
 
@@ -157,7 +157,7 @@ async fn files_are_read_by_their_contents_whatever_they_are_declared_to_be() {
         csv,
         "# Notes",
         "Subject: Hello",
-        "No text on page 2 of 2",
+        "[Page 2]\n[Blank]",
         "2023-03-15",
         "2027-03-16",
     ];
@@ -273,7 +273,7 @@ async fn a_bomb_costs_one_tool_call_and_no_other_stream() {
     let expected = [
         "unpacks to more than",
         "memory limit of 128 MiB",
-        "stack overflow",
+        "[Page 1]",
         "time limit of 1 s",
         "Fine",
     ];

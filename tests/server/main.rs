@@ -21,6 +21,7 @@ mod limits;
 mod liveness;
 mod long_history;
 mod mcp;
+mod members_and_pages;
 mod model_failures;
 mod newer_entries;
 mod ownership;

@@ -7,10 +7,12 @@ use image::metadata::Orientation;
 use image::{ImageDecoder, ImageFormat, ImageReader, Limits};
 use memchr::memmem;
 
-use super::{MAX_BYTES, MAX_SIDE};
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::media_type::{SVG, sniff};
 
+/// 5 MiB as base64.
+pub const MAX_BYTES: usize = 15 << 18;
+pub const MAX_SIDE: u32 = 2000;
 /// The largest photos of phones stay just under this.
 const MAX_PIXELS: u64 = 200_000_000;
 

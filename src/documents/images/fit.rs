@@ -10,7 +10,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_BYTES, MAX_SIDE};
+use super::check::{MAX_BYTES, MAX_SIDE};
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::worker::Job;
 
@@ -28,7 +28,7 @@ impl Job for FitImage {
     }
 }
 
-fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
+pub fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     let format = image::guess_format(bytes)?;
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     // The worker's memory limit applies instead.
@@ -37,10 +37,13 @@ fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     let mut image = shrink(DynamicImage::from_decoder(decoder)?);
     image.apply_orientation(orientation);
+    encode(image, format != ImageFormat::Jpeg)
+}
 
+/// With `lossless`, a PNG is tried first, which keeps the text of a screenshot or a page sharp.
+pub fn encode(image: DynamicImage, lossless: bool) -> ImageResult<Vec<u8>> {
     let mut encoded = Vec::new();
-    if format != ImageFormat::Jpeg {
-        // Without loss if possible, which keeps the text of a screenshot sharp.
+    if lossless {
         let pixels = DynamicImage::from(image.to_rgba8());
         pixels.write_to(Cursor::new(&mut encoded), ImageFormat::Png)?;
         if encoded.len() <= MAX_BYTES {

@@ -2,10 +2,8 @@
 
 mod check;
 mod fit;
+mod pages;
 
 pub use check::{ImageCheck, check_image};
 pub(super) use fit::FitImage;
-
-/// 5 MiB as base64.
-const MAX_BYTES: usize = 15 << 18;
-const MAX_SIDE: u32 = 2000;
+pub(super) use pages::RenderPage;

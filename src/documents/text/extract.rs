@@ -1,65 +1,72 @@
 //! Writes the text of a file of any format that we read.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{docx, json, pdf};
-use crate::documents::decode::Utf8Reader;
-use crate::documents::error::{DocumentError, Result};
+use super::extracted::{Extracted, Gaps};
+use super::{container, docx, epub, html, json, odf, office, pdf, rtf};
+use crate::documents::decode::{Utf8Reader, read_text};
+use crate::documents::error::Result;
 use crate::documents::format::{Format, Input, WorkbookFormat};
 use crate::documents::workbook::for_each_sheet;
 use crate::documents::worker::Job;
 
-/// What a reader of the text must know is missing from it.
-pub type Warning = Option<String>;
-
 #[derive(Serialize, Deserialize)]
 pub struct ExtractText {
     pub input: Input,
+    /// The names of a container's members begin with this one.
+    pub name: String,
     pub output: PathBuf,
 }
 
 impl Job for ExtractText {
     const NAME: &str = "extract_text";
-    type Output = Warning;
+    type Output = Gaps;
 
-    fn run(self) -> Result<Warning> {
+    fn run(self) -> Result<Gaps> {
         // Not created here: if the call was cancelled, the file must stay gone.
         let mut output = BufWriter::new(File::options().write(true).open(&self.output)?);
-        let warning = extract(&self.input, &mut output)?;
+        let gaps = extract(&self.input, &self.name, &mut output)?;
         output.flush()?;
-        Ok(warning)
+        Ok(gaps)
     }
 }
 
-pub fn extract(Input { path, format }: &Input, output: &mut impl Write) -> Result<Warning> {
-    match format {
-        Format::Pdf => return pdf::extract(path, output),
-        Format::Plain | Format::Delimited => _ = io::copy(&mut Utf8Reader::open(path)?, output)?,
-        Format::Json => {
-            let mut text = String::with_capacity(path.metadata()?.len() as usize);
-            Utf8Reader::open(path)?.read_to_string(&mut text)?;
-            json::write_unescaped(&text, output)?;
+pub fn extract(
+    Input { path, format }: &Input,
+    name: &str,
+    output: &mut impl Write,
+) -> Result<Gaps> {
+    let Extracted { text, gaps } = match *format {
+        Format::Pdf => pdf::read(path)?,
+        Format::Docx => docx::read(path)?,
+        Format::OfficeBinary => office::read_binary(path)?,
+        Format::Pptx => office::read_pptx(path)?,
+        Format::OpenDocument => odf::read(path)?,
+        Format::Epub => epub::read(path)?,
+        Format::Rtf => rtf::read(&fs::read(path)?),
+        Format::Html => Extracted::new(html::to_markdown(&read_text(path)?)),
+        Format::Container(format) => container::read(path, format, name)?,
+        // These can be large, so they are written as they are read.
+        Format::Plain | Format::Delimited => {
+            io::copy(&mut Utf8Reader::open(path)?, output)?;
+            return Ok(Gaps::default());
         }
-        Format::Html => output.write_all(html_text(path)?.as_bytes())?,
-        Format::Docx => output.write_all(docx::text(path)?.as_bytes())?,
-        Format::Workbook(format) => write_sheets(path, *format, output)?,
-    }
-    Ok(None)
-}
-
-fn html_text(path: &Path) -> Result<String> {
-    /// Wide enough that lines of prose and cells of tables are seldom broken.
-    const WIDTH: usize = 1000;
-    html2text::config::plain()
-        .allow_width_overflow()
-        .no_link_wrapping()
-        .string_from_read(Utf8Reader::open(path)?, WIDTH)
-        .map_err(DocumentError::damaged)
+        Format::Json => {
+            json::write_unescaped(&read_text(path)?, output)?;
+            return Ok(Gaps::default());
+        }
+        Format::Workbook(format) => {
+            write_sheets(path, format, output)?;
+            return Ok(Gaps::default());
+        }
+    };
+    output.write_all(text.as_bytes())?;
+    Ok(gaps)
 }
 
 fn write_sheets(path: &Path, format: WorkbookFormat, output: &mut impl Write) -> Result<()> {

@@ -1,15 +1,25 @@
-//! The text of a file: extracting it, paging through it and searching it.
+//! The text of a file: extracting it, reading through it and searching it.
 
+mod container;
 mod docx;
+mod epub;
+mod excerpt;
 mod extract;
+mod extracted;
+mod html;
 mod json;
-mod page;
+mod markup;
+mod odf;
+mod office;
 mod passages;
 mod pdf;
+mod rtf;
 mod search;
 
-pub(super) use extract::{ExtractText, Warning, extract};
-pub(super) use page::{MAX_RESULT_BYTES, page};
+pub use excerpt::Excerpt;
+pub(super) use excerpt::{MAX_RESULT_BYTES, excerpt};
+pub(super) use extract::{ExtractText, extract};
+pub(super) use extracted::Gaps;
 pub use passages::passages;
 pub use search::is_unspaced;
 pub(super) use search::{Search, Searched};

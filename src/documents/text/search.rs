@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
+use unicode_normalization::UnicodeNormalization;
 
-use super::passages;
+use super::passages::passages;
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::worker::Job;
 
@@ -41,7 +42,7 @@ impl Job for Search {
     type Output = String;
 
     fn run(self) -> Result<String> {
-        let phrase = self.query.trim().trim_matches('"').to_lowercase();
+        let phrase = fold(self.query.trim().trim_matches('"'));
         let terms = terms(&phrase);
         if terms.is_empty() {
             return Err(DocumentError::Refused(
@@ -52,15 +53,15 @@ impl Job for Search {
         for text in &self.texts {
             for (offset, passage) in passages(&fs::read_to_string(&text.path)?) {
                 scanned += 1;
-                let lowered = passage.to_lowercase();
-                let counts: Vec<u8> = terms.iter().map(|term| term.count(&lowered)).collect();
+                let folded = with_broken_words_joined(fold(passage));
+                let counts: Vec<u8> = terms.iter().map(|term| term.count(&folded)).collect();
                 if counts.iter().any(|count| *count > 0) {
                     hits.push(Hit {
                         text,
                         offset,
                         length: passage.len(),
                         counts,
-                        has_phrase: lowered.contains(&phrase),
+                        has_phrase: folded.contains(&phrase),
                     });
                 }
             }
@@ -68,6 +69,40 @@ impl Job for Search {
         rank(&mut hits, terms.len(), scanned);
         report(&hits)
     }
+}
+
+/// In lower case and without accents, so that "zurich" finds "Zürich".
+fn fold(text: &str) -> String {
+    let lower = text.to_lowercase();
+    if lower.is_ascii() {
+        return lower;
+    }
+    let mut folded = String::with_capacity(lower.len());
+    for character in lower.chars() {
+        match character {
+            'ß' => folded.push_str("ss"),
+            // A soft hyphen, and accents that are stored apart from their letters.
+            '\u{ad}' | '\u{300}'..='\u{36f}' => {}
+            // Latin, Greek and Cyrillic letters, without their accents.
+            'à'..='\u{4ff}' | '\u{1e00}'..='\u{1fff}' => folded.extend(character.nfd().next()),
+            _ => folded.push(character),
+        }
+    }
+    folded
+}
+
+/// Appends each word that a hyphen breaks at the end of a line. The halves stay, since the hyphen
+/// may belong to the word.
+fn with_broken_words_joined(mut text: String) -> String {
+    let mut joined = String::new();
+    for at in memchr::memmem::find_iter(text.as_bytes(), "-\n") {
+        let is_gap = |c: char| !c.is_alphabetic();
+        joined.push(' ');
+        joined.extend(text[..at].rsplit(is_gap).next());
+        joined.extend(text[at + 1..].trim_start().split(is_gap).next());
+    }
+    text.push_str(&joined);
+    text
 }
 
 /// Passages are of much the same length, so their length does not count.

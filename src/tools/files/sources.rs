@@ -10,9 +10,5 @@ pub async fn sources(
     files: Vec<FileHandle>,
     wanted: fn(&FileHandle) -> bool,
 ) -> Result<Vec<Source>, ToolError> {
-    let mut sources = Vec::new();
-    for file in files.into_iter().filter(wanted) {
-        sources.push(workspace.source(file).await?);
-    }
-    Ok(sources)
+    Ok(workspace.sources(files, wanted).await?)
 }

@@ -1,162 +1,273 @@
-//! The text of one part of a Word document, marked up as in Markdown.
+//! The text of one part of a Word document: its body, its notes or a page header.
 
-use quick_xml::escape::resolve_predefined_entity;
-use quick_xml::events::{BytesStart, Event};
+use std::collections::HashMap;
+use std::mem::take;
 
-use super::numbering::{Item, Numbering};
-use super::{attribute, value};
+use super::fields::Field;
+use super::numbering::Numbering;
+use super::relationships::Relationships;
+use super::styles::{Properties, Styles};
+use crate::documents::text::markup::xml::{Attributes, Node};
+use crate::documents::text::markup::{CellSpan, Equation, Markdown, SymbolFont, heading_prefix};
+use crate::domain::shorten;
 
-/// Word's limit.
-const MAX_COLUMNS: usize = 63;
+/// How much of the passage that a comment is about is quoted with the comment.
+const QUOTED_BYTES: usize = 120;
 
-pub struct Part<'a> {
-    pub text: String,
-    numbering: &'a mut Numbering,
-    item: Item,
-    run: RunStyle,
-    in_text: bool,
-    /// For each open cell, how many columns it covers beside its own.
-    open_cells: Vec<usize>,
-    /// How deep we are inside an element whose content is not shown.
-    hidden_depth: usize,
+/// What the parts of one document share.
+#[derive(Default)]
+pub struct Document {
+    pub numbering: Numbering,
+    pub styles: Styles,
+    pub has_deletions: bool,
+    /// The passage that each comment is about.
+    commented: HashMap<String, String>,
 }
 
-/// The looks that change what a run of text means.
-#[derive(Default)]
-struct RunStyle {
-    raised: bool,
-    struck: bool,
+pub struct Part<'a> {
+    document: &'a mut Document,
+    relationships: Relationships,
+    output: Markdown,
+    style_id: String,
+    /// The properties of the paragraph's style, and those set on the paragraph or run itself.
+    inherited: Properties,
+    own: Properties,
+    reading: Reading,
+    equation: Equation,
+    open_fields: Vec<Field>,
+    /// Where each open link and each open comment's passage begins.
+    open_links: Vec<(usize, String)>,
+    open_comments: HashMap<String, usize>,
+    /// How many columns each open cell covers.
+    open_cells: Vec<usize>,
+    picture_description: String,
+    /// How deep we are inside an element whose content is left out.
+    skipped_depth: usize,
+}
+
+#[derive(PartialEq)]
+enum Reading {
+    Markup,
+    Text,
+    FieldInstruction,
 }
 
 impl<'a> Part<'a> {
-    pub fn new(numbering: &'a mut Numbering) -> Self {
+    pub fn new(document: &'a mut Document, relationships: Relationships) -> Self {
         Self {
-            text: String::new(),
-            numbering,
-            item: Item::default(),
-            run: RunStyle::default(),
-            in_text: false,
+            document,
+            relationships,
+            output: Markdown::default(),
+            style_id: String::new(),
+            inherited: Properties::default(),
+            own: Properties::default(),
+            reading: Reading::Markup,
+            equation: Equation::default(),
+            open_fields: Vec::new(),
+            open_links: Vec::new(),
+            open_comments: HashMap::new(),
             open_cells: Vec::new(),
-            hidden_depth: 0,
+            picture_description: String::new(),
+            skipped_depth: 0,
         }
     }
 
-    pub fn read(&mut self, event: &Event) {
-        match event {
-            Event::Start(_) if self.hidden_depth > 0 => self.hidden_depth += 1,
-            Event::End(_) if self.hidden_depth > 0 => self.hidden_depth -= 1,
-            Event::Start(element) => self.open(element),
-            Event::End(element) => self.close(element.local_name().into_inner()),
-            Event::Text(text) if self.in_text => self.text.push_str(text),
-            Event::CData(text) if self.in_text => self.text.push_str(text),
-            Event::GeneralRef(entity) if self.in_text => match entity.resolve_char_ref() {
-                Ok(Some(character)) => self.text.push(character),
-                _ => self.text.extend(resolve_predefined_entity(entity)),
-            },
-            _ => {}
-        }
+    pub fn finish(self) -> String {
+        self.output.finish()
     }
 
-    fn open(&mut self, element: &BytesStart) {
-        let columns = || value::<usize>(element).unwrap_or(0).min(MAX_COLUMNS);
-        let note = |kind: &str| attribute(element, "w:id").map(|id: u32| format!("[^{kind}{id}]"));
-        match element.local_name().into_inner() {
-            // A second copy for older programs, removed text, former styles, and tab stops.
-            "Fallback" | "del" | "moveFrom" | "pPrChange" | "rPrChange" | "tcPrChange" | "tabs" => {
-                self.hidden_depth = 1;
-            }
-            "pStyle" => {
-                self.item.style = value(element);
-                self.text
-                    .extend(self.item.style.as_deref().and_then(heading_mark));
-            }
-            "numId" => self.item.list = value(element),
-            "ilvl" => self.item.level = value(element).unwrap_or(0),
-            "r" => self.run = RunStyle::default(),
-            "vertAlign" => {
-                self.run.raised = value::<String>(element).is_some_and(|v| v == "superscript")
-            }
-            "strike" | "dstrike" => self.run.struck |= is_on(element),
-            "t" => self.open_text(),
-            "tab" => self.text.push('\t'),
-            "br" | "cr" => self.end_line(),
-            "noBreakHyphen" => self.text.push('-'),
-            // A note with a type is only the rule that is drawn above the others.
-            "footnote" | "endnote"
-                if attribute::<String>(element, "w:type").is_some_and(|t| t != "normal") =>
+    pub fn read(&mut self, node: Node) {
+        match node {
+            Node::Open(..) if self.skipped_depth > 0 => self.skipped_depth += 1,
+            Node::Close(_) if self.skipped_depth > 0 => self.skipped_depth -= 1,
+            _ if self.equation.is_open()
+                || matches!(node, Node::Open("oMath" | "oMathPara", _)) =>
             {
-                self.hidden_depth = 1;
+                let equation = self.equation.read(&node);
+                self.output.write_plain(&equation.unwrap_or_default());
             }
-            "footnoteReference" | "footnote" => self.text.extend(note("")),
-            "endnoteReference" | "endnote" => self.text.extend(note("e")),
-            "gridBefore" => self.text.push_str(&"| ".repeat(columns())),
-            "gridSpan" if let Some(cell) = self.open_cells.last_mut() => {
-                *cell = columns().saturating_sub(1)
+            Node::Open(name, attributes) => self.open(name, attributes),
+            Node::Close(name) => self.close(name),
+            Node::Text(text) if self.reading == Reading::Text => self.write(text),
+            Node::Text(text) if self.reading == Reading::FieldInstruction => {
+                if let Some(field) = self.open_fields.last_mut() {
+                    field.instruction.push_str(text);
+                }
+            }
+            Node::Text(_) => {}
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        let properties = self.own.or(self.inherited);
+        match properties.symbol_font.flatten() {
+            Some(font) => self.output.write(&font.decode(text), properties.style()),
+            None => self.output.write(text, properties.style()),
+        }
+    }
+
+    fn open(&mut self, name: &str, attributes: Attributes) {
+        let text = |name: &str| attributes.text(name).unwrap_or_default();
+        match name {
+            "del" | "moveFrom" => (self.document.has_deletions, self.skipped_depth) = (true, 1),
+            // A second copy for older programs, former styles, and tab stops.
+            "Fallback" | "pPrChange" | "rPrChange" | "tcPrChange" | "trPrChange" | "tabs" => {
+                self.skipped_depth = 1;
+            }
+            "p" => (self.style_id, self.inherited, self.own) = Default::default(),
+            "r" => self.own = Properties::default(),
+            "pStyle" => {
+                self.style_id = text("val");
+                self.inherited = self.document.styles.properties(&self.style_id);
+            }
+            "rStyle" => self.own = self.own.or(self.document.styles.properties(&text("val"))),
+            "t" => self.reading = Reading::Text,
+            "tab" | "ptab" => self.write("\t"),
+            "br" | "cr" | "txbxContent" => self.output.end_line(),
+            "noBreakHyphen" => self.write("-"),
+            "rt" => self.write("("),
+            "sym" => {
+                let code = u32::from_str_radix(&text("char"), 16).ok();
+                self.own.symbol_font = Some(SymbolFont::named(&text("font")));
+                self.write(&String::from_iter(code.and_then(char::from_u32)));
+                self.own.symbol_font = None;
+            }
+            "tbl" => self.output.open_table(),
+            "gridBefore" => {
+                self.output.open_cell();
+                let columns = attributes.get("val").unwrap_or(1);
+                self.output.close_cell(CellSpan::columns(columns));
             }
             "tc" => {
-                self.open_cells.push(0);
-                self.text.push_str("| ");
+                self.open_cells.push(1);
+                self.output.open_cell();
             }
+            "gridSpan" if let Some(columns) = self.open_cells.last_mut() => {
+                *columns = attributes.get("val").unwrap_or(1);
+            }
+            _ => {
+                self.own.set(name, attributes);
+                self.open_field(name, attributes);
+                self.open_note(name, attributes);
+                self.open_object(name, attributes);
+            }
+        }
+    }
+
+    fn open_field(&mut self, name: &str, attributes: Attributes) {
+        match name {
+            "hyperlink" => {
+                let target = self.related(attributes, "id");
+                self.open_links.push((self.output.position(), target));
+            }
+            "instrText" => self.reading = Reading::FieldInstruction,
+            "fldChar" if attributes.is("fldCharType", "end") => self.close_field(),
+            "fldChar" if attributes.is("fldCharType", "separate") => {}
+            "fldChar" | "fldSimple" => {
+                let instruction = attributes.text("instr").unwrap_or_default();
+                self.open_fields.push(Field::new(instruction, &self.output));
+            }
+            _ if let Some(field) = self.open_fields.last_mut() => field.set(name, attributes),
             _ => {}
         }
     }
 
-    fn open_text(&mut self) {
-        self.in_text = true;
-        if self.run.raised && self.text.ends_with(char::is_numeric) {
-            self.text.push('^');
+    fn close_field(&mut self) {
+        if let Some(field) = self.open_fields.pop() {
+            field.close(&mut self.output);
         }
-        self.mark_if_struck();
     }
 
-    /// Struck runs that follow one another share their marks.
-    fn mark_if_struck(&mut self) {
-        match self.text.strip_suffix("~~") {
-            _ if !self.run.struck => {}
-            Some(before) => self.text.truncate(before.len()),
-            None => self.text.push_str("~~"),
-        }
+    fn open_note(&mut self, name: &str, attributes: Attributes) {
+        let id = || attributes.text("id").unwrap_or_default();
+        let label = match name {
+            // A note with a type is only the rule that is drawn above the others.
+            "footnote" | "endnote" if attributes.text("type").is_some_and(|t| t != "normal") => {
+                return self.skipped_depth = 1;
+            }
+            "commentRangeStart" => {
+                self.open_comments.insert(id(), self.output.position());
+                return;
+            }
+            "commentRangeEnd" if let Some(start) = self.open_comments.remove(&id()) => {
+                let passage = shorten(self.output.since(start).trim(), QUOTED_BYTES, "…");
+                let quote = format!(" on \"{}\"", passage.replace('\n', " "));
+                self.document.commented.insert(id(), quote);
+                return;
+            }
+            "footnoteReference" | "footnote" => format!("[^{}]", id()),
+            "endnoteReference" | "endnote" => format!("[^e{}]", id()),
+            "commentReference" => format!("[^c{}]", id()),
+            "comment" => {
+                let author = attributes.text("author").unwrap_or_default();
+                let quote = self.document.commented.remove(&id()).unwrap_or_default();
+                format!("[^c{}] {author}{quote}: ", id())
+            }
+            _ => return,
+        };
+        self.output.write_plain(&label);
+    }
+
+    fn open_object(&mut self, name: &str, attributes: Attributes) {
+        let (kind, content) = match name {
+            "docPr" | "shape" => {
+                let description = attributes.text("descr").or_else(|| attributes.text("alt"));
+                return self.picture_description = description.unwrap_or_default();
+            }
+            "blip" | "imagedata" => {
+                let description = take(&mut self.picture_description);
+                return self.output.placeholder("Picture", &description);
+            }
+            "OLEObject" => {
+                let program = attributes.text("ProgID").unwrap_or_default();
+                return self.output.placeholder("Embedded object", &program);
+            }
+            "textpath" if let Some(text) = attributes.text("string") => {
+                return self.output.placeholder("Watermark or WordArt", &text);
+            }
+            "chart" => ("Chart", self.related(attributes, "id")),
+            "relIds" => ("Diagram", self.related(attributes, "dm")),
+            "altChunk" => ("Embedded document", self.related(attributes, "id")),
+            _ => return,
+        };
+        self.output.write_block(&format!("[{kind}]\n{content}"));
+    }
+
+    fn related(&self, attributes: Attributes, name: &str) -> String {
+        let id = attributes.text(name).unwrap_or_default();
+        self.relationships.get(&id).cloned().unwrap_or_default()
     }
 
     fn close(&mut self, name: &str) {
         match name {
-            "pPr" => self
-                .text
-                .extend(self.numbering.next_label(std::mem::take(&mut self.item))),
-            "t" => {
-                self.in_text = false;
-                self.mark_if_struck();
+            "t" | "instrText" => self.reading = Reading::Markup,
+            "pPr" => self.label_paragraph(),
+            "p" => {
+                self.output.start_line(String::new());
+                self.inherited = Properties::default();
             }
-            "p" => self.end_line(),
-            "tc" => self
-                .text
-                .push_str(&"| ".repeat(self.open_cells.pop().unwrap_or(0))),
-            "tr" => {
-                self.text.push('|');
-                self.end_line();
+            "rt" => self.write(")"),
+            "fldSimple" => self.close_field(),
+            "hyperlink" if let Some((start, target)) = self.open_links.pop() => {
+                self.output.close_link(start, &target);
             }
+            "tc" if let Some(columns) = self.open_cells.pop() => {
+                self.output.close_cell(CellSpan::columns(columns));
+            }
+            "tr" => self.output.close_row(false),
+            "tbl" => self.output.close_table(),
             _ => {}
         }
     }
 
-    /// A row of a table stays on one line.
-    fn end_line(&mut self) {
-        self.text.push(if self.open_cells.is_empty() {
-            '\n'
-        } else {
-            ' '
-        });
+    fn label_paragraph(&mut self) {
+        let properties = take(&mut self.own).or(self.inherited);
+        let numbering = &mut self.document.numbering;
+        let number = numbering.next_label(properties.list, properties.list_level, &self.style_id);
+        let heading = properties.heading_level().map(heading_prefix);
+        let prefix: String = heading.into_iter().chain(number).collect();
+        if !prefix.is_empty() {
+            self.output.start_line(prefix);
+        }
     }
-}
-
-fn is_on(switch: &BytesStart) -> bool {
-    !matches!(
-        value::<String>(switch).as_deref(),
-        Some("0" | "false" | "off")
-    )
-}
-
-fn heading_mark(style: &str) -> Option<String> {
-    let level: usize = style.strip_prefix("Heading")?.parse().ok()?;
-    Some("#".repeat(level.clamp(1, 6)) + " ")
 }

@@ -1,109 +1,126 @@
-//! Lays out the runs of a page as lines, with tabs that keep a table's cells in their columns.
+//! Sorts spans into lines by their position, and joins those of a line into cells.
 
-use std::ops::Range;
+use super::bidi::reading_order;
+use super::spans::{CELL_GAP, NarrowGap, Span, WORD_GAP};
+use crate::documents::text::markup::Script;
 
-/// What lies between a run and the one before it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Gap {
-    Paragraph,
-    Line,
-    Wide,
-    /// As wide as a space, though none is drawn.
-    Narrow,
+/// Spans on one line, from left to right.
+pub type SpanLine<'a> = Vec<&'a Span>;
+
+pub struct Line {
+    pub cells: Vec<Cell>,
+    pub baseline: f32,
+    pub size: f32,
 }
 
-pub struct Run {
-    pub gap: Gap,
+pub struct Cell {
     pub text: String,
-    /// Where it lies along its baseline.
-    pub span: Range<f64>,
+    pub left: f32,
+    pub right: f32,
 }
 
-pub fn page_text(runs: Vec<Run>) -> String {
-    let cells = cells(runs);
-    let lines: Vec<&[Run]> = cells
-        .chunk_by(|_, next| matches!(next.gap, Gap::Wide | Gap::Narrow))
-        .collect();
-    let mut text = String::new();
-    for block in lines.chunk_by(|line, next| may_share_table(line, next)) {
-        let columns = columns(block);
-        for line in block {
-            write_line(line, &columns, &mut text);
-        }
-    }
-    text
-}
-
-/// Some programs, such as TeX, part words by narrow gaps. Where spaces are drawn instead, a narrow
-/// gap is the border of a tight cell.
-fn cells(runs: Vec<Run>) -> Vec<Run> {
-    let spaces: usize = runs.iter().map(|run| run.text.matches(' ').count()).sum();
-    let narrow_gaps = runs.iter().filter(|run| run.gap == Gap::Narrow).count();
-    if spaces * 2 >= narrow_gaps {
-        return runs;
-    }
-    let mut cells: Vec<Run> = Vec::new();
-    for run in runs {
-        match cells.last_mut() {
-            Some(cell) if run.gap == Gap::Narrow => {
-                cell.text.extend([" ", &run.text]);
-                cell.span.end = run.span.end;
-            }
-            _ => cells.push(run),
-        }
-    }
-    cells
-}
-
-/// Space above a line ends a table, unless its rows are all spaced like that.
-fn may_share_table(line: &[Run], next: &[Run]) -> bool {
-    next[0].gap == Gap::Line || (line[0].gap == Gap::Paragraph && next.len() > 1)
-}
-
-/// What the fullest lines cover with each of their cells.
-fn columns(lines: &[&[Run]]) -> Vec<Range<f64>> {
-    let count = lines.iter().map(|line| line.len()).max().unwrap_or(0);
-    let mut columns = vec![f64::INFINITY..f64::NEG_INFINITY; count];
-    for line in lines.iter().filter(|line| line.len() == count) {
-        for (column, cell) in columns.iter_mut().zip(*line) {
-            *column = column.start.min(cell.span.start)..column.end.max(cell.span.end);
-        }
-    }
-    columns
-}
-
-fn write_line(line: &[Run], columns: &[Range<f64>], text: &mut String) {
-    text.push_str(if line[0].gap == Gap::Line {
-        "\n"
-    } else {
-        "\n\n"
-    });
-    let places = places(line, columns).unwrap_or_else(|| (0..line.len()).collect());
-    let mut written = 0;
-    for (cell, place) in line.iter().zip(places) {
-        text.extend(std::iter::repeat_n('\t', place - written));
-        text.push_str(&cell.text);
-        written = place;
-    }
-}
-
-/// The column of each cell, for a line that leaves some empty and fits the others.
-fn places(line: &[Run], columns: &[Range<f64>]) -> Option<Vec<usize>> {
-    if line.len() == 1 || line.len() == columns.len() {
-        return None;
-    }
-    let place = |Run { span, .. }: &Run| {
-        let overlaps = |column: &Range<f64>| column.start < span.end && span.start < column.end;
-        // A number may stand to the right of its heading.
-        let to_the_left = || {
-            columns
-                .iter()
-                .rposition(|column| column.start <= span.start)
+/// From the top down.
+pub fn group(mut spans: Vec<&Span>) -> Vec<SpanLine<'_>> {
+    spans.sort_by(|a, b| a.line.total_cmp(&b.line));
+    let mut lines: Vec<SpanLine> = Vec::new();
+    // The span in the largest type sets the line's baseline.
+    let mut largest: Option<&Span> = None;
+    for span in spans {
+        let is_level_with = |other: &&Span| {
+            let sizes = (span.place.size, other.place.size);
+            span.line - other.line < (0.45 * sizes.0.max(sizes.1)).min(0.75 * sizes.0.min(sizes.1))
         };
-        columns.iter().position(overlaps).or_else(to_the_left)
-    };
-    let places: Vec<usize> = line.iter().map(place).collect::<Option<_>>()?;
-    places
-        .is_sorted_by(|place, next| place < next)
-        .then_some(places)
+        match (largest.filter(is_level_with), lines.last_mut()) {
+            (Some(other), Some(line)) => {
+                line.push(span);
+                largest = Some(if span.place.size > other.place.size {
+                    span
+                } else {
+                    other
+                });
+            }
+            _ => {
+                lines.push(vec![span]);
+                largest = Some(span);
+            }
+        }
+    }
+    for line in &mut lines {
+        line.sort_by(|a, b| a.place.left.total_cmp(&b.place.left));
+        // Faked bold type and shadows draw the same words twice.
+        line.dedup_by(|copy, span| {
+            (copy.place.left - span.place.left).abs() < 0.18 * span.place.size
+                && copy.text == span.text
+        });
+    }
+    lines
+}
+
+impl Line {
+    /// On a right-to-left page the line is mirrored, so that its first cell is the first to read.
+    pub fn new(spans: &[&Span], narrow_gap: NarrowGap, right_to_left: bool) -> Self {
+        let longest = spans.iter().max_by_key(|span| span.text.len());
+        let (baseline, size) = longest.map_or((0.0, 0.0), |span| (span.line, span.place.size));
+        let mut cells: Vec<Cell> = Vec::new();
+        let mut before: Option<(&Span, Script)> = None;
+        for span in spans {
+            let script = before.map_or(Script::Normal, |before| script_after(before, span));
+            let joint = before
+                .zip(cells.last())
+                .and_then(|((last, last_script), cell)| {
+                    let gap = (span.place.left - cell.right) / span.place.size.max(last.place.size);
+                    let has_space = last.space_after || (right_to_left && span.space_after);
+                    match gap {
+                        CELL_GAP.. => None,
+                        WORD_GAP.. if has_space || narrow_gap == NarrowGap::PartsWords => Some(" "),
+                        WORD_GAP.. if gap < 0.25 && script != last_script => Some(" "),
+                        WORD_GAP.. => None,
+                        // One text runs on under the next.
+                        ..-0.5 if span.text.chars().count() > 1 => None,
+                        _ => Some(last_script.separator(script, &cell.text, &span.text)),
+                    }
+                });
+            let text = match span.hidden {
+                true => &format!("[hidden: {}]", span.text),
+                false => &span.text,
+            };
+            match joint.zip(cells.last_mut()) {
+                Some((joint, cell)) => {
+                    cell.text.extend([joint, text]);
+                    cell.right = cell.right.max(span.place.right);
+                }
+                None => cells.push(Cell {
+                    text: text.clone(),
+                    left: span.place.left,
+                    right: span.place.right,
+                }),
+            }
+            before = Some((span, script));
+        }
+        for cell in &mut cells {
+            cell.text = reading_order(std::mem::take(&mut cell.text), right_to_left);
+        }
+        if right_to_left {
+            cells.reverse();
+            let mirror = |cell: &mut Cell| (cell.left, cell.right) = (-cell.right, -cell.left);
+            cells.iter_mut().for_each(mirror);
+        }
+        Self {
+            cells,
+            baseline,
+            size,
+        }
+    }
+}
+
+fn script_after((last, last_script): (&Span, Script), span: &Span) -> Script {
+    let rise = (last.place.baseline - span.place.baseline) / last.place.size;
+    let is_larger = span.place.size > 1.05 * last.place.size;
+    match (rise, last_script) {
+        (-0.1..0.15, _) => last_script,
+        _ if is_larger => Script::Normal,
+        (0.15.., Script::Normal) => Script::Raised,
+        (_, Script::Normal) => Script::Lowered,
+        _ => Script::Normal,
+    }
 }

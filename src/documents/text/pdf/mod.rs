@@ -1,148 +1,91 @@
-//! Reads the text layer of a PDF, page by page.
+//! Reads the text of a PDF, page by page. hayro gives the glyphs, and we lay them out.
+//!
+//! Glyphs become `spans`, spans become `lines`, and lines are parted into `columns` and written with
+//! the tabs of their `tables`.
 
-mod glyphs;
+mod annotations;
+mod bidi;
+mod columns;
+mod content;
 mod lines;
-mod repair;
+mod page;
+mod spans;
+mod strings;
+mod tables;
 
-use std::collections::BTreeMap;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use pdf_extract::{Document, Object, ObjectId, decode_text_string};
+use hayro::hayro_interpret::InterpreterCache;
+use hayro::hayro_syntax::Pdf;
+use hayro::hayro_syntax::object::Dict;
 
-use super::Warning;
-use crate::documents::error::{DocumentError, Result};
+use super::extracted::{Extracted, ImagePage};
+use crate::documents::error::Result;
+use crate::documents::format::open_pdf;
 use crate::domain::shorten;
-use glyphs::Pages;
+use page::Quality;
 
-/// A scanner's stamp or a page number is shorter than this.
-const STAMP_BYTES: usize = 120;
-/// A logo has fewer, and a legible scan more.
-const SCAN_PIXELS: i64 = 400_000;
+/// For each kind of page whose text falls short: its mark in the text, and the file's warning.
+const SHORTFALLS: [(Quality, &str, &str); 4] = [
+    (
+        Quality::Scanned,
+        "scanned",
+        "Little or no text on {pages}. read_file shows such pages as images; a search cannot see into them.",
+    ),
+    (
+        Quality::Untrusted,
+        "text not reliable",
+        "The text of {pages} cannot be trusted, since a font does not say which letters it draws. read_file shows such pages as images.",
+    ),
+    (
+        Quality::Recognised,
+        "text from OCR",
+        "The text of {pages} was recognised from a scan and may have errors. read_file with `page` shows the scan.",
+    ),
+    (Quality::Damaged, "damaged", "Cannot read {pages}: damaged."),
+];
 
-pub fn extract(path: &Path, output: &mut impl Write) -> Result<Warning> {
-    let document = open(path)?;
-    let ids = document.get_pages();
-    let count = ids.len() as u32;
-    if count == 0 {
-        return Err(DocumentError::damaged("no page was found"));
-    }
-    let mut pages = read_pages(&document, count);
-    if pages.is_empty() {
-        return Err(DocumentError::damaged("none of its pages can be read"));
-    }
-    let mut unread = Unread::default();
-    for (number, id) in ids {
-        let text = pages.remove(&number);
-        let text = text.map(|text| text + &filled_fields(&document, id));
-        match text.as_deref().map(str::trim) {
-            None => unread.broken.push(number),
-            Some("") => unread.blank.push(number),
-            Some(text) => {
-                if text.len() < STAMP_BYTES && has_large_picture(&document, id) {
-                    unread.pictured.push(number);
-                }
-                writeln!(output, "[Page {number}]\n{text}\n")?;
-            }
+pub fn read(path: &Path) -> Result<Extracted> {
+    let pdf = open_pdf(path)?;
+    let cache = InterpreterCache::new();
+    let mut extracted = Extracted::new(String::new());
+    let mut qualities = Vec::new();
+    for (page, number) in pdf.pages().iter().zip(1..) {
+        // A panic of the library on one odd page must not cost the other pages.
+        let read = catch_unwind(AssertUnwindSafe(|| page::read(page, &cache)));
+        let (text, quality) = read.unwrap_or((String::new(), Quality::Damaged));
+        if matches!(quality, Quality::Scanned | Quality::Untrusted) {
+            let offset = extracted.text.len() as u64;
+            let image_pages = &mut extracted.gaps.image_pages;
+            image_pages.push(ImagePage { number, offset });
         }
+        let shortfall = SHORTFALLS.iter().find(|(kind, ..)| *kind == quality);
+        let mark = shortfall.map_or(String::new(), |(_, mark, _)| format!(", {mark}"));
+        extracted.text += &format!("[Page {number}{mark}]\n{text}\n");
+        qualities.push(quality);
     }
-    Ok(unread.warning(count))
-}
-
-/// The pages whose content is missing from the text.
-#[derive(Default)]
-struct Unread {
-    blank: Vec<u32>,
-    pictured: Vec<u32>,
-    broken: Vec<u32>,
-}
-
-impl Unread {
-    fn warning(self, count: u32) -> Warning {
-        const ADVICE: &str = "To be read, a scan must be attached as an image.";
-        let mut warnings = Vec::new();
-        if let Some(pages) = page_list(&self.blank, count) {
-            warnings.push(format!("No text on {pages}: scanned or blank. {ADVICE}"));
-        }
-        if let Some(pages) = page_list(&self.pictured, count) {
-            warnings.push(format!(
-                "Little text and a large picture on {pages}: perhaps scanned. {ADVICE}"
-            ));
-        }
-        if let Some(pages) = page_list(&self.broken, count) {
-            warnings.push(format!(
-                "Cannot read {pages}: damaged, or made in a way that is not supported."
-            ));
-        }
-        (!warnings.is_empty()).then(|| warnings.join(" "))
-    }
-}
-
-fn has_large_picture(document: &Document, page: ObjectId) -> bool {
-    let pictures = document.get_page_images(page).unwrap_or_default();
-    pictures
-        .iter()
-        .any(|picture| picture.width.saturating_mul(picture.height) >= SCAN_PIXELS)
-}
-
-fn open(path: &Path) -> Result<Document> {
-    let mut document = Document::load(path).map_err(|error| match error {
-        pdf_extract::Error::Decryption(_) | pdf_extract::Error::InvalidPassword => {
-            DocumentError::Encrypted
-        }
-        other => DocumentError::damaged(other),
-    })?;
-    // Many files only restrict printing or copying, and open with the empty password.
-    if document.is_encrypted() && document.decrypt("").is_err() {
-        return Err(DocumentError::Encrypted);
-    }
-    repair::repair(&mut document);
-    Ok(document)
-}
-
-/// What was typed into a form is not part of the page's own text.
-fn filled_fields(document: &Document, page: ObjectId) -> String {
-    let widgets = document.get_page_annotations(page).unwrap_or_default();
-    let lines = widgets.into_iter().filter_map(|widget| {
-        let field = match widget.has(b"V") {
-            true => widget,
-            false => document.get_dict_in_dict(widget, b"Parent").ok()?,
-        };
-        let text = |key: &[u8]| match field.get_deref(key, document).ok()? {
-            Object::Name(name) => Some(String::from_utf8_lossy(name).into_owned()),
-            other => decode_text_string(other)
-                .ok()
-                .filter(|text| !text.is_empty()),
-        };
-        Some(format!(
-            "\n[Field {}: {}]",
-            text(b"TU").or_else(|| text(b"T"))?,
-            text(b"V")?
-        ))
+    let warnings = SHORTFALLS.iter().filter_map(|(kind, _, warning)| {
+        Some(warning.replace("{pages}", &page_list(&qualities, *kind)?))
     });
-    let mut lines: Vec<String> = lines.collect();
-    // Each button of a group repeats the group's value.
-    lines.dedup();
-    lines.concat()
+    extracted.gaps.warnings.extend(warnings);
+    let attached = "The PDF has attached files, which are not read.";
+    let xfa = "The PDF has an XFA form. Values that only that form holds are not read.";
+    Ok(extracted
+        .with_warning(catalog_has(&pdf, "Names", "EmbeddedFiles"), attached)
+        .with_warning(catalog_has(&pdf, "AcroForm", "XFA"), xfa))
 }
 
-/// The library fails or panics on odd pages, which must not cost the other pages.
-fn read_pages(document: &Document, count: u32) -> BTreeMap<u32, String> {
-    let mut pages = Pages::default();
-    let _ = catch_unwind(AssertUnwindSafe(|| {
-        pdf_extract::output_doc(document, &mut pages)
-    }));
-    for number in pages.number + 1..=count {
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            pdf_extract::output_doc_page(document, &mut pages, number)
-        }));
-    }
-    pages.finished
+fn catalog_has(pdf: &Pdf, section: &str, key: &str) -> bool {
+    let catalog = pdf.xref().get::<Dict>(pdf.xref().root_id());
+    let section = catalog.and_then(|catalog| catalog.get::<Dict>(section));
+    section.is_some_and(|section| section.contains_key(key))
 }
 
 /// "page 3 of 9", or "pages 1-4, 7 of 9".
-fn page_list(pages: &[u32], count: u32) -> Option<String> {
+fn page_list(qualities: &[Quality], wanted: Quality) -> Option<String> {
+    let numbers = (1..).zip(qualities).filter(|(_, kind)| **kind == wanted);
+    let pages: Vec<u32> = numbers.map(|(number, _)| number).collect();
     let runs: Vec<String> = pages
         .chunk_by(|page, next| page + 1 == *next)
         .map(|run| match run {
@@ -151,6 +94,6 @@ fn page_list(pages: &[u32], count: u32) -> Option<String> {
         })
         .collect();
     let noun = if pages.len() == 1 { "page" } else { "pages" };
-    (!pages.is_empty())
-        .then(|| format!("{noun} {} of {count}", shorten(&runs.join(", "), 200, "…")))
+    let (runs, count) = (runs.join(", "), qualities.len());
+    (!pages.is_empty()).then(|| format!("{noun} {} of {count}", shorten(&runs, 100, "…")))
 }

@@ -1,0 +1,85 @@
+//! Writes a chart of Office as a table of the numbers that it shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufRead;
+
+use super::markdown::{CellSpan, Markdown};
+use super::xml::{self, Node};
+use crate::documents::error::Result;
+
+/// Points are stored with their index, and empty ones are left out.
+#[derive(Default)]
+struct Series {
+    name: String,
+    labels: BTreeMap<u32, String>,
+    values: BTreeMap<u32, String>,
+}
+
+pub fn chart_text(part: impl BufRead) -> Result<String> {
+    let mut output = Markdown::default();
+    let (mut series, mut path, mut index) = (Vec::<Series>::new(), Vec::<String>::new(), 0);
+    xml::read(part, |node| match node {
+        Node::Open(name, attributes) => {
+            match name {
+                // The newer kinds of chart, such as waterfalls, say `data` and `…Dim`.
+                "ser" | "data" => series.push(Series::default()),
+                "pt" => index = attributes.get("idx").unwrap_or(0),
+                _ => {}
+            }
+            path.push(name.to_owned());
+        }
+        Node::Close(name) => {
+            path.pop();
+            if name == "p" {
+                output.end_line();
+            }
+        }
+        Node::Text(text) => {
+            let is_in = |names: &[&str]| path.iter().any(|open| names.contains(&open.as_str()));
+            match (path.last().map(String::as_str), series.last_mut()) {
+                (Some("t"), _) if is_in(&["title"]) => output.write_plain(text),
+                _ if text.trim().is_empty() || is_in(&["errBars", "extLst"]) => {}
+                (Some("v" | "pt"), Some(series)) if is_in(&["cat", "xVal", "strDim"]) => {
+                    series.labels.entry(index).or_default().push_str(text);
+                }
+                (Some("v" | "pt"), Some(series)) if is_in(&["val", "yVal", "numDim"]) => {
+                    series.values.entry(index).or_default().push_str(text);
+                }
+                (Some("v"), Some(series)) if is_in(&["tx"]) && !is_in(&["title"]) => {
+                    series.name.push_str(text);
+                }
+                _ => {}
+            }
+        }
+    })?;
+    for group in series.chunk_by(|a, b| a.labels == b.labels) {
+        write_table(group, &mut output);
+    }
+    Ok(output.finish())
+}
+
+fn write_table(series: &[Series], output: &mut Markdown) {
+    output.open_table();
+    let mut write_row = |label: &str, cells: Vec<&str>| {
+        for text in [label].into_iter().chain(cells) {
+            output.open_cell();
+            output.write_plain(text);
+            output.close_cell(CellSpan::columns(1));
+        }
+        output.close_row(false);
+    };
+    write_row("", series.iter().map(|one| one.name.as_str()).collect());
+    let points = series
+        .iter()
+        .flat_map(|one| one.labels.keys().chain(one.values.keys()));
+    for index in points.collect::<BTreeSet<_>>() {
+        let values = series
+            .iter()
+            .map(|one| one.values.get(index).map_or("", String::as_str));
+        write_row(
+            series[0].labels.get(index).map_or("", String::as_str),
+            values.collect(),
+        );
+    }
+    output.close_table();
+}

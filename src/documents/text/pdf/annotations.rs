@@ -1,0 +1,86 @@
+//! What is added to a page and is not part of its own text: form values, comments and links.
+
+use std::collections::HashSet;
+
+use hayro::hayro_syntax::object::{Array, Dict, Name, Object};
+use hayro::hayro_syntax::page::Page;
+
+use super::strings::{decode, text_string};
+
+const HIDDEN_FLAG: u32 = 2;
+/// Ends a circle of fields that are one another's parents.
+const MAX_ANCESTORS: usize = 16;
+
+/// One line for each. A link whose target is written in `page_text` needs none.
+pub fn lines(page: &Page, page_text: &str) -> String {
+    let annotations = page.raw().get::<Array>("Annots");
+    let annotations = annotations.iter().flat_map(Array::filter_iter::<Dict>);
+    // Each button of a group repeats the group's value, and each line of a link its target.
+    let mut seen = HashSet::new();
+    let lines = annotations.filter_map(|annotation| describe(&annotation, page_text));
+    let lines = lines.filter(|line| seen.insert(line.clone()));
+    lines.map(|line| format!("[{line}]\n")).collect()
+}
+
+fn describe(annotation: &Dict, page_text: &str) -> Option<String> {
+    let text = |key: &str| text_string(annotation, key).filter(|text| !text.trim().is_empty());
+    let by = text("T").map_or(String::new(), |author| format!(" by {author}"));
+    let (label, content) = match annotation.get::<Name>("Subtype")?.as_str() {
+        "Widget" => field(annotation)?,
+        "Link" => {
+            let target = text_string(&annotation.get("A")?, "URI")?;
+            let bare = target.trim_start_matches("mailto:").trim_end_matches('/');
+            (!page_text.contains(bare)).then(|| ("Link".to_owned(), target.clone()))?
+        }
+        "Popup" => return None,
+        "FreeText" => ("Text typed onto the page".to_owned(), text("Contents")?),
+        "FileAttachment" => {
+            let file: Dict = annotation.get("FS")?;
+            (
+                "Attached file, not read".to_owned(),
+                text_string(&file, "F")?,
+            )
+        }
+        "Stamp" => {
+            let name = || Some(annotation.get::<Name>("Name")?.as_str().to_owned());
+            let content = text("Contents").or_else(name);
+            (format!("Stamp{by}"), content.unwrap_or("a picture".into()))
+        }
+        kind @ ("StrikeOut" | "Highlight" | "Ink" | "Redact") => {
+            let content = text("Contents").unwrap_or("look at the page to see where".into());
+            (format!("{kind} mark{by}"), content)
+        }
+        _ => (format!("Comment{by}"), text("Contents")?),
+    };
+    let is_hidden = annotation.get::<u32>("F").unwrap_or(0) & HIDDEN_FLAG != 0;
+    let hidden = if is_hidden { ", hidden" } else { "" };
+    let content = content.trim().replace(['\r', '\n'], " ");
+    Some(format!("{label}{hidden}: {content}"))
+}
+
+fn field(widget: &Dict) -> Option<(String, String)> {
+    let parents = std::iter::successors(Some(widget.clone()), |field| field.get("Parent"));
+    let fields: Vec<Dict> = parents.take(MAX_ANCESTORS).collect();
+    let name = |key: &str| fields.iter().find_map(|field| text_string(field, key));
+    let value = value_text(fields.iter().find_map(|field| field.get("V"))?)?;
+    let name = name("TU")
+        .filter(|name| !name.is_empty())
+        .or_else(|| name("T"));
+    (!value.is_empty()).then_some((format!("Field {}", name?), value))
+}
+
+fn value_text(value: Object) -> Option<String> {
+    Some(match value {
+        Object::String(text) => decode(text.as_bytes()),
+        Object::Name(name) => name.as_str().to_owned(),
+        Object::Stream(stream) => decode(&stream.decoded().ok()?),
+        Object::Array(choices) => {
+            let choices = choices.filter_iter::<hayro::hayro_syntax::object::String>();
+            let choices: Vec<String> = choices.map(|text| decode(text.as_bytes())).collect();
+            choices.join(", ")
+        }
+        // Only a signature has a dictionary as its value.
+        Object::Dict(_) => "signed (not verified)".to_owned(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,141 @@
+//! The text of one page, and whether that text can stand for the page.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hayro::hayro_interpret::{
+    Context, InterpreterCache, InterpreterSettings, InterpreterWarning, RenderContent,
+    TransformExt, interpret_page,
+};
+use hayro::hayro_syntax::page::Page;
+use hayro::kurbo::Rect;
+
+use super::bidi::is_mostly_right_to_left;
+use super::content::PageContent;
+use super::lines::{self, Line};
+use super::spans::{NarrowGap, Span};
+use super::{annotations, columns, tables};
+
+/// A scanner's stamp or a page number has fewer glyphs.
+const STAMP_GLYPHS: usize = 120;
+/// As shares of the page: a logo is smaller than a picture, and a picture than a scan.
+const PICTURE_SHARE: f64 = 0.02;
+const SCAN_SHARE: f64 = 0.4;
+/// Rounded boxes and bullets are fewer curved shapes than a drawing has.
+const DRAWING_CURVES: usize = 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quality {
+    Sound,
+    /// The page is a picture, with little or no text.
+    Scanned,
+    /// The page is a picture, and its text is what OCR made of that.
+    Recognised,
+    /// A font is missing, or does not say which characters it draws.
+    Untrusted,
+    Damaged,
+}
+
+pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (String, Quality) {
+    let (mut content, lacks_font) = interpret(page, cache);
+    let quality = quality(&content, lacks_font, page);
+    let (mut spans, narrow_gap) = std::mem::take(&mut content.spans).finish();
+    if quality == Quality::Recognised {
+        spans.iter_mut().for_each(|span| span.hidden = false);
+    }
+    let mut text = lay_out(&spans, narrow_gap);
+    if quality == Quality::Sound {
+        text += &picture_note(&content);
+    }
+    text += &annotations::lines(page, &text);
+    if text.is_empty() && quality == Quality::Sound {
+        text += "[Blank]\n";
+    }
+    (text, quality)
+}
+
+fn interpret<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (PageContent, bool) {
+    let lacks_font = Arc::new(AtomicBool::new(false));
+    let flag = lacks_font.clone();
+    let settings = InterpreterSettings {
+        render_content: RenderContent::PAGE,
+        warning_sink: Arc::new(move |warning| {
+            let is_font = matches!(warning, InterpreterWarning::UnsupportedFont);
+            flag.fetch_or(is_font, Ordering::Relaxed);
+        }),
+        ..InterpreterSettings::default()
+    };
+    let (width, height) = page.render_dimensions();
+    let area = Rect::new(0.0, 0.0, width.into(), height.into());
+    let upright = page.initial_transform(true).to_kurbo();
+    let mut context = Context::new(upright, area, cache, page.xref(), settings);
+    let mut content = PageContent::new(area);
+    interpret_page(page, &mut context, &mut content);
+    (content, lacks_font.load(Ordering::Relaxed))
+}
+
+fn quality(content: &PageContent, lacks_font: bool, page: &Page) -> Quality {
+    let pictured: f64 = content
+        .pictures
+        .iter()
+        .map(|p| content.share_of_page(*p))
+        .sum();
+    let is_picture = pictured > SCAN_SHARE || content.curves.0 > 5 * DRAWING_CURVES;
+    if lacks_font || (content.unknown_glyphs > 2 && content.unknown_glyphs * 20 > content.glyphs) {
+        Quality::Untrusted
+    } else if content.glyphs == 0 && !content.backgrounds.is_empty() {
+        Quality::Scanned
+    } else if pictured > PICTURE_SHARE && content.invisible_glyphs * 2 > content.glyphs {
+        Quality::Recognised
+    } else if is_picture && content.glyphs < STAMP_GLYPHS {
+        Quality::Scanned
+    } else if page.raw().contains_key("Contents") && page.page_stream().is_none() {
+        Quality::Damaged
+    } else {
+        Quality::Sound
+    }
+}
+
+/// Text that runs in another direction than most, such as a watermark, comes after the rest.
+fn lay_out(spans: &[Span], narrow_gap: NarrowGap) -> String {
+    let right_to_left = is_mostly_right_to_left(spans.iter().map(|span| span.text.as_str()));
+    let mut by_direction: BTreeMap<i16, Vec<&Span>> = BTreeMap::new();
+    for span in spans {
+        by_direction
+            .entry(span.place.direction)
+            .or_default()
+            .push(span);
+    }
+    let mut groups: Vec<Vec<&Span>> = by_direction.into_values().collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let mut regions = Vec::new();
+    for group in groups {
+        columns::split(lines::group(group), right_to_left, 0, &mut regions);
+    }
+    let mut text = String::new();
+    for region in regions {
+        let line = |spans: &Vec<&Span>| Line::new(spans, narrow_gap, right_to_left);
+        text.extend((!text.is_empty()).then_some('\n'));
+        tables::write(&region.iter().map(line).collect::<Vec<_>>(), &mut text);
+    }
+    text
+}
+
+fn picture_note(content: &PageContent) -> String {
+    let is_large = |area: &Rect| content.share_of_page(*area) > PICTURE_SHARE;
+    let (curves, covered) = content.curves;
+    let has_drawing = curves > DRAWING_CURVES && covered.as_ref().is_some_and(is_large);
+    let shown = match content
+        .pictures
+        .iter()
+        .filter(|area| is_large(area))
+        .count()
+    {
+        0 if has_drawing => "a drawing".to_owned(),
+        0 => return String::new(),
+        1 => "a picture".to_owned(),
+        count => format!("{count} pictures"),
+    };
+    format!("[This page has {shown}. read_file with `page` shows it.]\n")
+}

@@ -1,0 +1,250 @@
+use crate::fixtures::{pdf, pdf_of, pdf_page, pdf_stream};
+use crate::workspace::{Workspace, assert_has};
+
+/// Draws the text at this place, counted from the top of the page.
+fn at(x: usize, y: usize, text: &str) -> String {
+    format!("BT /F 10 Tf {x} {} Td ({text}) Tj ET\n", 800 - y)
+}
+
+fn column(x: usize, lines: &[&str]) -> Vec<String> {
+    let lines = lines.iter().enumerate();
+    lines.map(|(row, text)| at(x, 12 * row, text)).collect()
+}
+
+async fn text_of(content: &str) -> String {
+    let text = Workspace::new().read("a.pdf", pdf(&[content])).await;
+    text.trim_start_matches("[Page 1]\n").trim_end().to_owned()
+}
+
+/// One page whose font maps the codes `A`, `B` and so on to these UTF-16 units.
+fn pdf_with_letters(units: &[&str], content: &str, page_entries: &str) -> Vec<u8> {
+    let pairs = units.iter().zip(0x41..);
+    let pairs: String = pairs
+        .map(|(unit, code)| format!("<{code:02X}> <{unit}>\n"))
+        .collect();
+    pdf_of(&[
+        "<< /Type /Catalog /Pages 2 0 R >>".into(),
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 /MediaBox [0 0 595 842] >>".into(),
+        format!(
+            "<< /Type /Page /Parent 2 0 R /Contents 4 0 R {page_entries} /Resources << /XObject << /Scan 6 0 R >> \
+             /Font << /F << /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 5 0 R >> >> >> >>"
+        ),
+        pdf_stream("", content),
+        pdf_stream(
+            "",
+            &format!("{} beginbfchar\n{pairs}endbfchar\n", units.len()),
+        ),
+        pdf_stream(
+            "/Subtype /Image /Width 2 /Height 2 /ColorSpace /DeviceGray /BitsPerComponent 8",
+            "AAAA",
+        ),
+    ])
+}
+
+#[tokio::test]
+async fn a_pdf_as_browsers_and_form_fillers_write_it_loses_no_text() {
+    let content =
+        "/Unknown cs /Logo Do BT /F 10 Tf 50 800 Td <0013> Tj 5 0 Td <0014> Tj ET /Stamp Do";
+    let stamp = "/Subtype /Form /BBox [0 0 595 842] /Resources << /Font << /F << /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
+    let file = pdf_of(&[
+        "<< /Type /Catalog /Pages 2 0 R >>".into(),
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 /MediaBox [0 0 595 842] >>".into(),
+        "<< /Type /Page /Parent 2 0 R /Contents 4 0 R /Annots [10 0 R] \
+            /Resources << /Font << /F 5 0 R >> /XObject << /Stamp 8 0 R /Logo 9 0 R >> >> >>".into(),
+        pdf_stream("", content),
+        "<< /Subtype /Type0 /BaseFont /A /Encoding /Identity-H /DescendantFonts [6 0 R] /ToUnicode 7 0 R >>".into(),
+        "<< /Subtype /CIDFontType2 /FontDescriptor << >> /DW 0 /W [19 28 500] >>".into(),
+        pdf_stream("", "2 beginbfchar\n<0013> <0034>\n<0014> <0032>\nendbfchar\n"),
+        pdf_stream(stamp, "BT /F 10 Tf 12 TL 50 800 Td (Paid) ' ET"),
+        pdf_stream("/Subtype /Image", "1 Tj"),
+        "<< /Subtype /Widget /T (Name) /V (Ann) >>".into(),
+    ]);
+    let text = Workspace::new().read("a.pdf", file).await;
+    assert_eq!(text, "[Page 1]\n42\nPaid\n[Field Name: Ann]\n\n");
+}
+
+#[tokio::test]
+async fn the_cells_of_a_pdf_stay_in_their_columns() {
+    let table = "Item\tDebit\tCredit\nGreen tea\t5.00\nRefund\t\t70.00\n\t1.00\t2.00";
+    let tight = "BT /F 10 Tf 50 800 Td [(Pos) -300 (Unit price)] TJ ET";
+    let tex = "BT /F 10 Tf 50 800 Td [(Three) -300 (plain) -300 (words)] TJ ET";
+    let raised = "BT /F 10 Tf 50 800 Td (Fee 25) Tj /F 7 Tf 4 Ts (1) Tj ET";
+    let page = pdf_page(table).replace("() Tj", "");
+    assert_eq!(
+        Workspace::new()
+            .read("a.pdf", pdf(&[&page, tight, tex, raised]))
+            .await,
+        format!(
+            "[Page 1]\n{table}\n\n[Page 2]\nPos\tUnit price\n\n[Page 3]\nThree plain words\n\n[Page 4]\nFee 25^1\n\n"
+        )
+    );
+}
+
+#[tokio::test]
+async fn columns_of_text_are_read_one_after_the_other_however_they_are_drawn() {
+    let left = [
+        "The first column has sentences",
+        "that run on from one line to the",
+        "next until the column has ended.",
+    ];
+    let right = [
+        "Only then does the second one",
+        "begin, although its lines stand",
+        "level with those of the first one.",
+    ];
+    let (first, second) = (column(50, &left), column(300, &right));
+    let by_rows = first.iter().zip(&second).map(|(a, b)| format!("{a}{b}"));
+    for content in [
+        first.concat() + &second.concat(),
+        second.concat() + &first.concat(),
+        by_rows.collect(),
+    ] {
+        let expected = format!("{}\n\n{}", left.join("\n"), right.join("\n"));
+        assert_eq!(text_of(&content).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn values_stand_by_their_labels_even_if_they_are_drawn_later() {
+    let labels = column(
+        50,
+        &[
+            "Net amount of all goods ordered",
+            "Tax on the goods and the freight",
+        ],
+    );
+    let content = labels.concat() + &at(300, 13, "171.00") + &at(300, 1, "900.00");
+    assert_eq!(
+        text_of(&content).await,
+        "Net amount of all goods ordered\t900.00\nTax on the goods and the freight\t171.00"
+    );
+}
+
+#[tokio::test]
+async fn a_credit_stays_a_credit_after_a_wrapped_row_and_without_headings() {
+    for table in [
+        "Item\tDebit\tCredit\tBalance\nRent for\t900\t\t100\nMarch\nSalary\t\t2000\t2100",
+        "Rent\t900\t\t100\nSalary\t\t2000\t2100\nTea\t5\t\t2095",
+    ] {
+        assert_eq!(text_of(&pdf_page(table)).await, table);
+    }
+}
+
+#[tokio::test]
+async fn the_way_that_text_is_drawn_does_not_change_its_numbers() {
+    let overprinted =
+        [(500, 1), (503, 1), (556, 5), (559, 5), (612, 0), (615, 0)].map(|(x, digit)| {
+            format!(
+                "BT /F 10 Tf {} 800 Td ({digit}) Tj ET\n",
+                f64::from(x) / 10.0
+            )
+        });
+    let cases = [
+        (overprinted.concat(), "150"),
+        (at(50, 0, "Total 1100").repeat(2), "Total 1100"),
+        (
+            "BT /F 10 Tf 50 800 Td (10) Tj /F 7 Tf 4 Ts (-3) Tj /F 10 Tf 0 Ts ( mg) Tj ET".into(),
+            "10^-3 mg",
+        ),
+        ("BT /F 10 Tf 50 800 Td 40 Tc (35) Tj ET".into(), "3\t5"),
+        (
+            "BT /F 10 Tf 50 800 Td 2 Tc (INVOICE) Tj ET".into(),
+            "INVOICE",
+        ),
+        (
+            "BT /F 10 Tf 0 1 -1 0 90 90 Tm (Turned) Tj 0 -12 Td (page) Tj ET".into(),
+            "Turned\npage",
+        ),
+        (
+            format!("/Span << /ActualText (42) >> BDC {} EMC", at(50, 0, "xyz")),
+            "42",
+        ),
+        (
+            format!("{} 1 g {}", at(50, 0, "650"), at(50, 12, "400")),
+            "650\n[hidden: 400]",
+        ),
+        (
+            format!("0 790 200 30 re f 1 g {}", at(50, 0, "White on black")),
+            "White on black",
+        ),
+    ];
+    for (content, expected) in cases {
+        assert_eq!(text_of(&content).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn right_to_left_text_is_given_in_the_order_of_reading() {
+    let shalom_as_drawn = ["05DD", "05D5", "05DC", "05E9"];
+    let file = pdf_with_letters(&shalom_as_drawn, &at(50, 0, "150 ABCD"), "");
+    assert_has(&Workspace::new().read("a.pdf", file).await, "שלום 150");
+}
+
+#[tokio::test]
+async fn notes_typed_text_links_and_pictures_leave_a_trace() {
+    let annotations = "/Annots [<< /Subtype /FreeText /Contents (Ann) >> << /Subtype /Text /T (Bo) /Contents (950 \\240) >> \
+                       << /Subtype /Link /A << /URI (https://a.example) >> >>]";
+    let content = at(50, 0, "rent") + "200 0 0 200 50 50 cm /Scan Do";
+    let file = pdf_with_letters(&["0041"], &content, annotations);
+    assert_eq!(
+        Workspace::new().read("a.pdf", file).await,
+        "[Page 1]\nrent\n[This page has a picture. read_file with `page` shows it.]\n\
+         [Text typed onto the page: Ann]\n[Comment by Bo: 950 €]\n[Link: https://a.example]\n\n"
+    );
+}
+
+#[tokio::test]
+async fn scans_and_unreadable_fonts_are_marked_to_be_shown() {
+    let scan = "q 595 0 0 842 0 0 cm /Scan Do Q ";
+    let cases = [
+        (
+            scan.to_owned() + &at(9, 0, "page 1"),
+            "[Page 1, scanned]",
+            1,
+        ),
+        (at(9, 0, "AAAA"), "[Page 1, text not reliable]", 1),
+        (
+            format!("{scan} 3 Tr {}", at(9, 0, "rent")),
+            "[Page 1, text from OCR]\nrent",
+            0,
+        ),
+    ];
+    let mut workspace = Workspace::new();
+    for (content, mark, images) in cases {
+        let source = workspace.add("a.pdf", pdf_with_letters(&["E000"], &content, ""));
+        let excerpt = workspace.documents.read(&source, 0).await.unwrap();
+        assert_has(&excerpt.text, mark);
+        assert_eq!(excerpt.image_pages.len(), images);
+    }
+}
+
+#[tokio::test]
+async fn a_long_scan_is_shown_a_few_pages_at_a_time() {
+    let mut workspace = Workspace::new();
+    let source = workspace.add("a.pdf", pdf(&["0 0 9 9 re f"; 6]));
+    let first = workspace.documents.read(&source, 0).await.unwrap();
+    assert_eq!(first.image_pages, [1, 2, 3, 4]);
+    let offset = first
+        .text
+        .split("offset ")
+        .nth(1)
+        .unwrap()
+        .split('.')
+        .next();
+    let rest = workspace
+        .documents
+        .read(&source, offset.unwrap().parse().unwrap());
+    assert_eq!(rest.await.unwrap().image_pages, [5, 6]);
+}
+
+#[tokio::test]
+async fn what_viewers_forgive_is_forgiven() {
+    let file = String::from_utf8(pdf(&[&pdf_page("Total 2480")])).unwrap();
+    let mut workspace = Workspace::new();
+    for odd in [format!("Warning: x\n{file}"), file.replace(" n \n", " n\n")] {
+        assert_eq!(
+            workspace.read("a.pdf", odd).await,
+            "[Page 1]\nTotal 2480\n\n"
+        );
+    }
+}

@@ -1,0 +1,133 @@
+use crate::fixtures::{docx, zip};
+use crate::workspace::{Workspace, assert_has};
+
+#[tokio::test]
+async fn a_word_document_keeps_its_structure_and_drops_deleted_text() {
+    let file = docx(
+        r#"<w:p><w:pPr><w:pStyle w:val="Heading2"/><w:tabs><w:tab/></w:tabs></w:pPr><w:r><w:t>Q&amp;A</w:t></w:r></w:p>
+        <w:p><w:r><w:t>Pay in </w:t></w:r><w:del><w:r><w:delText>60</w:delText></w:r></w:del><w:ins><w:r><w:t>30&#8364;</w:t></w:r></w:ins></w:p>
+        <w:tbl><w:tr><w:tc><w:p><w:t>a</w:t></w:p></w:tc><w:tc><w:p/></w:tc><w:tc><w:p><w:t>c</w:t></w:p></w:tc></w:tr></w:tbl>"#,
+    );
+    let text = Workspace::new().read("unnamed", file).await;
+    assert_eq!(
+        text,
+        "[The document has tracked changes. It is shown with them accepted.]\n## Q&A\nPay in 30€\n| a | | c |\n"
+    );
+}
+
+#[tokio::test]
+async fn a_word_document_keeps_the_marks_that_change_its_meaning() {
+    let file = docx(
+        r#"<w:p><w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>2</w:t></w:r>
+        <w:r><w:footnoteReference w:id="4"/></w:r><w:r><w:rPr><w:strike/></w:rPr><w:t>9</w:t><w:t>9</w:t></w:r>
+        <w:r><w:rPr><w:strike w:val="0"/></w:rPr><w:t>79</w:t></w:r></w:p>
+        <w:tbl><w:tr><w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p><w:t>Refund</w:t></w:p></w:tc><w:tc><w:p><w:t>70</w:t></w:p></w:tc></w:tr></w:tbl>"#,
+    );
+    let text = Workspace::new().read("a.docx", file).await;
+    assert_eq!(text, "10^2[^4]~~99~~79\n| Refund | | 70 |\n");
+}
+
+#[tokio::test]
+async fn clauses_have_the_numbers_that_word_shows() {
+    let numbering = r#"<w:numbering><w:abstractNum w:abstractNumId="7">
+        <w:lvl w:ilvl="0"><w:start w:val="4"/><w:numFmt w:val="upperRoman"/><w:pStyle w:val="Clause"/><w:lvlText w:val="%1."/></w:lvl>
+        <w:lvl w:ilvl="1"><w:start w:val="1"/><w:numFmt w:val="lowerLetter"/><w:lvlText w:val="%1(%2)"/></w:lvl>
+        <w:lvl w:ilvl="2"><w:numFmt w:val="bullet"/></w:lvl></w:abstractNum>
+        <w:num w:numId="1"><w:abstractNumId w:val="7"/></w:num>
+        <w:num w:numId="2"><w:abstractNumId w:val="7"/><w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride></w:num>
+        </w:numbering>"#;
+    let item = |(list, level)| {
+        format!(
+            r#"<w:p><w:pPr><w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{list}"/></w:numPr></w:pPr><w:t>x</w:t></w:p>"#
+        )
+    };
+    let items = [
+        (1, 0),
+        (1, 1),
+        (1, 1),
+        (1, 2),
+        (1, 0),
+        (1, 1),
+        (0, 0),
+        (1, 99),
+        (2, 0),
+    ];
+    let body = items.map(item).concat()
+        + r#"<w:p><w:pPr><w:pStyle w:val="Clause"/></w:pPr><w:t>x</w:t></w:p>"#;
+    let file = zip(&[
+        ("word/document.xml", &body),
+        ("word/numbering.xml", numbering),
+    ]);
+    assert_eq!(
+        Workspace::new().read("a.docx", file).await,
+        "IV. x\nIV(a) x\nIV(b) x\n    - x\nV. x\nV(a) x\nx\nx\nI. x\nII. x\n"
+    );
+}
+
+#[tokio::test]
+async fn equations_keep_their_structure() {
+    let run = |text: &str| format!("<m:r><m:t>{text}</m:t></m:r>");
+    let (one, two, sum) = (run("1"), run("2"), run("a+b"));
+    let cases = [
+        (
+            format!("{two}<m:f><m:num>{one}</m:num><m:den>{two}</m:den></m:f>"),
+            "2(1/2)",
+        ),
+        (
+            format!("<m:f><m:num>{sum}</m:num><m:den>{two}</m:den></m:f>"),
+            "((a+b)/2)",
+        ),
+        (
+            format!("<m:sSup><m:e>{two}</m:e><m:sup>{two}</m:sup></m:sSup>{one}"),
+            "2^2 1",
+        ),
+        (format!("<m:rad><m:deg/><m:e>{sum}</m:e></m:rad>"), "√(a+b)"),
+        (
+            format!(r#"<m:d><m:dPr><m:begChr m:val="["/></m:dPr><m:e>{one}</m:e></m:d>"#),
+            "[1)",
+        ),
+        (
+            format!(
+                r#"<m:nary><m:naryPr><m:chr m:val="∑"/></m:naryPr><m:sub>{one}</m:sub><m:sup>{two}</m:sup><m:e>{sum}</m:e></m:nary>"#
+            ),
+            "∑_1^2 a+b",
+        ),
+    ];
+    let body = cases
+        .iter()
+        .map(|(xml, _)| format!("<w:p><m:oMath>{xml}</m:oMath></w:p>"));
+    let text = Workspace::new()
+        .read("a.docx", docx(&body.collect::<String>()))
+        .await;
+    assert_eq!(Vec::from_iter(text.lines()), cases.map(|(_, line)| line));
+}
+
+#[tokio::test]
+async fn charts_links_choices_and_styles_are_read_from_their_parts() {
+    let body = r#"<w:p><w:pPr><w:pStyle w:val="berschrift1"/></w:pPr><w:r><w:t>Titel</w:t></w:r></w:p>
+        <w:p><w:r><w:rPr><w:rStyle w:val="Secret"/></w:rPr><w:t>400</w:t></w:r><w:r><w:t>650</w:t></w:r></w:p>
+        <w:p><w:r><w:fldChar w:fldCharType="begin"/><w:instrText>HYPERLINK "https://a.example"</w:instrText>
+        <w:fldChar w:fldCharType="separate"/><w:t>here</w:t><w:fldChar w:fldCharType="end"/></w:r></w:p>
+        <w:p><w:r><w:fldChar w:fldCharType="begin"><w:ddList><w:result w:val="1"/><w:listEntry w:val="S"/><w:listEntry w:val="XL"/>
+        </w:ddList></w:fldChar><w:fldChar w:fldCharType="end"/><w:sym w:font="Wingdings" w:char="F0FE"/><w:sym w:font="Symbol" w:char="F0B3"/></w:r></w:p>
+        <w:p><wp:docPr descr="A door"/><a:blip/><c:chart r:id="c"/></w:p>"#;
+    let styles = r#"<w:styles><w:style w:styleId="berschrift1"><w:name w:val="heading 1"/></w:style>
+        <w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style></w:styles>"#;
+    let chart = r#"<c:ser><c:tx><c:v>Units</c:v></c:tx>
+        <c:cat><c:pt idx="0"><c:v>North</c:v></c:pt><c:pt idx="1"><c:v>West</c:v></c:pt></c:cat>
+        <c:val><c:pt idx="1"><c:v>12</c:v></c:pt></c:val></c:ser>"#;
+    let file = zip(&[
+        ("word/document.xml", body),
+        ("word/styles.xml", styles),
+        ("word/charts/chart1.xml", chart),
+        (
+            "word/_rels/document.xml.rels",
+            r#"<Relationship Id="c" Type="x/chart" Target="charts/chart1.xml"/>"#,
+        ),
+    ]);
+    assert_has(
+        &Workspace::new().read("a.docx", file).await,
+        "# Titel\n[hidden: 400]650\n[here](https://a.example)\nXL☑≥\n[Picture: A door]\n\
+         [Chart]\n| | Units |\n| North | |\n| West | 12 |\n",
+    );
+}
