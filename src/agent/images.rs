@@ -35,6 +35,7 @@ pub(super) fn choose(window: &mut Window, limit: usize) {
                 _ if window.refused_images.contains(&image.id) => {
                     Some("your provider refused it; tell the user")
                 }
+                _ if limit == 0 => Some("it cannot be sent to you; tell the user"),
                 Some(_) if !fits => Some("read_file shows it"),
                 None if !fits => Some("there is no room for it"),
                 _ => {

@@ -13,6 +13,8 @@ mod recovery;
 mod roster;
 mod sizing;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use std::sync::Arc;

@@ -17,7 +17,7 @@ const TOO_LONG: &str =
     "This is too long for the assistant. Send less, or start a new conversation.";
 const TOO_MUCH: &str = "The answer grew too large. Ask for less at a time.";
 const REJECTED: &str = "The assistant could not take this message. Change it, or try again later.";
-const BAD_IMAGE: &str = "The assistant could not take an image. Send fewer or smaller images.";
+const BAD_IMAGE: &str = "The assistant could not take an image. Send the message with fewer or smaller images, or with none.";
 pub(super) const RAISE_OLLAMA_CONTEXT: &str =
     "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, such as 64000.";
 
@@ -90,6 +90,10 @@ pub(super) enum AttemptError {
         sent: usize,
         read: usize,
     },
+    /// The server would drop the images without a word.
+    NoVision,
+    /// The server kept back all that the model wrote, as Ollama does with a malformed call.
+    Swallowed,
     NotAStream,
     Unreadable,
     TooLarge,
@@ -107,7 +111,11 @@ impl AttemptError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Provider(error) => error.is_transient(),
-            Self::Unreachable(_) | Self::UploadCut | Self::Unfinished | Self::EndedEarly(_) => true,
+            Self::Unreachable(_)
+            | Self::UploadCut
+            | Self::Unfinished
+            | Self::Swallowed
+            | Self::EndedEarly(_) => true,
             _ => false,
         }
     }
@@ -141,6 +149,8 @@ impl AttemptError {
             Self::PromptCut { sent, read } => (TooLong, TOO_LONG, format!(
                 "The model server cut the prompt: it read {read} tokens of more than {sent}. {RAISE_OLLAMA_CONTEXT} For another server, set `context_tokens` to the size of its context."
             )),
+            Self::NoVision => (TooManyImages(0), BAD_IMAGE, "The model reads no images. Choose a --model that does.".into()),
+            Self::Swallowed => (Unavailable, BROKE_OFF, "The model wrote a tool call that its server could not read.".into()),
             Self::NotAStream => (Unavailable, UNAVAILABLE,
                 "The model server did not answer with an event stream. Check --model-url and --provider.".into()),
             Self::Unreadable => (Unavailable, BROKE_OFF,

@@ -5,10 +5,12 @@
 
 mod calls;
 mod check;
+mod context_size;
 mod demo;
 mod endpoint;
 mod error;
 mod limits;
+mod ollama;
 mod prompt;
 mod provider_error;
 mod quirks;
@@ -23,7 +25,6 @@ mod stream;
 mod tests;
 mod tokens;
 mod tool_specs;
-mod truncation;
 mod vendor;
 
 use std::sync::Arc;
@@ -84,7 +85,7 @@ impl Model {
     /// How many tokens a prompt may have and still leave room for the reply, if that is known.
     pub fn max_prompt_tokens(&self) -> Option<usize> {
         let remote = self.remote.as_ref()?;
-        let context = remote.context_tokens()?;
+        let context = remote.context.tokens()?;
         Some(context - remote.config.reply_room(context))
     }
 

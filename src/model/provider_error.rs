@@ -66,7 +66,6 @@ const FILTERED: &[&str] = &[
     "content_policy",
     "content exists risk",
     "data_inspection_failed",
-    "invalid_prompt",
     "prohibited_content",
     "usage polic",
     "policy_violation",
@@ -257,7 +256,8 @@ impl ProviderError {
                 Cause::TooManyImages(self.image_limit())
             }
             _ if self.blames_image => Cause::Image,
-            _ if self.mentions(FILTERED) => Cause::Filtered,
+            // A 404 is about the account's own policy, which leaves no route to the model.
+            status if status != 404 && self.mentions(FILTERED) => Cause::Filtered,
             413 => Cause::TooLarge,
             403 => Cause::Forbidden,
             404 | 405 => Cause::NotFound,

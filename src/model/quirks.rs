@@ -193,11 +193,15 @@ impl Quirks {
                 .iter()
                 .any(|tried| matches!(tried, Adaptation::Set(other, _) if *other == quirk))
         };
+        // Such a model has its tools on Responses, which the operator should be told.
+        let has_other_api = error.mentions(&["v1/responses"]);
         let of_tools = [
             (Quirk::NoTools, NO_TOOLS),
             (Quirk::MinimalSchemas, BAD_SCHEMA),
         ];
-        let of_tools = of_tools.iter().filter(|(quirk, _)| !self.has(*quirk));
+        let of_tools = of_tools
+            .iter()
+            .filter(|(quirk, _)| !self.has(*quirk) && !has_other_api);
         let mut triggers = triggers(provider).iter().chain(of_tools);
         let (quirk, _) =
             triggers.find(|(quirk, words)| is_untried(*quirk) && error.mentions(words))?;

@@ -6,8 +6,10 @@ use parking_lot::Mutex;
 use reqwest::Method;
 
 use super::check;
+use super::context_size::{ContextSize, PromptSize};
 use super::endpoint::{Endpoint, api_key};
-use super::error::{AttemptError, InvalidModel, ModelError, RAISE_OLLAMA_CONTEXT};
+use super::error::{AttemptError, InvalidModel, ModelError};
+use super::ollama::OllamaModel;
 use super::prompt::{Prompt, PromptSource, TokenSink};
 use super::provider_error::Cause;
 use super::quirks::{Adaptation, Quirk, Quirks};
@@ -15,7 +17,6 @@ use super::renames::Renames;
 use super::request::{self, Body, Request};
 use super::retry::Retries;
 use super::stream::{self, Deadline, ReplyBuilder};
-use super::truncation::{self, MIN_CONTEXT_TOKENS};
 use super::vendor::Vendor;
 use crate::config::ModelConfig;
 use crate::domain::Reply;
@@ -23,11 +24,10 @@ use crate::http_client::{self, HttpClient};
 
 /// The smallest body limit that proxies have by default.
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
-/// Below this, the tools and one page of a file fill the context.
-const SMALL_CONTEXT_TOKENS: usize = 16 << 10;
 
 pub struct Remote {
     pub config: ModelConfig,
+    pub context: ContextSize,
     endpoint: Endpoint,
     http: Arc<HttpClient>,
     learned: Mutex<Learned>,
@@ -39,10 +39,6 @@ struct Learned {
     vendor: Vendor,
     quirks: Quirks,
     max_images: usize,
-    /// What Ollama says that its context holds.
-    reported_context: Option<usize>,
-    /// What a cut prompt suggests that the context holds.
-    guessed_context: Option<usize>,
 }
 
 /// What is needed of a prompt once it has been sent.
@@ -50,9 +46,7 @@ struct Sent {
     replay_format: String,
     renames: Arc<Renames>,
     images: usize,
-    text_bytes: usize,
-    /// Zero unless the server may cut prompts.
-    least_tokens: usize,
+    size: PromptSize,
     may_call_tools: bool,
 }
 
@@ -65,11 +59,10 @@ impl Remote {
             vendor,
             quirks: Quirks::guess(&config, vendor),
             max_images: vendor.max_images(),
-            reported_context: None,
-            guessed_context: None,
         };
         Ok(Self {
             learned: Mutex::new(learned),
+            context: ContextSize::new(config.context_tokens),
             config,
             endpoint,
             http,
@@ -95,12 +88,6 @@ impl Remote {
             "the model takes fewer images; the oldest are left out"
         );
         self.learned.lock().max_images = limit;
-    }
-
-    pub fn context_tokens(&self) -> Option<usize> {
-        let learned = self.learned.lock();
-        let found = learned.reported_context.or(learned.guessed_context);
-        found.into_iter().chain(self.config.context_tokens).min()
     }
 
     pub fn lacks_key(&self) -> bool {
@@ -129,9 +116,17 @@ impl Remote {
         tokens: TokenSink<'_>,
     ) -> Result<Reply, ModelError> {
         let explain = |error: &AttemptError| error.explain(&self.endpoint.redactor);
-        self.check_fit(source)
-            .await
-            .map_err(|error| explain(&error))?;
+        let checked = async {
+            self.context.check_fit(source, self.ollama()).await?;
+            match self.ollama() {
+                Some(_) => {
+                    self.check_vision(source.with_prompt(|prompt| prompt.images().count()))
+                        .await
+                }
+                None => Ok(()),
+            }
+        };
+        checked.await.map_err(|error| explain(&error))?;
         let mut quirks = self.learned.lock().quirks.clone();
         let (mut adaptations, mut first_refusal) = (Vec::new(), None);
         loop {
@@ -200,20 +195,12 @@ impl Remote {
     fn write(&self, prompt: &Prompt, quirks: &Quirks) -> (Body, Sent) {
         let vendor = self.vendor();
         let request = Request::new(&self.config, vendor, quirks, prompt);
-        let text_bytes = prompt.count_text(str::len);
-        let may_be_cut =
-            text_bytes > MIN_CONTEXT_TOKENS && truncation::may_cut(vendor, &self.endpoint);
         let body = request::write(&request);
         let sent = Sent {
             replay_format: request.replay.next_format,
             renames: prompt.tools.renames().clone(),
             images: prompt.images().count(),
-            text_bytes,
-            least_tokens: if may_be_cut {
-                prompt.count_text(super::tokens::least_tokens)
-            } else {
-                0
-            },
+            size: PromptSize::of(prompt, vendor, &self.endpoint),
             may_call_tools: prompt.may_call_tools,
         };
         (body, sent)
@@ -241,76 +228,32 @@ impl Remote {
             false => AttemptError::Unreachable(http_client::cause(error)),
         })?;
         stream::read(response, config.provider, deadline, builder).await?;
-        self.check_not_cut(sent, builder).await?;
+        if builder.is_from_ollama && self.vendor() == Vendor::Unknown {
+            self.learned.lock().vendor = Vendor::Ollama;
+            self.check_vision(sent.images).await?;
+        }
+        let read = builder.counts.prompt as usize;
+        self.context
+            .check_not_cut(sent.size, read, self.ollama())
+            .await?;
         builder.check_stop()
     }
 
-    async fn check_fit(&self, source: &impl PromptSource) -> Result<(), AttemptError> {
-        let reported = || self.learned.lock().reported_context;
-        if self.config.context_tokens.or(reported()).is_none() {
-            return Ok(());
-        }
-        let tokens = source.with_prompt(|prompt| prompt.estimated_tokens());
-        if reported().is_some_and(|context| tokens > context) {
-            // The operator may have restarted Ollama with more.
-            let context = self.ask_ollama().await;
-            self.learned.lock().reported_context = context;
-        }
-        for (context, is_ollama) in [(reported(), true), (self.config.context_tokens, false)] {
-            if let Some(context) = context.filter(|context| tokens > *context) {
-                return Err(AttemptError::OverContext {
-                    tokens,
-                    context,
-                    is_ollama,
-                });
-            }
-        }
-        Ok(())
-    }
-
-    async fn check_not_cut(
-        &self,
-        sent: &Sent,
-        builder: &mut ReplyBuilder<'_>,
-    ) -> Result<(), AttemptError> {
-        if builder.is_from_ollama && self.vendor() == Vendor::Unknown {
-            self.learned.lock().vendor = Vendor::Ollama;
-        }
-        let (vendor, read) = (self.vendor(), builder.counts.prompt as usize);
-        let context = match vendor {
-            Vendor::Ollama => self.ask_ollama().await,
-            _ => None,
-        };
-        let mut learned = self.learned.lock();
-        if let Some(tokens) = context
-            && learned.reported_context.replace(tokens) != context
-            && tokens < SMALL_CONTEXT_TOKENS
-        {
-            tracing::warn!(
-                model = self.config.id,
-                "Ollama's context holds only {tokens} tokens, so history and files are shortened to fit. {RAISE_OLLAMA_CONTEXT}"
-            );
-        }
-        if context.is_some_and(|tokens| sent.text_bytes < tokens)
-            || !truncation::was_cut(vendor, sent.least_tokens, read)
-        {
-            return Ok(());
-        }
-        learned.guessed_context = Some(read.max(MIN_CONTEXT_TOKENS).next_power_of_two());
-        Err(AttemptError::PromptCut {
-            sent: sent.least_tokens,
-            read,
+    fn ollama(&self) -> Option<OllamaModel<'_>> {
+        (self.vendor() == Vendor::Ollama).then_some(OllamaModel {
+            http: &self.http,
+            endpoint: &self.endpoint,
+            id: &self.config.id,
         })
     }
 
-    async fn ask_ollama(&self) -> Option<usize> {
-        let client = self.http.get().await.ok()?;
-        Box::pin(truncation::ollama_context(
-            client,
-            &self.endpoint,
-            &self.config.id,
-        ))
-        .await
+    async fn check_vision(&self, images: usize) -> Result<(), AttemptError> {
+        match self.ollama() {
+            Some(ollama) if images > 0 && ollama.lacks_vision().await => {
+                Err(AttemptError::NoVision)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn remember(&self, adaptations: &[Adaptation]) {

@@ -75,6 +75,9 @@ async fn ollama(has_ps: bool) -> Host {
             let models = [json!({"name": "scripted:latest", "context_length": 4096})];
             return axum::Json(json!({"models": &models[..usize::from(has_ps)]})).into_response();
         }
+        if request.path == "/api/show" {
+            return axum::Json(json!({"capabilities": ["completion", "tools"]})).into_response();
+        }
         let tokens = size(&request.json) / 4;
         let delta = match messages(&request.json).last().unwrap()["content"] == QUESTION {
             true => json!({"tool_calls": [{"id": "a", "function": {"name": "look"}}]}),
@@ -111,4 +114,20 @@ async fn a_cut_prompt_fails_its_turn_and_no_later_one() {
     assert_holds(server.setup.log(), "cut the prompt");
     assert_holds(server.setup.log(), "OLLAMA_CONTEXT_LENGTH");
     assert_eq!(client.ask(QUESTION).await.text(), "Read.");
+}
+
+#[tokio::test]
+async fn a_model_whose_images_ollama_would_drop_is_told_of_them() {
+    let server = Setup::with_model(ollama(true).await).start().await;
+    let mut client = server.client().await;
+    client.ask("hello").await.result();
+    let images = [json!({"url": data_url("image/png", png(2, 2))})];
+    assert_eq!(client.turn(json!({"images": images})).await.text(), "Read.");
+    let requests = server.model().received();
+    let prompts: Vec<_> = requests
+        .iter()
+        .filter(|request| request.path.starts_with("/v1"))
+        .collect();
+    assert_eq!(prompts.len(), 2);
+    assert_holds(&prompts[1].json, "is not shown: it cannot be sent to you");
 }

@@ -14,6 +14,8 @@ use crate::model::replay::{self, ReplayItem, ReplayKind, ReplyOffset};
 
 /// A batch of tokens goes out at this size, and a larger buffer is not kept.
 const MAX_BATCH_BYTES: usize = 8 << 10;
+/// The tokens that an empty reply may take, such as empty think tags and the end mark.
+const MAX_SILENT_TOKENS: u64 = 10;
 
 pub struct ReplyBuilder<'a> {
     tokens: TokenSink<'a>,
@@ -124,6 +126,13 @@ impl<'a> ReplyBuilder<'a> {
         match self.stop {
             Some(Stop::Interrupted) => {
                 return Err(AttemptError::EndedEarly(self.finish_reason.clone()));
+            }
+            Some(Stop::Finished)
+                if self.is_from_ollama
+                    && self.bytes == 0
+                    && self.counts.completion > MAX_SILENT_TOKENS =>
+            {
+                return Err(AttemptError::Swallowed);
             }
             Some(Stop::Refused) if !self.has_text => {
                 let detail = self

@@ -122,7 +122,7 @@ async fn every_ending_has_its_meaning() {
         ),
         (
             json!({"type": "error", "code": "invalid_prompt", "message": "No"}),
-            Err(ModelErrorKind::Filtered),
+            Err(ModelErrorKind::Rejected),
         ),
     ] {
         let answer = Answer::stream(sse(&[last, event("completed", json!({}))]));

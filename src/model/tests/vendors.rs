@@ -99,6 +99,15 @@ async fn a_malformed_call_is_asked_for_again_but_only_twice() {
 }
 
 #[tokio::test]
+async fn a_call_that_ollama_swallows_is_no_silent_success() {
+    let mut end = finish("stop");
+    (end["system_fingerprint"], end["usage"]) =
+        (json!("fp_ollama"), json!({"completion_tokens": 47}));
+    let error = read(Openai, Answer::stream(sse(&[end]))).await.unwrap_err();
+    assert!(error.cause.contains("could not read"), "{error}");
+}
+
+#[tokio::test]
 async fn claudes_explanation_of_a_refusal_is_shown() {
     let details =
         json!({"type": "refusal", "category": "cyber", "explanation": "It could do harm."});
