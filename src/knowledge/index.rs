@@ -1,143 +1,317 @@
-//! The passages of the knowledge base in memory, and their full-text index.
+//! The full-text index: an SQLite file that holds nothing which cannot be made again.
+//!
+//! Each term is stored with its organization's number in front, so a search reads only the entries
+//! of its own organization and of the shared documents, however many others there are. FTS5 finds
+//! the passages. Its own `bm25()` would weigh words by all organizations' documents, and gives no
+//! weight to a word in half of a small collection, so the score is computed here.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use tantivy::directory::RamDirectory;
-use tantivy::query::{BooleanQuery, EnableScoring, Query};
-use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
-use tantivy::tokenizer::{
-    AsciiFoldingFilter, Language, LowerCaser, RemoveLongFilter, SimpleTokenizer, Stemmer,
-    StopWordFilter, TextAnalyzer, TokenizerManager,
-};
-use tantivy::{Index, Searcher, Term, doc};
-use tokio::sync::mpsc;
+use aws_lc_rs::digest;
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params};
 
-use super::Hit;
-use crate::documents::{is_unspaced, passages};
+use super::terms::terms;
+use crate::documents::passages;
 
-const MAX_QUERY_WORDS: usize = 32;
-const ANALYZER: &str = "words";
-/// This only sizes a hash table, which grows as it must.
-const WRITER_BYTES: usize = 1 << 20;
-/// Words that make up a question and say nothing of its subject.
-const FILLER: &str = "a about am an and any are as at be but by can could do does for from had has \
-    have hello hi how i if in into is it its me my no not of on or our please s should so t tell \
-    thank thanks that the their then there these they this to was we what when where which who why \
-    will with would you your";
+/// Raise this with any change to the schema, the terms or the passages. The file is then made anew.
+const FORMAT: i64 = 1;
+const SCHEMA: &str = include_str!("schema.sql");
+/// The `org` of the documents that everybody finds. No token has an empty one.
+const SHARED: &str = "";
+const MAX_QUERY_TERMS: usize = 32;
+/// The usual parameters of BM25.
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
 
-pub struct Passages {
-    searcher: Searcher,
-    words: Field,
-    /// By their numbers in the index's one segment. Stored in the index, they would be copied
-    /// several times while it is built.
-    passages: Vec<Passage>,
+/// Every method blocks. Searches never wait for a write.
+pub struct Index {
+    path: PathBuf,
+    writer: Mutex<Connection>,
+    idle_readers: Mutex<Vec<Connection>>,
 }
 
-struct Passage {
-    /// Shared by the passages of one document, which are neighbours.
-    source: Arc<str>,
-    text: Box<str>,
+pub struct Hit {
+    /// The document's name.
+    pub(super) source: String,
+    pub(super) passage: String,
+    pub(super) score: f32,
 }
 
-impl Passages {
-    /// Takes the name and the text of each document. Blocks.
-    pub fn build(mut documents: mpsc::Receiver<(String, String)>) -> tantivy::Result<Self> {
-        let (schema, words) = schema();
-        let index = Index::builder().schema(schema).tokenizers(tokenizers());
-        let mut writer = index.single_segment_index_writer(RamDirectory::create(), WRITER_BYTES)?;
-        let mut kept = Vec::new();
-        while let Some((name, text)) = documents.blocking_recv() {
-            let source: Arc<str> = name.into();
-            let title = source.rsplit_once('.').map_or(&*source, |(stem, _)| stem);
-            for (_, text) in passages(&text) {
-                writer.add_document(doc!(words => title, words => spaced(text)))?;
-                kept.push(Passage {
-                    source: source.clone(),
-                    text: text.into(),
-                });
+/// A passage's row id: its document, its number in there, and its count of terms. Ranking needs
+/// nothing else, so it looks up no rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct PassageId(i64);
+
+impl PassageId {
+    const LENGTH_BITS: u32 = 10;
+    const DOCUMENT_SHIFT: u32 = 32;
+    const MAX_LENGTH: usize = (1 << Self::LENGTH_BITS) - 1;
+
+    fn new(document: i64, number: i64, length: usize) -> Self {
+        let length = length.min(Self::MAX_LENGTH) as i64;
+        Self(document << Self::DOCUMENT_SHIFT | number << Self::LENGTH_BITS | length)
+    }
+
+    fn document(self) -> i64 {
+        self.0 >> Self::DOCUMENT_SHIFT
+    }
+
+    fn length(self) -> f32 {
+        (self.0 & Self::MAX_LENGTH as i64) as f32
+    }
+}
+
+impl Index {
+    /// A file that is damaged, or of another format, is replaced by an empty one.
+    pub fn open(path: &Path) -> Result<Self> {
+        let writer = open_writer(path).or_else(|_| {
+            for suffix in ["", "-wal", "-shm"] {
+                let mut file = path.as_os_str().to_owned();
+                file.push(suffix);
+                let _ = std::fs::remove_file(file);
             }
-        }
+            open_writer(path)
+        })?;
         Ok(Self {
-            searcher: writer.finalize()?.reader()?.searcher(),
-            words,
-            passages: kept,
+            path: path.to_owned(),
+            writer: Mutex::new(writer),
+            idle_readers: Mutex::default(),
         })
     }
 
-    pub fn search(&self, query: &str, limit: usize) -> tantivy::Result<Vec<Hit>> {
-        let scoring = EnableScoring::enabled_from_searcher(&self.searcher);
-        let weight = self.any_word_of(query)?.weight(scoring)?;
-        let mut best: Vec<(f32, &Passage)> = Vec::new();
-        for segment in self.searcher.segment_readers() {
-            weight.for_each(segment, &mut |number, score| {
-                let passage = &self.passages[number as usize];
-                match best.last_mut() {
-                    Some(rival) if Arc::ptr_eq(&rival.1.source, &passage.source) => {
-                        if score > rival.0 {
-                            *rival = (score, passage);
-                        }
-                    }
-                    _ => best.push((score, passage)),
-                }
-            })?;
+    /// Adds or replaces documents, each a name and a text. An unchanged one costs only its hash.
+    pub fn put(&self, org: Option<&str>, documents: &[(String, String)]) -> Result<()> {
+        let mut writer = self.writer.lock();
+        let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let collection = change.query_row(
+            "INSERT INTO collections (org) VALUES (?1) ON CONFLICT DO UPDATE SET org = org RETURNING id",
+            [org.unwrap_or(SHARED)],
+            |row| row.get(0),
+        )?;
+        for (name, text) in documents {
+            put_document(&change, collection, name, text)?;
         }
-        best.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let hits = best.into_iter().take(limit).map(|(score, passage)| Hit {
-            source: passage.source.clone(),
-            passage: passage.text.to_string(),
-            score,
+        change.commit()
+    }
+
+    /// Removes the organization's documents that are not among `names`.
+    pub fn retain(&self, org: Option<&str>, names: &HashSet<String>) -> Result<()> {
+        let mut writer = self.writer.lock();
+        let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let documents: Vec<(i64, String)> = change
+            .prepare("SELECT id, name FROM documents WHERE collection = (SELECT id FROM collections WHERE org = ?1)")?
+            .query_map([org.unwrap_or(SHARED)], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<Result<_>>()?;
+        for (document, _) in documents.iter().filter(|(_, name)| !names.contains(name)) {
+            remove_document(&change, *document)?;
+        }
+        change.commit()
+    }
+
+    /// The best passage of each of the best documents that are shared, or are the organization's.
+    pub fn search(&self, org: Option<&str>, query: &str, limit: usize) -> Result<Vec<Hit>> {
+        let idle = self.idle_readers.lock().pop();
+        let mut reader = idle.map_or_else(|| Connection::open(&self.path), Ok)?;
+        let snapshot = reader.transaction()?;
+        let mut ranked = Vec::from_iter(scores(&snapshot, org.unwrap_or(SHARED), query)?);
+        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let mut seen = HashSet::new();
+        let best = ranked
+            .into_iter()
+            .filter(|(id, _)| seen.insert(id.document()));
+        let hits = best.take(limit).map(|(id, score)| {
+            let mut find = snapshot.prepare_cached(
+                "SELECT name, text FROM documents, passages WHERE documents.id = ?1 AND passages.id = ?2",
+            )?;
+            find.query_row([id.document(), id.0], |row| {
+                Ok(Hit {
+                    source: row.get(0)?,
+                    passage: row.get(1)?,
+                    score,
+                })
+            })
         });
-        Ok(hits.collect())
+        let hits = hits.collect();
+        drop(snapshot);
+        self.idle_readers.lock().push(reader);
+        hits
     }
+}
 
-    fn any_word_of(&self, query: &str) -> tantivy::Result<BooleanQuery> {
-        let mut analyzer = self.searcher.index().tokenizer_for_field(self.words)?;
-        let query = spaced(query);
-        let mut tokens = analyzer.token_stream(&query);
-        let mut terms = BTreeSet::new();
-        while terms.len() < MAX_QUERY_WORDS && tokens.advance() {
-            terms.insert(Term::from_field_text(self.words, &tokens.token().text));
+fn open_writer(path: &Path) -> Result<Connection> {
+    let mut writer = Connection::open(path)?;
+    writer.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+         PRAGMA journal_size_limit = 4194304;",
+    )?;
+    let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let format: i64 = change.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format != FORMAT {
+        // This fails on the tables of another format.
+        change.execute_batch(SCHEMA)?;
+        change.pragma_update(None, "user_version", FORMAT)?;
+    }
+    change.commit()?;
+    Ok(writer)
+}
+
+fn put_document(change: &Connection, collection: i64, name: &str, text: &str) -> Result<()> {
+    let hash = digest::digest(&digest::SHA256, text.as_bytes());
+    let stored = change
+        .prepare_cached("SELECT id, hash = ?3 FROM documents WHERE collection = ?1 AND name = ?2")?
+        .query_row(params![collection, name, hash.as_ref()], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        });
+    match stored.optional()? {
+        Some((_, true)) => return Ok(()),
+        Some((changed, false)) => remove_document(change, changed)?,
+        None => {}
+    }
+    let document: i64 = change
+        .prepare_cached("SELECT COALESCE(MAX(id), 0) + 1 FROM documents")?
+        .query_row([], |row| row.get(0))?;
+    let title = terms(name.rsplit_once('.').map_or(name, |(stem, _)| stem));
+    let mut add_text = change.prepare_cached("INSERT INTO passages VALUES (?1, ?2)")?;
+    let mut add_terms =
+        change.prepare_cached("INSERT INTO postings (rowid, terms) VALUES (?1, ?2)")?;
+    let (mut count, mut total_length) = (0, 0);
+    let prefix = format!(" {}", term_prefix(collection));
+    for (_, passage) in passages(text) {
+        let body = terms(passage);
+        let length = title.len() + body.len();
+        let all = title.iter().chain(&body);
+        let prefixed: String = all.flat_map(|term| [prefix.as_str(), term]).collect();
+        let id = PassageId::new(document, count, length);
+        add_text.execute(params![id.0, passage])?;
+        add_terms.execute(params![id.0, prefixed])?;
+        count += 1;
+        total_length += length as i64;
+    }
+    let mut add = change.prepare_cached("INSERT INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+    add.execute(params![
+        document,
+        collection,
+        name,
+        hash.as_ref(),
+        count,
+        total_length
+    ])?;
+    Ok(())
+}
+
+fn remove_document(change: &Connection, document: i64) -> Result<()> {
+    let ids = [document, document + 1].map(|document| PassageId::new(document, 0, 0).0);
+    change.execute("DELETE FROM postings WHERE rowid >= ?1 AND rowid < ?2", ids)?;
+    change.execute("DELETE FROM passages WHERE id >= ?1 AND id < ?2", ids)?;
+    change.execute("DELETE FROM documents WHERE id = ?1", [document])?;
+    Ok(())
+}
+
+fn term_prefix(collection: i64) -> String {
+    format!("{collection}x")
+}
+
+/// The BM25 score of each passage that has any term of the query.
+fn scores(snapshot: &Connection, org: &str, query: &str) -> Result<HashMap<PassageId, f32>> {
+    let collections: Vec<(i64, f32, f32)> = snapshot
+        .prepare_cached("SELECT id, passages, terms FROM collections WHERE org IN (?1, ?2)")?
+        .query_map([SHARED, org], |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+        })?
+        .collect::<Result<_>>()?;
+    let passages: f32 = collections.iter().map(|collection| collection.1).sum();
+    let total_length: f32 = collections.iter().map(|collection| collection.2).sum();
+    let mut find = snapshot.prepare_cached("SELECT doc FROM occurrences WHERE term = ?1")?;
+    let (mut scores, mut seen) = (HashMap::new(), HashSet::new());
+    let distinct = terms(query)
+        .into_iter()
+        .filter(|term| seen.insert(term.clone()));
+    for term in distinct.take(MAX_QUERY_TERMS) {
+        // A passage comes once for each time that it has the term, and those rows are neighbours.
+        let mut occurrences = Vec::new();
+        for (collection, ..) in &collections {
+            for id in find.query_map([term_prefix(*collection) + &term], |row| row.get(0))? {
+                occurrences.push(PassageId(id?));
+            }
         }
-        Ok(BooleanQuery::new_multiterms_query(
-            terms.into_iter().collect(),
-        ))
-    }
-}
-
-fn schema() -> (Schema, Field) {
-    let indexing = TextFieldIndexing::default()
-        .set_tokenizer(ANALYZER)
-        .set_index_option(IndexRecordOption::WithFreqs);
-    let mut schema = Schema::builder();
-    let words = schema.add_text_field(
-        "words",
-        TextOptions::default().set_indexing_options(indexing),
-    );
-    (schema.build(), words)
-}
-
-fn tokenizers() -> TokenizerManager {
-    let filler = FILLER.split_whitespace().map(str::to_owned);
-    let analyzer = TextAnalyzer::builder(SimpleTokenizer::default())
-        .filter(RemoveLongFilter::limit(60))
-        .filter(LowerCaser)
-        .filter(AsciiFoldingFilter)
-        .filter(StopWordFilter::remove(filler))
-        .filter(Stemmer::new(Language::English));
-    let tokenizers = TokenizerManager::default();
-    tokenizers.register(ANALYZER, analyzer.build());
-    tokenizers
-}
-
-/// In a script without spaces, each character counts as a word.
-fn spaced(text: &str) -> String {
-    let mut spaced = String::with_capacity(text.len());
-    for c in text.chars() {
-        match is_unspaced(c) {
-            true => spaced.extend([' ', c, ' ']),
-            false => spaced.push(c),
+        let by_passage = || occurrences.chunk_by(PartialEq::eq);
+        let found = by_passage().count() as f32;
+        let rarity = ((passages - found + 0.5) / (found + 0.5)).ln_1p();
+        for repeats in by_passage() {
+            let (id, count) = (repeats[0], repeats.len() as f32);
+            let saturation = K1 * (1.0 - B + B * id.length() * passages / total_length);
+            *scores.entry(id).or_default() += rarity * count * (K1 + 1.0) / (count + saturation);
         }
     }
-    spaced
+    Ok(scores)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn put(index: &Index, org: Option<&str>, name: &str, text: &str) {
+        index.put(org, &[(name.into(), text.into())]).unwrap();
+    }
+
+    fn found(index: &Index, org: Option<&str>, query: &str) -> Vec<(String, f32)> {
+        let hits = index.search(org, query, 9).unwrap().into_iter();
+        hits.map(|hit| (hit.passage, hit.score)).collect()
+    }
+
+    fn texts(index: &Index, org: Option<&str>, query: &str) -> Vec<String> {
+        let hits = found(index, org, query).into_iter();
+        hits.map(|(passage, _)| passage).collect()
+    }
+
+    #[test]
+    fn a_rare_word_outweighs_a_common_one_even_among_two_documents() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(&folder.path().join("index")).unwrap();
+        put(&index, None, "1.md", "parcel parcel parcel");
+        put(&index, None, "2.md", "parcel damaged wet torn");
+        assert_eq!(
+            texts(&index, None, "damaged parcels")[0],
+            "parcel damaged wet torn"
+        );
+        assert_eq!(texts(&index, None, "parcels")[0], "parcel parcel parcel");
+    }
+
+    #[test]
+    fn another_organization_changes_neither_the_hits_nor_their_scores() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(&folder.path().join("index")).unwrap();
+        put(&index, None, "all.md", "refunds take a week or two");
+        put(&index, Some("acme"), "own.md", "acme refunds");
+        let before = found(&index, Some("acme"), "refund");
+        put(&index, Some("other"), "own.md", "secret refunds");
+        assert_eq!(before.len(), 2);
+        assert_eq!(found(&index, Some("acme"), "refund"), before);
+        assert_eq!(
+            texts(&index, None, "secret acme refund"),
+            ["refunds take a week or two"]
+        );
+    }
+
+    #[test]
+    fn replaced_and_removed_documents_leave_no_trace_and_the_rest_outlasts_a_restart() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("index");
+        std::fs::write(&path, "not a database, but long enough to have a header").unwrap();
+        let index = Index::open(&path).unwrap();
+        put(&index, None, "kept.md", "kiwi");
+        let alone = found(&index, None, "kiwi");
+        put(&index, None, "edited.md", "kiwi mango");
+        put(&index, None, "edited.md", "kiwi lemon");
+        assert_eq!(texts(&index, None, "mango"), [""; 0]);
+        assert_eq!(texts(&index, None, "lemon"), ["kiwi lemon"]);
+        index.retain(None, &["kept.md".to_owned()].into()).unwrap();
+        drop(index);
+        assert_eq!(
+            found(&Index::open(&path).unwrap(), None, "kiwi lemon"),
+            alone
+        );
+    }
 }

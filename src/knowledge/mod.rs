@@ -1,96 +1,114 @@
 //! The documents of `--knowledge-dir`, cut into passages and ranked by BM25.
 
 mod index;
+mod terms;
 
+use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use tokio::sync::{OnceCell, mpsc};
+pub use index::Hit;
+use index::Index;
+use tokio::sync::{OnceCell, Semaphore};
 
 use crate::domain::{Citation, shorten};
 use crate::workspace::Files;
-use index::Passages;
 
+const INDEX_FILE: &str = "knowledge.db";
 const SNIPPET_CHARS: usize = 280;
+/// Each search holds a thread and a connection.
+const SEARCHES_AT_ONCE: usize = 4;
+/// Documents are indexed together until they have this much text.
+const BATCH_BYTES: usize = 1 << 20;
 
 pub struct Knowledge {
     folder: PathBuf,
     files: Arc<Files>,
-    index: OnceCell<Option<Arc<Passages>>>,
-}
-
-pub struct Hit {
-    /// The document's path within the folder.
-    source: Arc<str>,
-    passage: String,
-    score: f32,
+    /// Set once the index matches the folder. After a failure the next search tries again.
+    index: OnceCell<Arc<Index>>,
+    search_permits: Semaphore,
 }
 
 impl Knowledge {
-    /// Builds the index in the background, so the server starts at once and only searches wait.
+    /// Updates the index in the background, so the server starts at once and only searches wait.
     pub fn start(folder: PathBuf, files: Arc<Files>) -> Arc<Self> {
         let knowledge = Arc::new(Self {
             folder,
             files,
             index: OnceCell::new(),
+            search_permits: Semaphore::new(SEARCHES_AT_ONCE),
         });
-        let building = knowledge.clone();
-        tokio::spawn(async move { building.index().await.is_some() });
+        let indexing = knowledge.clone();
+        tokio::spawn(async move {
+            if let Err(error) = indexing.index().await {
+                tracing::error!(%error, "could not index --knowledge-dir");
+            }
+        });
         knowledge
     }
 
     /// The best passage of each of the best documents.
     pub async fn search(&self, query: &str, limit: usize) -> Vec<Hit> {
-        let Some(index) = self.index().await.cloned() else {
-            return Vec::new();
-        };
-        let query = query.to_owned();
         let searched = async {
-            tokio::task::spawn_blocking(move || index.search(&query, limit))
-                .await
-                .map_err(std::io::Error::from)?
+            let (index, query) = (self.index().await?.clone(), query.to_owned());
+            let _permit = self.search_permits.acquire().await;
+            blocking(move || index.search(None, &query, limit)).await
         };
         let hits = searched.await;
         let hits = hits.inspect_err(|error| tracing::error!(%error, "the knowledge search failed"));
         hits.unwrap_or_default()
     }
 
-    async fn index(&self) -> Option<&Arc<Passages>> {
-        let index = self.index.get_or_init(async || {
-            let built = self.build().await;
-            let built = built
-                .inspect_err(|error| tracing::error!(%error, "could not index --knowledge-dir"));
-            built.ok().map(Arc::new)
-        });
-        index.await.as_ref()
+    async fn index(&self) -> io::Result<&Arc<Index>> {
+        self.index.get_or_try_init(|| self.index_folder()).await
     }
 
-    async fn build(&self) -> tantivy::Result<Passages> {
+    async fn index_folder(&self) -> io::Result<Arc<Index>> {
+        // Beside the cache and not in it, where it could be evicted.
+        let file = self.files.cache_dir.with_file_name(INDEX_FILE);
         let folder = self.folder.clone();
-        let paths = tokio::task::spawn_blocking(move || documents_in(&folder));
-        let paths = paths.await.map_err(std::io::Error::from)?;
-        let (texts, received) = mpsc::channel(16);
-        let indexing = tokio::task::spawn_blocking(move || Passages::build(received));
+        let opening = move || Ok((Arc::new(Index::open(&file)?), documents_in(&folder)));
+        let (index, paths) = blocking(opening).await?;
         let extract =
             |path: PathBuf| async move { (self.files.documents.extract_text(&path).await, path) };
         let mut extracted = futures_util::stream::iter(paths).map(extract).buffered(4);
-        let mut documents = 0;
+        let (mut names, mut batch, mut batch_bytes) = (HashSet::new(), Vec::new(), 0);
         while let Some((text, path)) = extracted.next().await {
-            let source = path
-                .strip_prefix(&self.folder)
-                .unwrap_or(&path)
-                .display()
-                .to_string();
+            let name = path.strip_prefix(&self.folder).unwrap_or(&path);
+            let name = name.display().to_string();
             match text {
-                Ok(text) => documents += usize::from(texts.send((source, text)).await.is_ok()),
-                Err(error) => tracing::warn!(source, %error, "left out of the knowledge base"),
+                Ok(text) => {
+                    batch_bytes += text.len();
+                    names.insert(name.clone());
+                    batch.push((name, text));
+                }
+                Err(error) => {
+                    tracing::warn!(source = name, %error, "left out of the knowledge base")
+                }
+            }
+            if batch_bytes >= BATCH_BYTES {
+                let (index, batch) = (index.clone(), std::mem::take(&mut batch));
+                blocking(move || index.put(None, &batch)).await?;
+                batch_bytes = 0;
             }
         }
-        drop(texts);
-        let index = indexing.await.map_err(std::io::Error::from)?;
-        index.inspect(|_| tracing::info!(documents, "indexed the knowledge base"))
+        blocking(move || {
+            index.put(None, &batch)?;
+            index.retain(None, &names)?;
+            tracing::info!(documents = names.len(), "indexed the knowledge base");
+            Ok(index)
+        })
+        .await
     }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await?;
+    outcome.map_err(io::Error::other)
 }
 
 fn documents_in(folder: &Path) -> Vec<PathBuf> {
@@ -113,8 +131,8 @@ fn documents_in(folder: &Path) -> Vec<PathBuf> {
 impl Hit {
     pub fn citation(&self) -> Citation {
         Citation {
-            id: self.source.to_string(),
-            title: self.source.to_string(),
+            id: self.source.clone(),
+            title: self.source.clone(),
             url: None,
             snippet: shorten(&self.passage, SNIPPET_CHARS, "…").into_owned(),
             score: self.score,

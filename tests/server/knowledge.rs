@@ -109,3 +109,26 @@ async fn an_agent_without_the_tool_sees_no_documents() {
     assert!(cited(&server.client().await.ask("returns").await).is_empty());
     assert_eq!(server.model().last_texts(), ["returns"]);
 }
+
+#[tokio::test]
+async fn edits_and_removals_show_after_a_restart() {
+    let mut server = library([says("One."), says("Two.")]).await.start().await;
+    let question = "returns and parcels";
+    assert_eq!(cited(&server.client().await.ask(question).await).len(), 2);
+    std::fs::remove_file(
+        server
+            .setup
+            .folder
+            .path()
+            .join("library/help/shipping.html"),
+    )
+    .unwrap();
+    server.setup = server
+        .setup
+        .clone()
+        .file("library/returns.md", "Within 60 days.");
+    server.restart().await;
+    let turn = server.client().await.ask(question).await;
+    assert_eq!(cited(&turn), ["returns.md"]);
+    assert_eq!(turn.result()["citations"][0]["snippet"], "Within 60 days.");
+}

@@ -265,3 +265,15 @@ async fn traces_are_off_unless_asked_for_in_a_protocol_that_we_speak() {
     two_turns(&mut server.client().await).await;
     assert!(!tool.request(0).await.headers.contains_key("traceparent"));
 }
+
+#[tokio::test]
+async fn an_export_that_fails_is_logged() {
+    let collector = Host::start(async |_| axum::http::StatusCode::UNAUTHORIZED).await;
+    let setup = Setup::demo().env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
+    let server = setup.env("OTEL_BSP_SCHEDULE_DELAY", "10").start().await;
+    server.client().await.ask("hello").await.result();
+    eventually("the log line", async || {
+        server.setup.log().contains("ExportError")
+    })
+    .await;
+}

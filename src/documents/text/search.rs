@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use frostem::{Algorithm, Stemmer};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
-use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 use unicode_normalization::UnicodeNormalization;
 
 use super::passages::passages;
@@ -169,9 +169,7 @@ pub fn is_unspaced(c: char) -> bool {
 
 /// Only the query is stemmed, and a stem finds the words that begin with it.
 fn terms(query: &str) -> Vec<Term> {
-    let mut stemmer = TextAnalyzer::builder(RawTokenizer::default())
-        .filter(Stemmer::new(Language::English))
-        .build();
+    let stemmer = Stemmer::new(Algorithm::English);
     let term = |text: &str, starts_word, ends_word| Term {
         finder: Finder::new(text).into_owned(),
         starts_word,
@@ -186,14 +184,9 @@ fn terms(query: &str) -> Vec<Term> {
             let pairs = run.windows(run.len().min(2)).map(String::from_iter);
             terms.extend(pairs.map(|pair| term(&pair, false, false)));
         } else if run.len() > 2 && run.iter().all(|c| c.is_alphabetic()) {
-            let stem = stemmer
-                .token_stream(&word)
-                .next()
-                .map(|token| token.text.clone());
+            let stem = stemmer.stem(&word);
             // "Company" and "companies" both become "compani".
-            let stem = stem
-                .as_deref()
-                .map(|stem| stem.strip_suffix('i').unwrap_or(stem));
+            let stem = Some(stem.strip_suffix('i').unwrap_or(&stem));
             let stem = stem.filter(|stem| stem.len() > 2 && word.starts_with(stem));
             terms.push(term(stem.unwrap_or(&word), true, false));
         } else if run[0].is_alphanumeric() {
