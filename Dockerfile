@@ -1,6 +1,6 @@
 # The runtime image needs glibc, no older than the build image's, and CA certificates.
-ARG BUILD_IMAGE=rust:1.95-slim-bookworm
-ARG RUNTIME_IMAGE=gcr.io/distroless/base-nossl-debian12
+ARG BUILD_IMAGE=rust:1.95-slim-trixie
+ARG RUNTIME_IMAGE=gcr.io/distroless/base-nossl-debian13
 
 FROM ${BUILD_IMAGE} AS build
 RUN apt-get update \
@@ -17,6 +17,8 @@ RUN cargo build --profile dist --locked --bin turnwire \
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out /
 COPY --from=build --chown=65532:65532 /empty /data
+# A volume that is mounted here, for replicas to share or for backups, takes this owner.
+COPY --from=build --chown=65532:65532 /empty /shared
 # Launchers of MCP servers, such as uvx, keep a cache under HOME.
 ENV TURNWIRE_LISTEN=0.0.0.0:8787 TURNWIRE_DATA_DIR=/data HOME=/tmp
 USER 65532:65532

@@ -11,7 +11,7 @@ jobs:
   version:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: The tag is the version in Cargo.toml
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
 
@@ -20,9 +20,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # An older Ubuntu, so that the binary runs on glibc 2.35 and later.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
@@ -30,9 +29,16 @@ jobs:
       RUSTUP_TOOLCHAIN: "1.95.0"
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --profile dist --locked --bin turnwire
+      - name: Build in an older Ubuntu, so that the binary runs on glibc 2.35 and later
+        if: runner.os == 'Linux'
+        run: |
+          docker run --rm -v "$PWD:/src" -v "$(rustc --print sysroot):/rust:ro" -w /src ubuntu:22.04 sh -ec '
+            apt-get update -qq && apt-get install -qq --no-install-recommends build-essential ca-certificates
+            PATH="/rust/bin:$PATH" cargo build --profile dist --locked --bin turnwire'
+      - if: runner.os != 'Linux'
+        run: cargo build --profile dist --locked --bin turnwire
       - name: A document worker parses a file
         run: |
           printf '<html><body><p>Tea &amp; biscuits</p></body></html>' >"$RUNNER_TEMP/menu.html"
@@ -42,7 +48,7 @@ jobs:
           kill $!
           grep -F 'Tea & biscuits' "$RUNNER_TEMP/report.md"
       - run: tar -czf "turnwire-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE -C target/dist turnwire
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: turnwire-*.tar.gz
@@ -60,7 +66,7 @@ jobs:
       contents: read
       packages: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: docker build --tag turnwire --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
       - name: The image is under 60 MB
         run: test "$(docker export "$(docker create turnwire)" | tar -xO | wc -c)" -lt 60000000
@@ -94,7 +100,7 @@ jobs:
           image=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: sha256sum turnwire-*.tar.gz >SHA256SUMS

@@ -1,4 +1,4 @@
-# Two replicas behind nginx, with Postgres, Valkey and S3. See docs/deployment.md.
+# Two replicas behind nginx, with Postgres, Valkey and a shared volume for files. See docs/deployment.md.
 name: turnwire
 
 services:
@@ -33,12 +33,7 @@ services:
     environment:
       TURNWIRE_DATABASE_URL: postgres://turnwire:${POSTGRES_PASSWORD:-turnwire}@postgres/turnwire
       TURNWIRE_REDIS_URL: redis://valkey
-      TURNWIRE_BLOB_URL: s3://turnwire/files
-      AWS_ENDPOINT: http://s3:8333
-      AWS_ALLOW_HTTP: "true"
-      AWS_REGION: us-east-1
-      AWS_ACCESS_KEY_ID: turnwire
-      AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:-turnwire}
+      TURNWIRE_BLOB_URL: ${TURNWIRE_BLOB_URL:-file:///shared/files}
       # Docker picks the network's range. nginx overwrites X-Forwarded-For, so no client can forge it.
       TURNWIRE_TRUSTED_PROXY: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     read_only: true
@@ -47,12 +42,12 @@ services:
     security_opt: ["no-new-privileges:true"]
     volumes:
       - ./config:/config:ro
+      - files:/shared
     networks: [default, storage]
     stop_grace_period: 15s
     depends_on:
       postgres: { condition: service_healthy }
       valkey: { condition: service_healthy }
-      bucket: { condition: service_completed_successfully }
     restart: unless-stopped
 
   postgres:
@@ -81,33 +76,11 @@ services:
       retries: 20
     restart: unless-stopped
 
-  s3:
-    image: ${S3_IMAGE:-chrislusf/seaweedfs:4.18}
-    command: [mini, -dir=/data, -ip=s3, -admin.ui=false, -webdav=false, -master.telemetry=false]
-    environment:
-      AWS_ACCESS_KEY_ID: turnwire
-      AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:-turnwire}
-    volumes:
-      - s3:/data
-    networks: [storage]
-    healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
-      interval: 3s
-      retries: 20
-    restart: unless-stopped
-
-  bucket:
-    image: ${S3_IMAGE:-chrislusf/seaweedfs:4.18}
-    entrypoint: [sh, -c, "echo s3.bucket.create -name turnwire | weed shell -master=s3:9333"]
-    networks: [storage]
-    depends_on:
-      s3: { condition: service_healthy }
-
 networks:
-  # Nothing here is published or routed, so the default passwords open nothing from outside.
+  # Nothing here is published or routed, so the default password opens nothing from outside.
   storage:
     internal: true
 
 volumes:
   postgres:
-  s3:
+  files:
