@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{
-    AsyncConnectionConfig, Client, IntoConnectionInfo, Pipeline, ProtocolVersion, PushInfo,
-    PushKind, RedisError, RedisResult, Value,
+    AsyncConnectionConfig, Client, ErrorKind, IntoConnectionInfo, Pipeline, ProtocolVersion,
+    PushInfo, PushKind, RedisError, RedisResult, ServerErrorKind, Value,
 };
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -19,7 +19,7 @@ const QUEUE: usize = 1 << 16;
 /// `try_join_all` polls up to this many futures in order, which is the order that they are sent in.
 const BATCH: usize = 30;
 const ANSWER_TIME: Duration = Duration::from_secs(2);
-const IDLE_PING: Duration = Duration::from_secs(2);
+const BETWEEN_PROBES: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub enum Delivery {
@@ -95,9 +95,9 @@ impl Link {
         mut waiting: mpsc::Receiver<Job>,
     ) {
         loop {
-            let Err(error) = async { serve(connection?, &mut waiting).await }.await;
+            let Err(error) = async { serve(connection?, &self.inbox, &mut waiting).await }.await;
             self.up.store(false, Ordering::Relaxed);
-            tracing::warn!(%error, "--redis-url does not answer; turns on other replicas show late until it does");
+            tracing::warn!(%error, "--redis-url is away or read-only; turns on other replicas show late until it is back");
             connection = loop {
                 while waiting.try_recv().is_ok() {}
                 tokio::time::sleep(RETRY_PAUSE).await;
@@ -135,6 +135,7 @@ impl Link {
             .client
             .get_multiplexed_async_connection_with_config(&config)
             .await?;
+        probe(&mut redis, &self.inbox).await?;
         redis.subscribe(&self.inbox).await?;
         Ok(Connection { redis, broke })
     }
@@ -142,21 +143,24 @@ impl Link {
 
 async fn serve(
     Connection { mut redis, broke }: Connection,
+    inbox: &str,
     waiting: &mut mpsc::Receiver<Job>,
 ) -> RedisResult<std::convert::Infallible> {
     let mut batch = Vec::new();
+    let mut probes = tokio::time::interval(BETWEEN_PROBES);
+    probes.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             _ = waiting.recv_many(&mut batch, BATCH) => {}
             () = broke.notified() => return Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into()),
-            () = tokio::time::sleep(IDLE_PING) => redis::cmd("PING").exec_async(&mut redis).await?,
+            _ = probes.tick() => probe(&mut redis, inbox).await?,
         }
         let each = batch.drain(..).map(|Job { commands, done }| {
             let mut redis = redis.clone();
             async move {
                 match commands.query_async(&mut redis).await {
                     Ok(reply) => drop(done.send(reply)),
-                    Err(error) if error.is_io_error() => return Err(error),
+                    Err(error) if is_absence(&error) => return Err(error),
                     // A Redis that is out of memory still carries signals.
                     Err(error) => tracing::debug!(%error, "Redis refused a command"),
                 }
@@ -167,7 +171,20 @@ async fn serve(
     }
 }
 
-/// Whether Redis is merely not there, as opposed to there and unwilling.
+/// A write that changes nothing. A demoted Redis keeps its connections open, and still answers
+/// `PING` and `PUBLISH`, though what is published there no longer reaches the other replicas.
+async fn probe(redis: &mut MultiplexedConnection, unused_key: &str) -> RedisResult<()> {
+    match redis::cmd("DEL").arg(unused_key).exec_async(redis).await {
+        Err(error) if is_absence(&error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Whether no primary is there for now, as opposed to one that is there and refuses us.
 fn is_absence(error: &RedisError) -> bool {
-    error.is_io_error() && !error.to_string().contains("certificate")
+    use ServerErrorKind::{BusyLoading, MasterDown, ReadOnly};
+    matches!(
+        error.kind(),
+        ErrorKind::Server(ReadOnly | MasterDown | BusyLoading)
+    ) || error.is_io_error() && !error.to_string().contains("certificate")
 }
