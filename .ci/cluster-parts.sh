@@ -7,11 +7,14 @@ start_cluster_parts() {
     need redis-server redis-server
     PATH=$PATH:/usr/sbin
     need nginx nginx
+    need pgbouncer pgbouncer
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
     postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
     # Postgres refuses to run as root.
     as_postgres=(env --chdir /)
     ((EUID != 0)) || as_postgres+=(runuser -u postgres --)
+    # For the tests that start a Postgres or a PgBouncer of their own.
+    export TEST_POSTGRES_BIN=$postgres_bin TEST_AS_POSTGRES="${as_postgres[*]}"
     make_certificates
     start_postgres shared TEST_POSTGRES -c fsync=off
     # The fault run restarts this one, which the other tests could not bear.

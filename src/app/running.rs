@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::blobs::Blobs;
 use crate::server::Service;
 use crate::telemetry::Traces;
 use crate::tools::McpServers;
@@ -20,6 +21,7 @@ pub struct Server {
     pub(super) address: SocketAddr,
     pub(super) service: Arc<Service>,
     pub(super) runners: Arc<Runners>,
+    pub(super) blobs: Blobs,
     pub(super) mcp: Arc<McpServers>,
     pub(super) traces: Arc<Traces>,
     pub(super) tasks: TaskTracker,
@@ -34,12 +36,14 @@ impl Server {
         self.address
     }
 
-    /// Gives running turns their grace period, leaves the rest ready to go on, and closes sockets.
+    /// Gives running turns and uploads their grace period, leaves the rest ready to go on, and closes sockets.
     pub async fn shut_down(self) {
-        self.runners.shut_down(self.grace).await;
+        let uploads = tokio::time::timeout(self.grace, self.blobs.uploads_ended());
+        let _ = tokio::join!(self.runners.shut_down(self.grace), uploads);
         self.closing.cancel();
         self.tasks.close();
-        let _ = tokio::time::timeout(CLOSE_TIME, self.tasks.wait()).await;
+        let closed = async { tokio::join!(self.tasks.wait(), self.blobs.uploads_ended()) };
+        let _ = tokio::time::timeout(CLOSE_TIME, closed).await;
         self.mcp.shut_down().await;
         // Sending the last spans and closing the database both block.
         let closed = tokio::task::spawn_blocking(move || {

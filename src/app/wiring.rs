@@ -50,13 +50,14 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         .map_err(|e| ConfigError::new("--config", e))??;
     let (settings, limits) = (&config.settings, &config.settings.limits);
     let http = Arc::new(HttpClient::default());
-    let auth = Auth::new(&config, http.clone())?;
+    let auth = Auth::start(&config, http.clone()).await?;
     let store = open_store(settings).await?;
     let listen_failed = |error| ConfigError::new(format!("--listen {}", settings.listen), error);
     let listener = server::bind(settings.listen, limits).map_err(listen_failed)?;
     let address = listener.local_addr().map_err(listen_failed)?;
 
     let files = Arc::new(open_files(&app, settings, &store, address).await?);
+    let blobs = files.blobs.clone();
     let knowledge = settings.knowledge_dir.clone();
     let knowledge = knowledge.map(|folder| Knowledge::start(folder, files.clone()));
     let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &http)?);
@@ -145,6 +146,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let service = Service::new(&config, parts);
     tasks.spawn(server::serve(listener, service.clone(), Page::new(&config)));
     Ok(Server {
+        blobs,
         address,
         service,
         runners,
@@ -203,7 +205,7 @@ fn load(settings: Settings) -> Result<Config, ConfigError> {
 
 async fn open_store(settings: &Settings) -> Result<Store, ConfigError> {
     if let Some(url) = &settings.database_url {
-        let shared = Store::postgres(&url.0).await;
+        let shared = Store::postgres(&url.0, settings.database_connections.into()).await;
         return shared.map_err(|error| ConfigError::new("--database-url", error));
     }
     let embedded = Store::embedded(&settings.data_dir).await;

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
-use super::AuthError;
-use super::token::invalid;
+use super::identity::{AuthError, invalid};
+use crate::config::ConfigError;
 use crate::http_client::{self, HttpClient};
 
 /// After this, a key that the issuer has withdrawn stops working.
@@ -34,6 +34,15 @@ struct Keys {
     by_id: Vec<(Option<String>, Arc<DecodingKey>)>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum FetchError {
+    /// The URL answers, but not with keys.
+    #[error("{0}")]
+    WrongUrl(String),
+    #[error("{0}")]
+    IssuerAway(String),
+}
+
 impl KeySet {
     pub fn new(url: Url, http: Arc<HttpClient>) -> Arc<Self> {
         Arc::new(Self {
@@ -42,6 +51,31 @@ impl KeySet {
             known: RwLock::default(),
             last_attempt: Arc::default(),
         })
+    }
+
+    pub async fn first_fetch(&self) -> Result<(), ConfigError> {
+        match self.fetch().await {
+            Ok(keys) if keys.by_id.is_empty() => {
+                let problem = "it has no signing key; if tokens are signed with a secret, set TURNWIRE_JWT_SECRET instead";
+                return Err(ConfigError::new("--jwks-url", problem));
+            }
+            Ok(keys) => *self.known.write() = Some(keys),
+            Err(FetchError::WrongUrl(problem)) => {
+                return Err(ConfigError::new("--jwks-url", problem));
+            }
+            Err(cause) => {
+                tracing::warn!(%cause, "could not fetch --jwks-url; /ready fails until it answers")
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries a fetch if none has ever worked.
+    pub async fn has_loaded(self: &Arc<Self>) -> bool {
+        if self.known.read().is_none() {
+            let _ = self.find(None).await;
+        }
+        self.known.read().is_some()
     }
 
     pub async fn find(self: &Arc<Self>, id: Option<&str>) -> Result<Arc<DecodingKey>, AuthError> {
@@ -66,7 +100,7 @@ impl KeySet {
             let known = self.known.read();
             match known.as_ref().filter(|keys| keys.fetched.elapsed() < FRESH) {
                 Some(_) => invalid("--jwks-url gave no key with its `kid`"),
-                None => invalid("--jwks-url could not be fetched, so it cannot be checked"),
+                None => AuthError::KeysUnavailable,
             }
         })
     }
@@ -77,7 +111,7 @@ impl KeySet {
         }
         match self.fetch().await {
             Ok(keys) => *self.known.write() = Some(keys),
-            Err(cause) => tracing::warn!(cause, "could not fetch --jwks-url"),
+            Err(cause) => tracing::warn!(%cause, "could not fetch --jwks-url"),
         }
         *last_attempt = Some(Instant::now());
     }
@@ -91,20 +125,30 @@ impl KeySet {
         Some(key.clone())
     }
 
-    async fn fetch(&self) -> Result<Keys, String> {
+    async fn fetch(&self) -> Result<Keys, FetchError> {
         #[derive(Deserialize)]
         struct Published {
             // One key of a kind that we do not know must not spoil the rest.
             keys: Vec<serde_json::Value>,
         }
-        let client = self.http.get().await.map_err(|error| error.to_string())?;
-        let download = async {
-            let request = client.get(self.url.clone()).timeout(FETCH_TIME);
-            let response = request.send().await?.error_for_status()?;
-            response.json::<Published>().await
-        };
-        let published = download.await.map_err(http_client::cause)?.keys;
+        let away = |error| FetchError::IssuerAway(http_client::cause(error));
+        let client = self.http.get().await;
+        let client = client.map_err(|error| FetchError::IssuerAway(error.to_string()))?;
+        let request = client.get(self.url.clone()).timeout(FETCH_TIME);
+        let response = request.send().await.map_err(away)?;
+        let answer = format!("it answers {}", response.status());
+        match response.status().as_u16() {
+            200..300 => {}
+            408 | 429 | 500.. => return Err(FetchError::IssuerAway(answer)),
+            _ => return Err(FetchError::WrongUrl(answer)),
+        }
+        let body = response.bytes().await.map_err(away)?;
+        let published: Published = serde_json::from_slice(&body).map_err(|_| {
+            let problem = "it is not a key set; give the `jwks_uri` that the issuer's /.well-known/openid-configuration names";
+            FetchError::WrongUrl(problem.to_owned())
+        })?;
         let by_id = published
+            .keys
             .into_iter()
             .filter_map(|key| serde_json::from_value::<Jwk>(key).ok())
             .filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption))

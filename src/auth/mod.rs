@@ -1,5 +1,6 @@
 //! Who a caller is. Every doubt ends in a refusal, never in a lesser identity.
 
+mod identity;
 mod jwks;
 mod signer;
 mod token;
@@ -7,6 +8,7 @@ mod token;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub use identity::{AuthError, Identity};
 pub use signer::Signer;
 pub use token::{TokenRequest, mint};
 use uuid::Uuid;
@@ -15,35 +17,33 @@ use crate::config::{Config, ConfigError};
 use crate::domain::Caller;
 use crate::http_client::HttpClient;
 
-#[derive(Debug, thiserror::Error)]
-pub enum AuthError {
-    #[error("A token is needed: send it as `Authorization: Bearer` or as `?token=`.")]
-    Missing,
-    #[error("The token was refused: {0}.")]
-    Invalid(String),
-}
-
-#[derive(Debug, Clone)]
-pub struct Identity {
-    pub caller: Caller,
-    /// Epoch milliseconds.
-    pub expires_at: Option<i64>,
-}
-
 pub struct Auth {
     verifier: Option<token::Verifier>,
     allow_anonymous: bool,
 }
 
 impl Auth {
-    pub fn new(config: &Config, http: Arc<HttpClient>) -> Result<Self, ConfigError> {
-        let verifier = config.checks_tokens();
+    /// Fails for a `--jwks-url` that is wrong, but not for an issuer that is away.
+    pub async fn start(config: &Config, http: Arc<HttpClient>) -> Result<Self, ConfigError> {
+        let verifier = config
+            .checks_tokens()
+            .then(|| token::Verifier::new(config, http));
+        let verifier = verifier.transpose()?;
+        if let Some(keys) = verifier.as_ref().and_then(token::Verifier::key_set) {
+            keys.first_fetch().await?;
+        }
         Ok(Self {
-            verifier: verifier
-                .then(|| token::Verifier::new(config, http))
-                .transpose()?,
+            verifier,
             allow_anonymous: config.settings.allow_anonymous,
         })
+    }
+
+    /// False until `--jwks-url` has given keys once.
+    pub async fn is_ready(&self) -> bool {
+        match self.verifier.as_ref().and_then(token::Verifier::key_set) {
+            Some(keys) => keys.has_loaded().await,
+            None => true,
+        }
     }
 
     pub async fn identify(

@@ -8,8 +8,8 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::identity::{AuthError, Identity, invalid};
 use super::jwks::KeySet;
-use super::{AuthError, Identity};
 use crate::config::{Config, ConfigError, Secret};
 use crate::domain::{Caller, User, now_ms};
 use crate::http_client::HttpClient;
@@ -18,6 +18,7 @@ pub(super) struct Verifier {
     secret: Option<DecodingKey>,
     keys: Option<Arc<KeySet>>,
     rules: Validation,
+    audience: Option<String>,
 }
 
 /// Issuers disagree on the types of the optional claims, so those are read leniently.
@@ -25,6 +26,19 @@ pub(super) struct Verifier {
 struct Claims {
     sub: String,
     exp: f64,
+    #[serde(default)]
+    aud: Value,
+    /// Cognito's `access` tokens name their app in `client_id`.
+    #[serde(default)]
+    token_use: Value,
+    #[serde(default)]
+    client_id: Value,
+    /// The app that asked for the token. Clerk puts the page's origin here instead.
+    #[serde(default)]
+    azp: Value,
+    /// Firebase's `sign_in_provider` is `anonymous` for anyone who asks.
+    #[serde(default)]
+    firebase: Value,
     #[serde(default)]
     org: Value,
     #[serde(default)]
@@ -52,7 +66,8 @@ impl Verifier {
         let mut rules = Validation {
             leeway: 30,
             validate_nbf: true,
-            validate_aud: settings.jwt_audience.is_some(),
+            // `Claims::check_audience` also knows the tokens that have no `aud`.
+            validate_aud: false,
             ..Validation::default()
         };
         let mut required = vec!["sub", "exp"];
@@ -60,16 +75,7 @@ impl Verifier {
             rules.set_issuer(&[issuer]);
             required.push("iss");
         }
-        if let Some(audience) = &settings.jwt_audience {
-            rules.set_audience(&[audience]);
-            required.push("aud");
-        }
         rules.set_required_spec_claims(&required);
-        if settings.jwks_url.is_some() && rules.iss.is_none() && rules.aud.is_none() {
-            tracing::warn!(
-                "any token that --jwks-url's keys sign gets in, also one made for another app; set --jwt-issuer and --jwt-audience"
-            );
-        }
         let secret = config.jwt_secret.as_ref();
         let secret = secret.map(|secret| DecodingKey::from_secret(secret.0.as_bytes()));
         Ok(Self {
@@ -78,7 +84,12 @@ impl Verifier {
                 .map_err(|error| ConfigError::new("TURNWIRE_JWT_SECRET", error))?,
             keys: settings.jwks_url.clone().map(|url| KeySet::new(url, http)),
             rules,
+            audience: settings.jwt_audience.clone(),
         })
+    }
+
+    pub fn key_set(&self) -> Option<&Arc<KeySet>> {
+        self.keys.as_ref()
     }
 
     pub async fn verify(&self, token: &str) -> Result<Identity, AuthError> {
@@ -94,11 +105,37 @@ impl Verifier {
             }
             _ => return Err(invalid("this server has no key for its algorithm")),
         };
-        decoded.map_err(explain)?.claims.identity()
+        let claims = decoded.map_err(explain)?.claims;
+        claims.check_audience(self.audience.as_deref())?;
+        claims.identity()
     }
 }
 
 impl Claims {
+    /// A token that names an app is good only if that app is ours (RFC 7519, section 4.1.3).
+    fn check_audience(&self, ours: Option<&str>) -> Result<(), AuthError> {
+        let is_origin = self.azp.as_str().is_some_and(|azp| azp.contains("://"));
+        let (claim, value) = match &self.aud {
+            Value::Null if self.token_use == "access" && !self.client_id.is_null() => {
+                ("client_id", &self.client_id)
+            }
+            Value::Null if self.azp.is_string() && !is_origin => ("azp", &self.azp),
+            aud => ("aud", aud),
+        };
+        let named = match value {
+            Value::Null => &[],
+            Value::Array(several) => several.as_slice(),
+            one => std::slice::from_ref(one),
+        };
+        Err(AuthError::Invalid(match ours {
+            None if named.is_empty() => return Ok(()),
+            Some(ours) if named.iter().any(|app| app == ours) => return Ok(()),
+            None => format!("its `{claim}` names an app, and --jwt-audience is not set"),
+            Some(_) if named.is_empty() => "it has no `aud`".to_owned(),
+            Some(_) => format!("its `{claim}` is not --jwt-audience"),
+        }))
+    }
+
     fn identity(self) -> Result<Identity, AuthError> {
         let expires_at = (self.exp * 1000.0) as i64;
         if expires_at <= now_ms() {
@@ -107,7 +144,9 @@ impl Claims {
         if self.sub.trim().is_empty() {
             return Err(invalid("`sub` is blank"));
         }
-        if self.is_anonymous == true || self.sts == "pending" {
+        let is_anonymous =
+            self.is_anonymous == true || self.firebase["sign_in_provider"] == "anonymous";
+        if is_anonymous || self.sts == "pending" {
             return Err(invalid("its issuer says that the user has not signed in"));
         }
         let text = |claim: &Value| claim.as_str().filter(|t| !t.is_empty()).map(str::to_owned);
@@ -127,17 +166,12 @@ impl Claims {
     }
 }
 
-pub(super) fn invalid(reason: &str) -> AuthError {
-    AuthError::Invalid(reason.to_owned())
-}
-
 fn explain(error: jsonwebtoken::errors::Error) -> AuthError {
     match error.kind() {
         ErrorKind::ExpiredSignature => invalid("it has expired"),
         ErrorKind::ImmatureSignature => invalid("it is not valid yet"),
         ErrorKind::InvalidSignature => invalid("its signature is wrong"),
         ErrorKind::InvalidIssuer => invalid("its `iss` is not --jwt-issuer"),
-        ErrorKind::InvalidAudience => invalid("its `aud` is not --jwt-audience"),
         ErrorKind::MissingRequiredClaim(claim) => invalid(&format!("it has no `{claim}`")),
         ErrorKind::InvalidAlgorithm | ErrorKind::InvalidKeyFormat => {
             invalid("its algorithm does not fit its key")

@@ -63,8 +63,14 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn the_bytes_are_written_whole_from_any_address_or_not_at_all() {
+    async fn the_bytes_are_written_whole_from_any_address() {
         let folder = tempfile::tempdir().unwrap();
+        let mut options = File::options();
+        let options = options
+            .write(true)
+            .create(true)
+            .custom_flags(libc::O_DIRECT);
+        let has_direct_writes = options.open(folder.path().join("probe")).is_ok();
         let memory: Bytes = (0..3 * STEP).map(|n| (n % 251) as u8).collect();
         let aligned = memory.as_ptr().addr().wrapping_neg() % PAGE;
         for (start, length) in [
@@ -74,8 +80,17 @@ mod tests {
         ] {
             let path = folder.path().join(format!("conversation/{length}"));
             let bytes = memory.slice(start..start + length);
-            let written = write(path.clone(), bytes.clone()).await;
-            assert!(std::fs::read(path).ok() == written.then(|| bytes.to_vec()));
+            assert_eq!(write(path.clone(), bytes.clone()).await, has_direct_writes);
+            assert!(std::fs::read(path).ok() == has_direct_writes.then(|| bytes.to_vec()));
         }
+    }
+
+    #[tokio::test]
+    async fn a_write_that_fails_says_so_and_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let taken = folder.path().join("blob");
+        std::fs::create_dir(&taken).unwrap();
+        assert!(!write(taken, vec![7; STEP].into()).await);
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }

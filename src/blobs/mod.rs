@@ -1,25 +1,26 @@
 //! The bytes of files, in a folder or a bucket. A blob never changes once it is written.
 
 mod abandoned;
-mod at_hand;
+mod bucket;
 #[cfg(target_os = "linux")]
 mod direct;
+mod recent;
 mod upload;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bucket::Bucket;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::prefix::PrefixStore;
-use object_store::{GetOptions, GetResultPayload, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{GetOptions, GetResultPayload, ObjectStore, ObjectStoreExt};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
+use tokio_util::task::TaskTracker;
 pub use upload::Upload;
 use url::Url;
 use uuid::Uuid;
@@ -39,6 +40,12 @@ pub enum BlobError {
     Url,
 }
 
+impl BlobError {
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Store(object_store::Error::NotFound { .. }))
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct BlobKey(pub ConversationId, pub Uuid);
 
@@ -53,7 +60,10 @@ pub struct Blobs {
     store: Arc<dyn ObjectStore>,
     /// Set when the blobs are plain files.
     folder: Option<PathBuf>,
-    at_hand: Arc<at_hand::AtHand>,
+    /// Set when they are not.
+    bucket: Option<Bucket>,
+    recent: Arc<recent::RecentWrites>,
+    uploads: TaskTracker,
 }
 
 impl Blobs {
@@ -72,47 +82,68 @@ impl Blobs {
         Ok(Self {
             store: Arc::new(store),
             folder: Some(folder),
-            at_hand: Arc::default(),
+            bucket: None,
+            recent: Arc::default(),
+            uploads: TaskTracker::new(),
         })
     }
 
-    /// S3 takes its endpoint, region and keys from the usual `AWS_*` variables.
     async fn at_url(url: &Url) -> Result<Self, BlobError> {
         match (url.scheme(), url.host_str()) {
             ("file", _) => Self::in_folder(url.to_file_path().or(Err(BlobError::Url))?).await,
-            ("s3", Some(bucket)) => {
-                let retry = RetryConfig {
-                    max_retries: 3,
-                    ..RetryConfig::default()
-                };
-                let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket);
-                let store = PrefixStore::new(bucket.with_retry(retry).build()?, url.path());
-                // A wrong bucket or key should stop the start, not the first upload.
-                store.put(&Path::from("probe"), "ok".into()).await?;
+            ("s3", Some(name)) => {
+                let bucket = Bucket::open(name, url.path()).await?;
                 Ok(Self {
-                    store: Arc::new(store),
+                    store: bucket.0.clone(),
                     folder: None,
-                    at_hand: Arc::default(),
+                    bucket: Some(bucket),
+                    recent: Arc::default(),
+                    uploads: TaskTracker::new(),
                 })
             }
             _ => Err(BlobError::Url),
         }
     }
 
+    /// The endpoint, bucket and prefix that `url` stands for. `None` for a folder.
+    pub fn bucket_address(url: &Url) -> Option<String> {
+        let s3 = object_store::aws::AmazonS3Builder::from_env();
+        let endpoint = s3.get_config_value(&object_store::aws::AmazonS3ConfigKey::Endpoint);
+        (url.scheme() == "s3").then(|| format!("{url} {}", endpoint.unwrap_or_default()))
+    }
+
     pub fn upload(&self, key: BlobKey) -> Upload {
-        Upload::new(self.store.clone(), key.path(), self.local_path(key))
+        Upload::new(
+            self.store.clone(),
+            self.bucket.clone(),
+            key.path(),
+            self.local_path(key),
+            self.uploads.token(),
+        )
+    }
+
+    /// Returns when no upload is being written or aborted.
+    pub async fn uploads_ended(&self) {
+        self.uploads.close();
+        self.uploads.wait().await;
     }
 
     /// Spares the next [`Self::get`] of this blob its read.
     pub fn keep_at_hand(&self, key: BlobKey, bytes: Bytes) {
-        self.at_hand.put(key.1, bytes);
+        self.recent.put(key.1, bytes);
     }
 
     pub async fn get(&self, key: BlobKey) -> Result<Bytes, BlobError> {
-        if let Some(bytes) = self.at_hand.take(key.1) {
+        if let Some(bytes) = self.recent.take(key.1) {
             return Ok(bytes);
         }
-        Ok(self.store.get(&key.path()).await?.bytes().await?)
+        let found = self.store.get(&key.path()).await?;
+        let Some(bucket) = &self.bucket else {
+            return Ok(found.bytes().await?);
+        };
+        let size = found.meta.size;
+        let body = bucket.resuming(key.path(), 0..size, found.into_stream());
+        Ok(object_store::collect_bytes(body, Some(size)).await?)
     }
 
     pub async fn stream(
@@ -125,10 +156,14 @@ impl Blobs {
         }
         let options = GetOptions::new().with_range(Some(range.clone()));
         let found = self.store.get_opts(&key.path(), options).await?;
-        Ok(match found.payload {
-            GetResultPayload::Stream(stream) => stream.err_into().boxed(),
+        Ok(match (found.payload, &self.bucket) {
+            (GetResultPayload::Stream(body), Some(bucket)) => bucket
+                .resuming(key.path(), found.range, body)
+                .err_into()
+                .boxed(),
+            (GetResultPayload::Stream(body), None) => body.err_into().boxed(),
             // The library's own stream goes to the blocking pool for every 8 KiB.
-            GetResultPayload::File(file, _) => {
+            (GetResultPayload::File(file, _), _) => {
                 let mut file = tokio::fs::File::from_std(file);
                 file.seek(std::io::SeekFrom::Start(range.start)).await?;
                 let part = file.take(range.end - range.start);
@@ -148,26 +183,38 @@ impl Blobs {
         Ok(self.store.delete(&key.path()).await?)
     }
 
-    /// Looks through the whole folder. In a bucket this is left to a lifecycle rule.
+    /// Removes the writes that a crash cut off long ago.
     pub async fn remove_abandoned(&self) -> Result<(), BlobError> {
         if let Some(folder) = &self.folder {
             abandoned::remove(folder).await?;
         }
+        if let Some(bucket) = &self.bucket {
+            bucket.abort_abandoned_uploads().await?;
+        }
         Ok(())
     }
 
+    /// Removes half-written blobs too.
     pub async fn delete_all(&self, conversation: ConversationId) -> Result<(), BlobError> {
         let prefix = conversation.to_string();
-        if let Some(folder) = &self.folder {
-            // Unlike a listing, this also finds what a crash left half written.
-            return match tokio::fs::remove_dir_all(folder.join(prefix)).await {
-                Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-                _ => Ok(()),
-            };
+        if let Some(bucket) = &self.bucket {
+            bucket.delete_under(&Path::from(prefix.as_str())).await?;
         }
-        let listed = self.store.list(Some(&Path::from(prefix)));
-        let paths = listed.map_ok(|object| object.location).boxed();
-        let deleted = self.store.delete_stream(paths);
-        Ok(deleted.try_for_each(async |_| Ok(())).await?)
+        if let Some(folder) = &self.folder
+            && let Err(error) = tokio::fs::remove_dir_all(folder.join(prefix)).await
+            && error.kind() != std::io::ErrorKind::NotFound
+        {
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    /// Copies a blob of `size` bytes into another store.
+    pub async fn copy_to(&self, target: &Self, key: BlobKey, size: u64) -> Result<(), BlobError> {
+        let (mut bytes, mut upload) = (self.stream(key, 0..size).await?, target.upload(key));
+        while let Some(chunk) = bytes.try_next().await? {
+            upload.write(chunk).await?;
+        }
+        upload.finish().await
     }
 }

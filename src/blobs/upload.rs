@@ -6,8 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::BlobError;
+use super::bucket::Bucket;
 
 const FILE_PART: usize = 1 << 20;
 /// S3 wants 5 MiB at least, and some of its imitators want all parts but the last to be equal.
@@ -15,6 +17,7 @@ const BUCKET_PART: usize = 5 << 20;
 
 pub struct Upload {
     store: Arc<dyn ObjectStore>,
+    bucket: Option<Bucket>,
     path: Path,
     /// Where the blob will be, when it is a plain file.
     file: Option<PathBuf>,
@@ -22,12 +25,20 @@ pub struct Upload {
     waiting: Vec<Bytes>,
     waiting_bytes: usize,
     parts: Option<Box<dyn MultipartUpload>>,
+    in_progress: TaskTrackerToken,
 }
 
 impl Upload {
-    pub(super) fn new(store: Arc<dyn ObjectStore>, path: Path, file: Option<PathBuf>) -> Self {
+    pub(super) fn new(
+        store: Arc<dyn ObjectStore>,
+        bucket: Option<Bucket>,
+        path: Path,
+        file: Option<PathBuf>,
+        in_progress: TaskTrackerToken,
+    ) -> Self {
         Self {
             store,
+            bucket,
             path,
             part_size: if file.is_some() {
                 FILE_PART
@@ -38,6 +49,7 @@ impl Upload {
             waiting: Vec::new(),
             waiting_bytes: 0,
             parts: None,
+            in_progress,
         }
     }
 
@@ -90,7 +102,10 @@ impl Upload {
         self.waiting.retain(|chunk| !chunk.is_empty());
         let parts = match &mut self.parts {
             Some(parts) => parts,
-            none => none.insert(self.store.put_multipart(&self.path).await?),
+            none => none.insert(match &self.bucket {
+                Some(bucket) => bucket.begin_upload(&self.path).await?,
+                None => self.store.put_multipart(&self.path).await?,
+            }),
         };
         Ok(parts.put_part(part).await?)
     }
@@ -101,7 +116,8 @@ impl Drop for Upload {
         if let Some(mut parts) = self.parts.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(async move { parts.abort().await });
+            let tracker = self.in_progress.task_tracker();
+            tracker.spawn_on(async move { parts.abort().await }, &runtime);
         }
     }
 }

@@ -57,7 +57,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
             .map_err(|e| ConfigError::new("--from-blob-url", e))?,
     };
     let to = Side {
-        store: Store::postgres(&flags.database_url.0)
+        store: Store::postgres(&flags.database_url.0, AT_ONCE)
             .await
             .map_err(|e| ConfigError::new("--database-url", e))?,
         blobs: Blobs::open(Some(&flags.blob_url), &flags.data_dir)
@@ -79,7 +79,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
         let problem = "some conversations were made without auth, and nobody could reach them in a cluster with it; name the user who gets them";
         return Err(ConfigError::new("--local-user", problem).into());
     }
-    shared_marker(&to.store, &to.blobs, Uuid::new_v4()).await?;
+    shared_marker(&to.store, &to.blobs, Some(&flags.blob_url), Uuid::new_v4()).await?;
     from.store.copy_secrets(&to.store).await?;
     if from.store.secret("links").await? != to.store.secret("links").await? {
         println!(
@@ -113,14 +113,7 @@ async fn copy_conversation(
     // Bytes go first, so that no row ever names a blob that is not there.
     for file in from.store.files(id).await? {
         let key = BlobKey(id, file.handle.blob);
-        let (mut bytes, mut upload) = (
-            from.blobs.stream(key, 0..file.handle.size).await?,
-            to.blobs.upload(key),
-        );
-        while let Some(chunk) = bytes.try_next().await? {
-            upload.write(chunk).await?;
-        }
-        upload.finish().await?;
+        from.blobs.copy_to(&to.blobs, key, file.handle.size).await?;
     }
     from.store.copy_conversation(id, owner, &to.store).await?;
     Ok(true)

@@ -1,5 +1,6 @@
 //! The `turnwire` command.
 
+mod backup;
 mod chat;
 mod copy;
 mod health;
@@ -38,6 +39,8 @@ enum Command {
     Health(health::Health),
     /// Print a token signed with TURNWIRE_JWT_SECRET, for trying things out
     Token(TokenRequest),
+    /// Copy an embedded data folder, files included, while its server runs
+    Backup(Box<backup::Backup>),
     /// Copy an embedded data folder into a cluster's database and blobs
     CopyToCluster(Box<copy::CopyToCluster>),
 }
@@ -70,6 +73,7 @@ fn run(app: App, command: Command) -> Result<ExitCode, Box<dyn Error>> {
         Command::Serve(settings) => block_on(serve::serve(app, *settings))??,
         Command::Chat(flags) => return Ok(block_on(chat::chat(*flags))?),
         Command::Health(flags) => block_on(health::check(flags))??,
+        Command::Backup(flags) => block_on(backup::backup(*flags))??,
         Command::CopyToCluster(flags) => block_on(copy::copy(*flags))??,
         Command::Token(request) => println!("{}", mint(&request)?),
     }

@@ -101,6 +101,10 @@ impl Config {
             ("--jwt-audience", &settings.jwt_audience),
         ];
         match claim_checks.iter().find(|(_, value)| value.is_some()) {
+            None if settings.jwks_url.is_some() => Err(ConfigError::new(
+                "--jwks-url",
+                "needs --jwt-audience or --jwt-issuer, or tokens that the same keys signed for other apps would get in",
+            )),
             Some((flag, _)) if !self.checks_tokens() => Err(ConfigError::new(
                 flag,
                 "checks nothing without TURNWIRE_JWT_SECRET or --jwks-url",

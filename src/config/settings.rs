@@ -84,6 +84,9 @@ pub struct Settings {
     /// Postgres, in place of the embedded database
     #[arg(long, value_name = "URL", help_heading = "Replicas")]
     pub(crate) database_url: Option<Secret>,
+    /// How many connections a replica opens to Postgres
+    #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u16).range(3..), help_heading = "Replicas")]
+    pub(crate) database_connections: u16,
     /// Redis or Valkey, for live events between replicas
     #[arg(long, value_name = "URL", help_heading = "Replicas")]
     pub(crate) redis_url: Option<Secret>,

@@ -51,6 +51,7 @@ impl Housekeeping {
             ticks.tick().await;
             self.cache.drop_unused();
             self.quotas.forget_old_minutes();
+            self.files.documents.trim_cache().await;
             if let Err(error) = self.remove_what_is_old().await {
                 tracing::error!(%error, "housekeeping failed");
             }
@@ -82,7 +83,6 @@ impl Housekeeping {
             self.files.finish_deletions().await?;
         }
         self.files.finish_deletions().await?;
-        self.files.documents.trim_cache().await;
         if let Some(relay) = &self.relay {
             self.forget_what_others_deleted(relay).await?;
         }

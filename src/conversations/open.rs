@@ -216,14 +216,13 @@ impl OpenConversation {
                 files,
                 ..
             } = &*open.backend;
-            match open.cancel().await {
-                // A journal that we cannot read can still be deleted.
-                Ok(_) | Err(StoreError::Unreadable(_)) => {}
-                Err(failure) => return Err(failure.into()),
-            }
+            // A turn whose end cannot be saved, as on a full disk, stops when its rows are gone.
+            let _ = open.cancel().await;
             store.delete_conversation(open.id()).await?;
             cache.announce_deletion(open.id());
-            Ok(files.finish_deletions().await?)
+            // Housekeeping looks again within a minute, for all of that minute's deletions at once.
+            files.remove_bytes(open.id()).await;
+            Ok(store.scrub().await?)
         })
         .await
     }

@@ -247,14 +247,17 @@ async fn retention_spares_a_conversation_whose_user_came_back_after_it_was_picke
         .await
         .unwrap();
     assert!(!store.delete_if_idle(fixture.id, cutoff).await.unwrap());
-    assert!(store.unfinished_deletions().await.unwrap().is_empty());
+    assert!(store.unfinished_deletions(None).await.unwrap().is_empty());
     assert!(
         store
             .delete_if_idle(fixture.id, now_ms() + 1000)
             .await
             .unwrap()
     );
-    assert_eq!(store.unfinished_deletions().await.unwrap(), [fixture.id]);
+    assert_eq!(
+        store.unfinished_deletions(None).await.unwrap(),
+        [fixture.id]
+    );
 }
 
 /// Streams each attempt while a client follows. All but the last are lost in a takeover.

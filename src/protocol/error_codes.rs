@@ -97,6 +97,9 @@ impl From<QuotaError> for ClientError {
 
 impl From<AuthError> for ClientError {
     fn from(error: AuthError) -> Self {
-        Self::new(Code::Unauthenticated, error)
+        match error {
+            AuthError::KeysUnavailable => Self::new(Code::StorageError, error),
+            _ => Self::new(Code::Unauthenticated, error),
+        }
     }
 }

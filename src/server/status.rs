@@ -18,6 +18,12 @@ pub(super) async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &
     if service.draining.is_cancelled() {
         return (StatusCode::SERVICE_UNAVAILABLE, "shutting down");
     }
+    if tokio::time::timeout(CHECK_TIME, service.admission.auth().is_ready()).await != Ok(true) {
+        return (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "--jwks-url has given no keys",
+        );
+    }
     match tokio::time::timeout(CHECK_TIME, service.files.store.check()).await {
         Ok(Ok(())) => (StatusCode::OK, "ready"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "the database is failing"),

@@ -15,7 +15,7 @@ use super::guard::Admitted;
 use super::headers;
 use super::service::Service;
 use crate::domain::{Caller, Origin};
-use crate::protocol::ClientError;
+use crate::protocol::{ClientError, Code};
 use crate::quotas::QuotaError;
 use crate::workspace::{FileError, FileLink};
 
@@ -65,6 +65,10 @@ pub(super) async fn upload(
     if let Some(over_quota) = incoming.over_quota {
         return Err(over_quota.into());
     }
+    if draft.is_err() && service.closing.is_cancelled() {
+        let advice = "The server is shutting down. Send the file again.";
+        return Err(ClientError::new(Code::ShuttingDown, advice));
+    }
     let draft = draft?;
     incoming.charge().await?;
     let file = workspace.add_one(draft, Origin::Upload).await?;
@@ -91,7 +95,9 @@ struct Incoming<'a> {
 impl Incoming<'_> {
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, FileError> {
         let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
-        let chunk = match timeout(self.service.limits.handshake_time, self.body.next()).await {
+        let next = timeout(self.service.limits.handshake_time, self.body.next());
+        let next = self.service.closing.run_until_cancelled(next).await;
+        let chunk = match next.ok_or_else(|| broke("outlasted the server"))? {
             Ok(Some(Ok(chunk))) => chunk,
             Ok(None) => return Ok(None),
             Ok(Some(Err(_))) => return Err(broke("was cut off")),

@@ -1,4 +1,4 @@
-//! Conversations and sessions: making, finding, listing and deleting them.
+//! Conversations and sessions: making and finding them.
 
 use uuid::Uuid;
 
@@ -18,21 +18,6 @@ pub struct ConversationRow {
     /// The position of the latest question that was sent to a client.
     pub question_sent: Option<Position>,
     pub head: Head,
-}
-
-/// A place in a list that runs from the latest activity to the oldest.
-#[derive(Debug, Clone, Copy)]
-pub struct ListPosition {
-    pub updated_at: i64,
-    pub id: ConversationId,
-}
-
-pub struct ListedConversation {
-    pub position: ListPosition,
-    pub public_id: Uuid,
-    pub agent: Option<String>,
-    pub title: String,
-    pub message_count: u64,
 }
 
 impl Store {
@@ -134,46 +119,6 @@ impl Store {
         .await
     }
 
-    /// The owner's conversations that have a message or a file, and hold `query` in their title or first one.
-    pub async fn list_conversations(
-        &self,
-        owner: &str,
-        query: &str,
-        after: Option<ListPosition>,
-        limit: u64,
-    ) -> Result<Vec<ListedConversation>, StoreError> {
-        let literal = query.to_lowercase().replace('!', "!!");
-        let literal = literal.replace('%', "!%").replace('_', "!_");
-        let list = sql!(
-            "SELECT updated_at, id, COALESCE(public_id, id), COALESCE(agent, (
-                     SELECT MIN(agent_id) FROM sessions WHERE conversation = conversations.id
-                     HAVING COUNT(DISTINCT agent_id) = 1)),
-                 COALESCE(title, preview), message_count FROM conversations
-             WHERE owner = $1 AND (updated_at, id) < ($2, $3) AND preview IS NOT NULL
-               AND ($4 = '%%' OR title_folded LIKE $4 ESCAPE '!' OR EXISTS (
-                   SELECT 1 FROM first_messages WHERE conversation = id AND folded LIKE $4 ESCAPE '!'))
-             ORDER BY updated_at DESC, id DESC LIMIT $5",
-            owner,
-            after.map_or(i64::MAX, |after| after.updated_at),
-            after.map_or(Uuid::max(), |after| after.id.0),
-            format!("%{literal}%"),
-            limit
-        );
-        self.read(list, |row| {
-            Ok(ListedConversation {
-                position: ListPosition {
-                    updated_at: row.take()?,
-                    id: row.take()?,
-                },
-                public_id: row.take()?,
-                agent: row.take()?,
-                title: row.take()?,
-                message_count: row.take()?,
-            })
-        })
-        .await
-    }
-
     pub async fn set_title(
         &self,
         id: ConversationId,
@@ -189,64 +134,6 @@ impl Store {
             overwrite
         );
         self.write(vec![update]).await
-    }
-
-    /// Removes every row, and remembers the conversation until [`Self::finish_deletions`].
-    pub async fn delete_conversation(&self, id: ConversationId) -> Result<(), StoreError> {
-        self.write(vec![
-            sql!("DELETE FROM conversations WHERE id = $1", id),
-            sql!(
-                "INSERT INTO deletions (conversation) VALUES ($1) ON CONFLICT DO NOTHING",
-                id
-            ),
-        ])
-        .await
-    }
-
-    /// As [`Self::delete_conversation`], unless its user has come back since `cutoff`. Says whether
-    /// the conversation is gone.
-    pub async fn delete_if_idle(
-        &self,
-        id: ConversationId,
-        cutoff: i64,
-    ) -> Result<bool, StoreError> {
-        self.write(vec![
-            sql!(
-                "DELETE FROM conversations WHERE id = $1 AND updated_at < $2 AND active_turn IS NULL",
-                id,
-                cutoff
-            ),
-            sql!(
-                "INSERT INTO deletions (conversation) SELECT $1
-                 WHERE NOT EXISTS (SELECT 1 FROM conversations WHERE id = $1) ON CONFLICT DO NOTHING",
-                id
-            ),
-        ])
-        .await?;
-        Ok(self.conversation(id).await?.is_none())
-    }
-
-    pub async fn unfinished_deletions(&self) -> Result<Vec<ConversationId>, StoreError> {
-        let list = sql!("SELECT conversation FROM deletions LIMIT 1000");
-        self.read(list, |row| row.take()).await
-    }
-
-    pub async fn finish_deletions(&self, ids: &[ConversationId]) -> Result<(), StoreError> {
-        let forget =
-            |id: &ConversationId| sql!("DELETE FROM deletions WHERE conversation = $1", *id);
-        self.write(ids.iter().map(forget).collect()).await?;
-        self.database.scrub().await
-    }
-
-    /// Some conversations that have had no turn and no upload since `cutoff`.
-    pub async fn idle_since(&self, cutoff: i64) -> Result<Vec<ConversationId>, StoreError> {
-        let list = sql!(
-            "SELECT id FROM conversations WHERE updated_at < $1 AND active_turn IS NULL
-               AND NOT EXISTS (SELECT 1 FROM files WHERE conversation = id AND created_at >= $1)
-             LIMIT 1000",
-            cutoff
-        );
-        self.read(list, |row| row.take()).await
     }
 }
 

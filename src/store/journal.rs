@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::listing::searched_text;
 use super::sql::{Row, sql};
 use super::{Store, StoreError, take_json, to_json};
 use crate::domain::{
@@ -87,7 +88,7 @@ impl Store {
                 statements.push(sql!(
                     "INSERT INTO first_messages (conversation, folded) VALUES ($1, $2)",
                     conversation,
-                    user.text.to_lowercase()
+                    searched_text(&user.text)
                 ));
                 statements.push(sql!(
                     "UPDATE conversations SET preview = $2 WHERE id = $1",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::sql::sql;
+use super::sql::{Workload, sql};
 use super::{Store, StoreError};
 use crate::domain::{ConversationId, Position, now_ms};
 
@@ -35,7 +35,7 @@ impl Store {
             "SELECT id, length, runner FROM conversations WHERE id = ANY(string_to_array($1, ',')::uuid[])",
             ids.map(|id| id.to_string()).collect::<Vec<_>>().join(",")
         );
-        let states = self.read(list, |row| {
+        let states = self.read_as(Workload::System, list, |row| {
             Ok((
                 row.take()?,
                 TurnState {
@@ -48,15 +48,18 @@ impl Store {
     }
 
     pub async fn renew_lease(&self, runner: Uuid, life: Duration) -> Result<(), StoreError> {
-        self.write(vec![
-            sql!(
-                "INSERT INTO leases (runner, expires_at) VALUES ($1, {now} + $2)
+        self.write_as(
+            Workload::Lease,
+            vec![
+                sql!(
+                    "INSERT INTO leases (runner, expires_at) VALUES ($1, {now} + $2)
                  ON CONFLICT (runner) DO UPDATE SET expires_at = {now} + $2",
-                runner,
-                life.as_millis() as u64
-            ),
-            sql!("DELETE FROM leases WHERE expires_at < {now} - 3600000"),
-        ])
+                    runner,
+                    life.as_millis() as u64
+                ),
+                sql!("DELETE FROM leases WHERE expires_at < {now} - 3600000"),
+            ],
+        )
         .await
     }
 
@@ -104,7 +107,7 @@ impl Store {
             me,
             own_too
         );
-        self.read(list, |row| {
+        self.read_as(Workload::System, list, |row| {
             Ok(DueTurn {
                 conversation: row.take()?,
                 length: row.take()?,

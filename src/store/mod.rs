@@ -2,9 +2,11 @@
 
 mod conversations;
 mod copy;
+mod deletions;
 mod files;
 mod journal;
 mod leases;
+mod listing;
 mod postgres;
 mod spending;
 mod sql;
@@ -14,11 +16,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use conversations::{ConversationRow, ListPosition, ListedConversation};
+pub use conversations::ConversationRow;
 pub use files::StoredFile;
 pub use journal::{Append, Head, ResultText};
 pub use leases::{DueTurn, TurnState};
-use sql::{Database, Row, Statement, sql};
+pub use listing::{ListPosition, ListedConversation};
+use sql::{Database, Row, Statement, Workload, sql};
+pub use sqlite::Snapshot;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
@@ -44,6 +48,8 @@ impl StoreError {
 pub struct Store {
     database: Arc<dyn Database>,
     last_write_failed: Arc<AtomicBool>,
+    /// Anybody may ask `/ready`, so its checks take one connection at most.
+    checking: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Store {
@@ -58,19 +64,23 @@ impl Store {
         found.unwrap_or(false)
     }
 
-    pub async fn postgres(url: &str) -> Result<Self, StoreError> {
-        Ok(Self::new(postgres::Postgres::connect(url).await?))
+    pub async fn postgres(url: &str, connections: usize) -> Result<Self, StoreError> {
+        Ok(Self::new(
+            postgres::Postgres::connect(url, connections).await?,
+        ))
     }
 
     fn new(database: impl Database + 'static) -> Self {
         Self {
             database: Arc::new(database),
             last_write_failed: Arc::default(),
+            checking: Arc::default(),
         }
     }
 
     /// Fails while the database does. After a failed write only a write proves that it is back.
     pub async fn check(&self) -> Result<(), StoreError> {
+        let _one_at_a_time = self.checking.lock().await;
         if self.last_write_failed.load(Ordering::Relaxed) {
             let probe = sql!(
                 "INSERT INTO secrets (name, value) VALUES ('probe', $1)
@@ -80,7 +90,7 @@ impl Store {
             return self.write(vec![probe]).await;
         }
         let probe = sql!("SELECT name FROM secrets LIMIT 1");
-        self.database.read(probe).await.map(drop)
+        self.database.read(probe, Workload::System).await.map(drop)
     }
 
     /// The secret of this name, which is made the first time that anyone asks.
@@ -92,12 +102,8 @@ impl Store {
 
     /// Stores `proposed` under this name unless somebody was first, and gives what is stored.
     pub async fn first_value(&self, name: &str, proposed: String) -> Result<String, StoreError> {
-        let stored = || {
-            let find = sql!("SELECT value FROM secrets WHERE name = $1", name);
-            self.read_one(find, |row| row.take())
-        };
-        if let Some(secret) = stored().await? {
-            return Ok(secret);
+        if let Some(value) = self.value(name).await? {
+            return Ok(value);
         }
         let make = sql!(
             "INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING",
@@ -105,11 +111,24 @@ impl Store {
             proposed
         );
         self.write(vec![make]).await?;
-        stored().await?.ok_or(StoreError::Gone)
+        self.value(name).await?.ok_or(StoreError::Gone)
+    }
+
+    pub async fn value(&self, name: &str) -> Result<Option<String>, StoreError> {
+        let find = sql!("SELECT value FROM secrets WHERE name = $1", name);
+        self.read_one(find, |row| row.take()).await
     }
 
     async fn write(&self, statements: Vec<Statement>) -> Result<(), StoreError> {
-        let outcome = self.database.write(statements).await;
+        self.write_as(Workload::System, statements).await
+    }
+
+    async fn write_as(
+        &self,
+        workload: Workload,
+        statements: Vec<Statement>,
+    ) -> Result<(), StoreError> {
+        let outcome = self.database.write(statements, workload).await;
         let failed = matches!(outcome, Err(StoreError::Failed(_)));
         self.last_write_failed.store(failed, Ordering::Relaxed);
         outcome
@@ -120,7 +139,16 @@ impl Store {
         statement: Statement,
         decode: impl Fn(&mut Row) -> Result<T, StoreError>,
     ) -> Result<Vec<T>, StoreError> {
-        let mut rows = self.database.read(statement).await?;
+        self.read_as(Workload::Query, statement, decode).await
+    }
+
+    async fn read_as<T>(
+        &self,
+        workload: Workload,
+        statement: Statement,
+        decode: impl Fn(&mut Row) -> Result<T, StoreError>,
+    ) -> Result<Vec<T>, StoreError> {
+        let mut rows = self.database.read(statement, workload).await?;
         rows.iter_mut().map(decode).collect()
     }
 

@@ -12,14 +12,27 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0002_tenancy.sql"),
 ];
 
+/// What a statement is for. Each kind has connections of its own, so none waits behind another.
+#[derive(Clone, Copy)]
+pub enum Workload {
+    /// A read for a caller.
+    Query,
+    /// A commit, or a read that keeps the server running.
+    System,
+    /// A commit that must work on a full disk too.
+    Deletion,
+    Lease,
+}
+
 #[async_trait]
 pub trait Database: Send + Sync {
-    async fn read(&self, statement: Statement) -> Result<Vec<Row>, StoreError>;
+    async fn read(&self, statement: Statement, workload: Workload) -> Result<Vec<Row>, StoreError>;
 
     /// Applies all or none, and returns once that is on disk.
-    async fn write(&self, statements: Vec<Statement>) -> Result<(), StoreError>;
+    async fn write(&self, statements: Vec<Statement>, workload: Workload)
+    -> Result<(), StoreError>;
 
-    /// Removes what deleted rows have left in the database's own files, where it can.
+    /// Removes what deleted rows have left in the database's own files, now or within a second.
     async fn scrub(&self) -> Result<(), StoreError> {
         Ok(())
     }

@@ -112,17 +112,33 @@ impl Files {
         }
     }
 
-    /// Removes the bytes of the conversations whose rows are gone.
+    /// Removes the bytes of a conversation whose rows are gone, and says whether all of them went.
+    pub async fn remove_bytes(&self, conversation: ConversationId) -> bool {
+        let removed = self.blobs.delete_all(conversation).await;
+        self.documents.forget(conversation).await;
+        if let Err(error) = &removed {
+            METRICS.storage_errors.inc();
+            tracing::error!(%conversation, %error, "could not delete files; will try again");
+        }
+        removed.is_ok()
+    }
+
+    /// Makes sure of the bytes of every deleted conversation. One that fails holds up no other.
     pub async fn finish_deletions(&self) -> Result<(), FileError> {
-        let deleted = self.store.unfinished_deletions().await?;
-        for conversation in &deleted {
-            self.blobs.delete_all(*conversation).await?;
-            self.documents.forget(*conversation).await;
+        let mut after = None;
+        loop {
+            let deleted = self.store.unfinished_deletions(after).await?;
+            let Some(last) = deleted.last() else {
+                return Ok(());
+            };
+            after = Some(*last);
+            let remove = |id| async move { self.remove_bytes(id).await.then_some(id) };
+            let removals = futures_util::stream::iter(deleted)
+                .map(remove)
+                .buffer_unordered(8);
+            let finished: Vec<_> = removals.filter_map(std::future::ready).collect().await;
+            self.store.finish_deletions(&finished).await?;
         }
-        if !deleted.is_empty() {
-            self.store.finish_deletions(&deleted).await?;
-        }
-        Ok(())
     }
 }
 

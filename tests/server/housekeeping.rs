@@ -104,3 +104,63 @@ async fn the_quota_holds_for_uploads_attachments_and_tools_and_only_in_its_conve
         201
     );
 }
+
+#[tokio::test]
+async fn an_outside_reader_holds_up_no_write_and_the_text_goes_when_it_has_left() {
+    let (server, mut client, _) = marked_conversation().await;
+    let reader = rusqlite::Connection::open(server.data_dir().join("turnwire.db")).unwrap();
+    let read = reader.unchecked_transaction().unwrap();
+    read.query_row("SELECT COUNT(*) FROM entries", [], |row| {
+        row.get::<_, i64>(0)
+    })
+    .unwrap();
+    let which = json!({"conversationId": client.session["conversationId"]});
+    client = server.v1_client().await;
+    assert_eq!(
+        client.request("delete_conversation", which).await["status"],
+        200
+    );
+    assert_eq!(client.ask("hi").await.text(), "Still here.");
+    drop(read);
+    eventually("the bytes to go", async || marked_files(&server).is_empty()).await;
+}
+
+#[tokio::test]
+async fn files_that_cannot_be_deleted_hold_up_no_others_and_are_tried_again() {
+    let mut server = Setup::demo().embedded_only().start().await;
+    let mut clients = Vec::new();
+    for _ in 0..4 {
+        clients.push(server.v1_client().await);
+        server.upload(clients.last().unwrap(), "a.txt", MARK).await;
+    }
+    // Not even root can remove a file as if it were a folder.
+    let stuck = server
+        .blobs()
+        .into_iter()
+        .min()
+        .unwrap()
+        .parent()
+        .unwrap()
+        .to_owned();
+    std::fs::remove_dir_all(&stuck).unwrap();
+    std::fs::write(&stuck, "").unwrap();
+    server.setup = server.setup.clone().flags("--retention-days 0.000001");
+    server.restart().await;
+    eventually("the others to go", async || {
+        server.blobs() == [stuck.clone()]
+    })
+    .await;
+    eventually("the log line", async || {
+        server.setup.log().contains("will try again")
+    })
+    .await;
+
+    let mended = server.setup.folder.path().join("mended");
+    std::fs::create_dir(&mended).unwrap();
+    std::fs::write(mended.join("blob"), MARK).unwrap();
+    server.kill().await;
+    std::fs::remove_file(&stuck).unwrap();
+    std::fs::rename(mended, &stuck).unwrap();
+    server.restart().await;
+    eventually("the last to go", async || !stuck.exists()).await;
+}

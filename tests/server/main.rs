@@ -1,6 +1,7 @@
 //! The real binary, tested as its clients see it.
 
 mod approvals;
+mod backups;
 mod bad_senders;
 mod cluster;
 mod context_size;
@@ -12,6 +13,7 @@ mod engine;
 mod fairness;
 mod faults;
 mod file_transfer;
+mod full_disk;
 mod housekeeping;
 mod http_files;
 mod images;
@@ -31,6 +33,7 @@ mod providers;
 mod remote_files;
 mod resume;
 mod safe_defaults;
+mod search;
 mod skills;
 mod slow_intake;
 mod startup;

@@ -86,12 +86,13 @@ impl Issuer {
     }
 
     fn trusted_by(&self, setup: Setup) -> Setup {
+        let setup = setup.env("TURNWIRE_JWT_AUDIENCE", "chat");
         setup.env("TURNWIRE_JWKS_URL", &self.host.url)
     }
 }
 
 fn alice() -> Value {
-    json!({"sub": "alice"})
+    json!({"sub": "alice", "aud": "chat"})
 }
 
 async fn assert_refused(server: &TestServer, token: &str, reason: &str) {
@@ -165,6 +166,10 @@ async fn a_missing_or_bad_token_gets_401_with_its_cause() {
         (with("aud", Value::Null), "no `aud`"),
         (with("is_anonymous", json!(true)), "not signed in"),
         (with("sts", json!("pending")), "not signed in"),
+        (
+            with("firebase", json!({"sign_in_provider": "anonymous"})),
+            "not signed in",
+        ),
     ] {
         assert_refused(&server, &token, reason).await;
     }
@@ -218,12 +223,64 @@ async fn a_key_set_is_cached_and_its_keys_serve_only_their_own_algorithm() {
         assert_refused(&server, &token, reason).await;
     }
     assert_eq!(issuer.host.received().len(), 1);
-    assert!(
-        server
-            .setup
-            .log()
-            .contains("set --jwt-issuer and --jwt-audience")
+}
+
+#[tokio::test]
+async fn a_token_for_another_app_never_gets_in() {
+    let key = Key::eddsa("ed");
+    let issuer = Issuer::start(json!([key.jwk])).await;
+    let unchecked = issuer
+        .trusted_by(Setup::demo())
+        .env("TURNWIRE_JWT_AUDIENCE", "");
+    assert_holds(
+        unchecked.clone().refusal().await,
+        "needs --jwt-audience or --jwt-issuer",
     );
+    let by_issuer = unchecked
+        .with_jwt_secret()
+        .flags("--jwt-issuer us")
+        .start()
+        .await;
+    let by_audience = issuer.trusted_by(Setup::demo()).start().await;
+    let claims = |mut app: Value| {
+        (app["sub"], app["iss"]) = (json!("alice"), json!("us"));
+        app
+    };
+    for (app, claim) in [
+        (json!({"aud": "other", "azp": "chat"}), "`aud`"),
+        (json!({"aud": ["other"]}), "`aud`"),
+        (json!({"aud": 7}), "`aud`"),
+        (
+            json!({"token_use": "access", "client_id": "other"}),
+            "`client_id`",
+        ),
+        (
+            json!({"token_use": "access", "client_id": "chat", "aud": "other"}),
+            "`aud`",
+        ),
+        (json!({"azp": "other"}), "`azp`"),
+    ] {
+        assert_refused(&by_audience, &key.token(claims(app.clone())), claim).await;
+        assert_refused(&by_issuer, &key.token(claims(app.clone())), claim).await;
+        assert_refused(&by_issuer, &hs256(claims(app)), "--jwt-audience is not set").await;
+    }
+    let clerk = claims(json!({"azp": "https://app.example"}));
+    by_issuer.client_as(&key.token(clerk)).await;
+}
+
+#[tokio::test]
+async fn a_url_that_gives_no_keys_stops_the_start() {
+    let missing = Host::start(async |_| StatusCode::NOT_FOUND).await;
+    let discovery = Host::start(async |_| axum::Json(json!({"jwks_uri": "/keys"}))).await;
+    let empty = Issuer::start(json!([])).await.host;
+    for (host, problem) in [
+        (missing, "--jwks-url: it answers 404"),
+        (discovery, "`jwks_uri`"),
+        (empty, "no signing key"),
+    ] {
+        let setup = Setup::demo().flags(&format!("--jwt-issuer us --jwks-url {}", host.url));
+        assert_holds(setup.refusal().await, problem);
+    }
 }
 
 #[tokio::test]
@@ -232,10 +289,16 @@ async fn keys_are_followed_through_rotation_and_outage() {
     let issuer = Issuer::start(Value::Null).await;
     let server = issuer.trusted_by(Setup::demo()).start().await;
     let admits = async |key: &Key| server.connect_as(&key.token(alice())).await.is_ok();
-    assert!(!admits(&old).await);
-    assert!(server.setup.log().contains("could not be fetched"));
+    let ready = async || crate::cluster::is_ready(&server).await;
+    assert_eq!(
+        server.connect_as(&old.token(alice())).await.err(),
+        Some(503)
+    );
+    assert!(!ready().await);
+    assert!(server.setup.log().contains("could not fetch --jwks-url"));
 
     issuer.publish(json!([old.jwk]));
+    eventually("/ready", ready).await;
     assert!(admits(&old).await);
     issuer.publish(json!([new.jwk]));
     assert!(admits(&new).await);
@@ -258,18 +321,19 @@ async fn ordinary_tokens_of_the_usual_issuers_name_their_user() {
         (json!("enc"), json!("RSA-OAEP"), json!("AQAB"));
     let issuer = Issuer::start(json!([encrypting, rsa.jwk, ec.jwk])).await;
     let (setup, tool) = with_tool().await;
-    let server = issuer.trusted_by(setup).with_jwt_secret().start().await;
+    let setup = issuer.trusted_by(setup).with_jwt_secret();
+    let server = setup.clone().start().await;
 
     let auth0 = json!({"iss": "https://t.example/", "sub": "auth0|1", "azp": "app", "org_id": "org_a",
-        "aud": ["https://api.example", "https://t.example/userinfo"], "scope": "openid"});
+        "aud": ["chat", "https://t.example/userinfo"], "scope": "openid"});
     let clerk = json!({"iss": "https://clerk.example", "sub": "user_2", "azp": "https://app.example",
         "v": 2, "sid": "sess_2", "sts": "active", "fva": [7, -1], "nbf": in_seconds(-5.0) as u64,
         "o": {"id": "org_b", "slg": "b", "rol": "admin"}});
-    let supabase = json!({"iss": "https://p.example/auth/v1", "sub": "3", "aud": "authenticated",
+    let supabase = json!({"iss": "https://p.example/auth/v1", "sub": "3", "aud": "chat",
         "role": "authenticated", "aal": "aal1", "email": "", "phone": "15550100", "is_anonymous": false,
         "user_metadata": {"org": "set by the user", "name": "set by the user"}});
     let keycloak = |verified| {
-        json!({"iss": "https://sso.example/realms/r", "sub": "4", "aud": "account",
+        json!({"iss": "https://sso.example/realms/r", "sub": "4", "aud": ["chat", "account"],
         "typ": "Bearer", "azp": "app", "realm_access": {"roles": ["user"]}, "name": "Test User",
         "preferred_username": "test", "email": "test@example.com", "email_verified": verified})
     };
@@ -286,8 +350,14 @@ async fn ordinary_tokens_of_the_usual_issuers_name_their_user() {
             json!({"id": "auth0|1", "org": "org_a"}),
         ),
         (
-            jwt(clerk_header, clerk, &rsa.sign),
-            json!({"id": "user_2", "org": "org_b"}),
+            rsa.token(json!({"sub": "6", "token_use": "access", "client_id": "chat"})),
+            json!({"id": "6"}),
+        ),
+        (
+            rsa.token(
+                json!({"sub": "7", "aud": "chat", "firebase": {"sign_in_provider": "password"}}),
+            ),
+            json!({"id": "7"}),
         ),
         (ec.token(supabase.clone()), json!({"id": "3"})),
         (hs256(supabase), json!({"id": "3"})),
@@ -300,13 +370,22 @@ async fn ordinary_tokens_of_the_usual_issuers_name_their_user() {
             json!({"id": "4", "name": "Test User", "email": "test@example.com"}),
         ),
         (
-            hs256(json!({"sub": "5", "org": "", "org_id": 7})),
+            hs256(json!({"sub": "5", "aud": "chat", "org": "", "org_id": 7})),
             json!({"id": "5", "org": "7"}),
         ),
     ] {
         server.client_as(&token).await.ask("who?").await.result();
         assert_eq!(tool.received().last().unwrap().json["user"], user);
     }
+    let setup = setup.env("TURNWIRE_JWT_AUDIENCE", "");
+    let server = setup
+        .flags("--jwt-issuer https://clerk.example --data-dir clerk")
+        .start()
+        .await;
+    let token = jwt(clerk_header, clerk, &rsa.sign);
+    server.client_as(&token).await.ask("who?").await.result();
+    let user = json!({"id": "user_2", "org": "org_b"});
+    assert_eq!(tool.received().last().unwrap().json["user"], user);
 }
 
 #[tokio::test]

@@ -19,3 +19,6 @@ UPDATE conversations SET preview = (SELECT MIN(name) FROM files WHERE conversati
 
 -- A long tool result cut to what clients are shown, so that history need not read all of it.
 ALTER TABLE entries ADD COLUMN abridged TEXT;
+
+-- Only the beginning of a first message is searched.
+UPDATE first_messages SET folded = substr(folded, 1, 2000) WHERE length(folded) > 2000;

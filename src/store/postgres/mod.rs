@@ -1,160 +1,147 @@
 //! The database that replicas share.
+//!
+//! Nothing outlasts a transaction on a connection: no named statement, and no setting. So a pooler
+//! in transaction mode may stand in between, and its other clients inherit nothing from us.
 
+mod options;
+mod pool;
+mod schema;
 mod tls;
+mod verifier;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::BytesMut;
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool};
-use futures_util::FutureExt;
-use futures_util::future::maybe_done;
+use deadpool_postgres::Object;
+use futures_util::future::{BoxFuture, maybe_done};
+use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
+use options::Options;
+use pool::Pool;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::StoreError;
-use super::sql::{Database, Row, Sql, Statement, pending_migrations, sql};
+use super::sql::{Database, Row, Sql, Statement, Workload};
 
-const CONNECTIONS: usize = 16;
 /// A link that has been cut gives no error, only silence.
 const ANSWER_TIME: Duration = Duration::from_secs(4);
-/// A frozen replica must not hold its rows' locks for longer than its lease.
-const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '3s'";
-const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"turnwire");
+const CONNECT_TIME: Duration = Duration::from_secs(30);
+const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
 
-pub struct Postgres(Pool);
-
-/// Leaves the pool unless it is seen to be idle, so that nobody inherits a half-done transaction.
-struct Borrowed(Option<Object>);
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        if let Some(client) = self.0.take() {
-            drop(Object::take(client));
-        }
-    }
+pub struct Postgres {
+    pool: Arc<Pool>,
+    begin_read: Arc<str>,
+    begin_write: Arc<str>,
 }
 
 impl Postgres {
-    pub async fn connect(url: &str) -> Result<Self, StoreError> {
-        let url = url.to_owned();
-        let parsed = tokio::task::spawn_blocking(move || tls::parse(&url)).await;
-        let (mut config, tls) = parsed.map_err(StoreError::failed)??;
-        config
-            .application_name("turnwire")
-            .connect_timeout(ANSWER_TIME);
-        let prepare = Hook::async_fn(|client: &mut deadpool_postgres::ClientWrapper, _| {
-            Box::pin(async {
-                client
-                    .batch_execute(SESSION_SETTINGS)
-                    .await
-                    .map_err(HookError::Backend)
-            })
+    pub async fn connect(url: &str, connections: usize) -> Result<Self, StoreError> {
+        let mut options = Options::read(url)?;
+        let pool = tokio::task::spawn_blocking(move || {
+            let (mode, tls) = tls::configure(&mut options)?;
+            let mut config = options.into_config()?;
+            config.ssl_mode(mode);
+            Pool::new(config, tls, connections)
         });
-        let pool = Pool::builder(Manager::new(config, tls)).max_size(CONNECTIONS);
-        let database = Self(
-            pool.post_create(prepare)
-                .build()
-                .map_err(StoreError::failed)?,
+        let pool = pool.await.map_err(StoreError::failed)??;
+        let first = tokio::time::timeout(CONNECT_TIME, pool.connection()).await;
+        let (mut client, _permit) =
+            first.map_err(|_| StoreError::failed("Postgres does not answer"))??;
+        let schema = schema::migrate(&mut client).await?;
+        // A frozen replica must not hold its locks for longer than its lease.
+        let begin = format!(
+            "BEGIN; SET LOCAL search_path = {schema}; SET LOCAL idle_in_transaction_session_timeout = '3s'"
         );
-        database.migrate().await?;
-        Ok(database)
-    }
-
-    /// Replicas that start together take turns here, and all but the first find nothing to do.
-    async fn migrate(&self) -> Result<(), StoreError> {
-        let mut client = self.0.get().await.map_err(|error| with_causes(&error))?;
-        let change = client.transaction().await?;
-        change
-            .execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK])
-            .await?;
-        change
-            .batch_execute("SET LOCAL client_min_messages = warning; CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")
-            .await?;
-        let latest = change
-            .query_one("SELECT COALESCE(MAX(version), 0) FROM migrations", &[])
-            .await?;
-        let version: i64 = latest.try_get(0)?;
-        for (migration, reached) in pending_migrations(version)?.iter().zip(version + 1..) {
-            change
-                .batch_execute(&migration.replace("{id}", "UUID").replace("{by_key}", ""))
-                .await?;
-            change
-                .execute("INSERT INTO migrations VALUES ($1)", &[&reached])
-                .await?;
-        }
-        Ok(change.commit().await?)
-    }
-
-    async fn with_client<T>(
-        &self,
-        statements: usize,
-        work: impl AsyncFnOnce(&Object) -> Result<T, StoreError>,
-    ) -> Result<T, StoreError> {
-        let attempt = async {
-            let mut borrowed = Borrowed(None);
-            let client = borrowed
-                .0
-                .insert(self.0.get().await.map_err(|error| with_causes(&error))?);
-            let outcome = work(client).await;
-            if !matches!(outcome, Err(StoreError::Failed(_))) {
-                borrowed.0 = None;
-            }
-            outcome
-        };
-        let time = ANSWER_TIME + Duration::from_millis(2 * statements as u64);
-        let outcome = tokio::time::timeout(time, attempt).await;
-        outcome.unwrap_or_else(|_| {
-            // The idle connections went through the same link.
-            self.0.retain(|_, _| false);
-            Err(StoreError::failed("Postgres did not answer in time"))
+        let limit = ANSWER_TIME.as_millis();
+        Ok(Self {
+            pool,
+            begin_read: format!("{begin}; SET LOCAL statement_timeout = {limit}").into(),
+            begin_write: format!("{begin}; SET LOCAL lock_timeout = {limit}").into(),
         })
+    }
+
+    async fn run(
+        &self,
+        begin: &Arc<str>,
+        statements: Vec<Statement>,
+        workload: Workload,
+    ) -> Result<Vec<tokio_postgres::Row>, StoreError> {
+        let limit = ANSWER_TIME + Duration::from_millis(2 * statements.len() as u64);
+        let begin = begin.clone();
+        let work = move |client| transaction(client, begin, statements);
+        self.pool.run(workload, limit, work).await
     }
 }
 
 #[async_trait]
 impl Database for Postgres {
-    async fn read(&self, statement: Statement) -> Result<Vec<Row>, StoreError> {
-        let rows = self.with_client(1, async |client| {
-            let params: Vec<_> = statement.params.iter().map(|param| param as _).collect();
-            Ok(client
-                .query(&prepare(client, statement.sql).await?, &params)
-                .await?)
-        });
-        rows.await?.iter().map(decode).collect()
+    async fn read(&self, statement: Statement, workload: Workload) -> Result<Vec<Row>, StoreError> {
+        let rows = self
+            .run(&self.begin_read, vec![statement], workload)
+            .await?;
+        rows.iter().map(decode).collect()
     }
 
-    async fn write(&self, statements: Vec<Statement>) -> Result<(), StoreError> {
-        let begun = [sql!("BEGIN")].into_iter().chain(statements);
-        let all: Vec<_> = begun.chain([sql!("COMMIT")]).collect();
-        self.with_client(all.len(), async |client| {
-            let mut prepared = Vec::with_capacity(all.len());
-            for statement in &all {
-                prepared.push(prepare(client, statement.sql).await?);
-            }
-            // A request is sent when its future is first polled. Polling each once, in order, makes
-            // the transaction one round trip; after a failed statement its COMMIT rolls back.
-            let mut sent = Vec::with_capacity(all.len());
-            for (prepared, statement) in prepared.iter().zip(&all) {
-                let mut execution =
-                    Box::pin(maybe_done(client.execute_raw(prepared, &statement.params)));
-                let _ = execution.as_mut().now_or_never();
-                sent.push(execution);
-            }
-            let mut outcome = Ok(());
-            for mut execution in sent {
-                execution.as_mut().await;
-                outcome = outcome.and(execution.as_mut().take_output().transpose().map(drop));
-            }
-            Ok(outcome?)
-        })
-        .await
+    async fn write(
+        &self,
+        statements: Vec<Statement>,
+        workload: Workload,
+    ) -> Result<(), StoreError> {
+        self.run(&self.begin_write, statements, workload)
+            .await
+            .map(drop)
     }
 }
 
-async fn prepare(client: &Object, sql: &str) -> Result<tokio_postgres::Statement, StoreError> {
-    let now = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
-    Ok(client.prepare_cached(&sql.replace("{now}", now)).await?)
+/// Takes one round trip. After a failed statement, the `COMMIT` rolls back.
+async fn transaction(
+    client: Arc<Object>,
+    begin: Arc<str>,
+    statements: Vec<Statement>,
+) -> Result<Vec<tokio_postgres::Row>, StoreError> {
+    let command = |sql| client.batch_execute(sql).map_ok(|()| Vec::new()).boxed();
+    let mut requests = vec![command(&begin)];
+    requests.extend(statements.iter().map(|statement| query(&client, statement)));
+    requests.push(command("COMMIT"));
+    let mut requests: Vec<_> = requests.into_iter().map(maybe_done).collect();
+    // A request is sent when its future is first polled, so each is polled once, in order.
+    for request in &mut requests {
+        let _ = request.now_or_never();
+    }
+    let (mut rows, mut first_error) = (Vec::new(), None);
+    for mut request in requests {
+        (&mut request).await;
+        match std::pin::Pin::new(&mut request).take_output() {
+            Some(Ok(more)) => rows.extend(more),
+            Some(Err(error)) => first_error = first_error.or(Some(error)),
+            None => {}
+        }
+    }
+    first_error.map_or(Ok(rows), |error| Err(error.into()))
+}
+
+fn query<'a>(
+    client: &'a Object,
+    statement: &'a Statement,
+) -> BoxFuture<'a, Result<Vec<tokio_postgres::Row>, tokio_postgres::Error>> {
+    let typed = |param: &'a Sql| match param {
+        // Postgres infers this type from the statement.
+        Sql::Null => (param, Type::UNKNOWN),
+        Sql::Int(_) => (param, Type::INT8),
+        Sql::Text(_) => (param, Type::TEXT),
+        Sql::Id(_) => (param, Type::UUID),
+    };
+    let params: Vec<_> = statement.params.iter().map(typed).collect();
+    Box::pin(async move {
+        let sql = statement.sql.replace("{now}", NOW);
+        client
+            .query_typed_raw(&sql, params)
+            .await?
+            .try_collect()
+            .await
+    })
 }
 
 fn decode(row: &tokio_postgres::Row) -> Result<Row, StoreError> {

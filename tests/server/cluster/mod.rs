@@ -1,9 +1,13 @@
 //! Several real replicas on real Postgres, Redis and S3. `.ci/real-parts` runs these.
 
 mod across;
+mod bucket;
 mod copying;
 mod outages;
+pub mod own_postgres;
 pub mod parts;
+mod postgres;
+mod postgres_urls;
 pub mod proxy;
 mod starting;
 mod takeover;

@@ -92,6 +92,40 @@ async fn live_tokens_go_on_after_redis_is_flushed_or_restarted() {
     .await;
 }
 
+#[tokio::test]
+#[ignore = "needs real parts"]
+async fn replicas_follow_a_redis_failover_that_leaves_their_connections_open() {
+    let (old, new) = tokio::join!(Redis::new(), Redis::new());
+    new.ask::<()>(&format!("REPLICAOF 127.0.0.1 {}", old.port))
+        .await;
+    let says = async |redis: &Redis, words| {
+        redis
+            .ask::<String>("INFO replication")
+            .await
+            .contains(words)
+    };
+    eventually("the copy", async || says(&old, "state=online").await).await;
+    // Stands for the DNS name that a provider moves to the new primary.
+    let name = Proxy::to(old.port).await;
+    let (step, feed) = held();
+    let mut cluster = Cluster::new(Setup::scripted([step]).await).await;
+    let url = format!("redis://127.0.0.1:{}", name.port);
+    cluster.settings.insert("TURNWIRE_REDIS_URL".into(), url);
+    let (a, b) = cluster.pair().await;
+    let mut sender = a.v1_client().await;
+    let seen = begin(&mut sender, &feed).await;
+    let mut watcher = watch(&b, &sender, &seen).await;
+
+    old.ask::<()>("FAILOVER").await;
+    eventually("the failover", async || says(&new, "role:master").await).await;
+    eventually("both to leave", async || old.channels().await.is_empty()).await;
+    assert_holds(a.setup.log(), "read-only");
+    feed.say("two ");
+    name.point_at(new.port);
+    assert_eq!(watcher.until("stream_token").await.text(), "two ");
+    assert_eq!(new.channels().await.len(), 3);
+}
+
 async fn outlasts_postgres(outage: State) {
     let (step, feed) = held();
     let cluster = Cluster::new(Setup::scripted([step, says("again")]).await).await;

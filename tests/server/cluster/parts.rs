@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use crate::support::*;
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.local_addr().unwrap().port()
 }
@@ -26,7 +26,7 @@ pub fn port_of(server: &TestServer) -> u16 {
 }
 
 pub struct Redis {
-    port: u16,
+    pub port: u16,
     process: Option<Child>,
 }
 
@@ -44,6 +44,13 @@ impl Redis {
     pub async fn start(&mut self) {
         let (mut command, port) = (Command::new("redis-server"), self.port.to_string());
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port]);
+        // A replica then syncs at once, and leaves no file behind.
+        command.args([
+            "--repl-diskless-sync-delay",
+            "0",
+            "--repl-diskless-load",
+            "swapdb",
+        ]);
         self.process = Some(serve(&mut command, self.port).await);
     }
 

@@ -1,6 +1,7 @@
 //! A TCP link on loopback that breaks when a test says so.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -25,6 +26,7 @@ struct Link {
     target: watch::Sender<u16>,
     state: watch::Sender<State>,
     last_words: Mutex<Option<&'static str>>,
+    pause: Mutex<Duration>,
 }
 
 impl Proxy {
@@ -36,6 +38,7 @@ impl Proxy {
                 target: watch::Sender::new(target),
                 state: watch::Sender::new(State::Open),
                 last_words: Mutex::default(),
+                pause: Mutex::default(),
             }),
         };
         let link = proxy.link.clone();
@@ -49,6 +52,11 @@ impl Proxy {
 
     pub fn set(&self, state: State) {
         self.link.state.send_replace(state);
+    }
+
+    /// Pauses after each 64 KiB, or less, of an answer.
+    pub fn slow_down(&self, pause: Duration) {
+        *self.link.pause.lock().unwrap() = pause;
     }
 
     pub fn point_at(&self, target: u16) {
@@ -98,6 +106,10 @@ impl Link {
                 return Ok(());
             }
             to.write_all(bytes).await?;
+            let pause = *self.pause.lock().unwrap();
+            if !outward && !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
         }
     }
 

@@ -5,13 +5,13 @@ use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-/// Each leaves when it is read, so this fills only with those of messages that then failed.
+/// A blob leaves when it is read, so only those of messages that then failed add up to this.
 const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
-pub struct AtHand(Mutex<LinkedHashMap<Uuid, Bytes>>);
+pub struct RecentWrites(Mutex<LinkedHashMap<Uuid, Bytes>>);
 
-impl AtHand {
+impl RecentWrites {
     pub fn put(&self, blob: Uuid, bytes: Bytes) {
         let mut kept = self.0.lock();
         kept.insert(blob, bytes);
