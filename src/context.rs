@@ -1,17 +1,21 @@
 //! The task-local [`TurnContext`]: what a tool can see of its turn, and the turn's directive sink.
 
+mod directive;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use directive::ContextError;
+use directive::{CheckedDirective, DirectiveSink, InlineFile};
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use crate::domain::{Caller, Directive, FileHandle, ImageRef, Interaction, Origin, UserMessage};
+use crate::domain::{
+    Caller, Content, Directive, FileHandle, ImageRef, Interaction, Origin, UserMessage,
+};
+use crate::fairness;
 use crate::telemetry::Span;
 use crate::workspace::{FileError, Workspace, whole};
-
-const SEND_FILE: &str = "send_file";
 
 tokio::task_local! {
     static CURRENT: TurnContext;
@@ -31,13 +35,9 @@ struct Turn {
     caller: Caller,
     images: Vec<ImageRef>,
     files: Vec<FileHandle>,
-    sink: Mutex<Sink>,
+    sink: Mutex<DirectiveSink>,
+    large_reply: tokio::sync::Mutex<()>,
     asked_in_words: Mutex<Vec<Interaction>>,
-}
-
-struct Sink {
-    directive: Option<Directive>,
-    unsaved: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +46,8 @@ struct Call {
     idempotency_key: String,
     span: Span,
     additions: Mutex<Additions>,
+    /// The files that this call's directive holds as `data:` URLs, and that directive's version.
+    inline_files: Mutex<(u64, Vec<InlineFile>)>,
 }
 
 /// What embedded tools and hooks, which return only text, add to their call's output through
@@ -54,18 +56,6 @@ struct Call {
 pub(crate) struct Additions {
     pub notes: Vec<String>,
     pub images: Vec<ImageRef>,
-}
-
-/// A call on [`TurnContext`] that cannot be met.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ContextError {
-    /// The code does not run in a turn's task.
-    #[error("no turn is running in this task; clone the TurnContext before spawning")]
-    NoTurn,
-    /// The protocol allows only an object as a directive.
-    #[error("a directive must be a JSON object")]
-    NotAnObject,
 }
 
 impl TurnContext {
@@ -148,40 +138,60 @@ impl TurnContext {
 
     /// Delivers a file when the turn ends, beside those that were sent before it.
     pub fn send_file(&self, file: FileHandle) {
-        let mut sink = self.turn.sink.lock();
-        let mut directive = match sink.directive.take() {
-            Some(sending) if sends_files(&sending) => sending,
-            _ => Directive {
-                fields: Map::from_iter([("type".to_owned(), SEND_FILE.into())]),
-                files: Vec::new(),
-            },
-        };
-        directive.files.retain(|sent| sent.name != file.name);
-        directive.files.push(file);
-        (sink.directive, sink.unsaved) = (Some(directive), true);
+        self.turn.sink.lock().add_file(file);
     }
 
     /// Sets what the client gets as `directive` when the turn ends. The last write wins.
+    ///
+    /// It must be an object of at most 1 MiB and 64 levels. The `data:` URLs in a `send_file`
+    /// directive do not count: large ones move to the workspace.
     pub fn set_directive(&self, directive: impl serde::Serialize) -> Result<(), ContextError> {
-        let Ok(Value::Object(fields)) = serde_json::to_value(directive) else {
-            return Err(ContextError::NotAnObject);
-        };
+        let json = serde_json::to_string(&directive).or(Err(ContextError::NotAnObject))?;
+        self.set_directive_json(&json)
+    }
+
+    pub(crate) fn set_directive_json(&self, json: &str) -> Result<(), ContextError> {
+        let checked = CheckedDirective::parse(json)?;
         let mut sink = self.turn.sink.lock();
-        sink.unsaved = true;
-        let files = Vec::new();
-        let replaced = sink.directive.replace(Directive { fields, files });
-        if let Some(replaced) = replaced.filter(sends_files) {
-            let carried = replaced.fields.get("files").and_then(Value::as_array);
-            let carried = carried
-                .into_iter()
-                .flatten()
-                .filter_map(|f| f["name"].as_str());
-            let names: Vec<_> = carried
-                .chain(replaced.files.iter().map(|f| &*f.name))
-                .collect();
+        let names = sink.replace(checked.directive);
+        *self.call.inline_files.lock() = (sink.version(), checked.inline_files);
+        if !names.is_empty() {
             self.call.additions.lock().notes.push(format!(
                 "This call's directive replaced the one that sent {names:?}, so those files were not delivered."
             ));
+        }
+        Ok(())
+    }
+
+    /// Saves the inline files of this call's directive, and puts their handles in their place.
+    pub(crate) async fn store_inline_files(&self) -> Result<(), FileError> {
+        let (version, files) = std::mem::take(&mut *self.call.inline_files.lock());
+        let (workspace, mut staged) = (self.workspace(), Vec::new());
+        for InlineFile {
+            name,
+            mime_type,
+            data_url,
+        } in files
+        {
+            let decoded = fairness::blocking(move || Content::from_url(&data_url)).await;
+            let content = decoded
+                .map_err(std::io::Error::other)?
+                .map_err(FileError::Unusable)?;
+            staged.push(
+                workspace
+                    .draft_url(&name, mime_type.as_deref(), content)
+                    .await?,
+            );
+        }
+        workspace
+            .add(&mut Vec::from_iter(&mut staged), Origin::Tool)
+            .await?;
+        let mut sink = self.turn.sink.lock();
+        // A parallel call may have written its own directive meanwhile.
+        if sink.version() == version {
+            staged
+                .iter()
+                .for_each(|staged| sink.add_file(staged.file.clone()));
         }
         Ok(())
     }
@@ -197,10 +207,8 @@ impl TurnContext {
             caller: message.caller.clone(),
             images: message.images.clone(),
             files: message.files.clone(),
-            sink: Mutex::new(Sink {
-                directive,
-                unsaved: false,
-            }),
+            sink: Mutex::new(DirectiveSink::new(directive)),
+            large_reply: tokio::sync::Mutex::default(),
             asked_in_words: Mutex::default(),
         };
         Self {
@@ -218,7 +226,7 @@ impl TurnContext {
             id: id.to_owned(),
             idempotency_key,
             span: self.span().tool_span(tool, id),
-            additions: Mutex::default(),
+            ..Call::default()
         };
         Self {
             turn: self.turn.clone(),
@@ -238,6 +246,11 @@ impl TurnContext {
         &self.call.span
     }
 
+    /// Held while a large reply is in memory, so that parallel calls do not multiply it.
+    pub(crate) async fn large_reply_lock(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.turn.large_reply.lock().await
+    }
+
     /// The forms that the model was told, in this turn, to ask for in words.
     pub(crate) fn asked_in_words(&self) -> MutexGuard<'_, Vec<Interaction>> {
         self.turn.asked_in_words.lock()
@@ -249,14 +262,6 @@ impl TurnContext {
 
     /// The directive, if it was written since this was last asked.
     pub(crate) fn drain_directive(&self) -> Option<Directive> {
-        let mut sink = self.turn.sink.lock();
-        std::mem::take(&mut sink.unsaved).then(|| sink.directive.clone())?
+        self.turn.sink.lock().take_unsaved()
     }
-}
-
-fn sends_files(directive: &Directive) -> bool {
-    directive
-        .fields
-        .get("type")
-        .is_some_and(|kind| kind == SEND_FILE)
 }

@@ -50,7 +50,16 @@ pub struct Agent<'a> {
 
 impl Agent<'_> {
     /// Returns when the turn has ended or paused, or is left to the next process, with that saved.
-    pub async fn run(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
+    pub async fn run(self, journal: &mut impl Journal) -> Result<(), Superseded> {
+        let system = self.tools.system_prompt(self.system);
+        let agent = Agent {
+            system: &system,
+            ..self
+        };
+        agent.run_steps(journal).await
+    }
+
+    async fn run_steps(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
             let (conversation, max_steps) = (
                 self.context.workspace().conversation,
@@ -96,6 +105,15 @@ impl Agent<'_> {
         may_call_tools: bool,
     ) -> Result<(), Superseded> {
         let fallback = self.profile.fallback.as_ref();
+        // Past a model's cap on tools, each step offers those that the model has searched for.
+        let max_tools = fallback
+            .map_or(usize::MAX, Model::max_tools)
+            .min(self.model.max_tools());
+        if self.tools.exceeds(max_tools) {
+            let saved = journal.history().await?;
+            let records = saved.iter().chain(journal.records());
+            self.tools = Arc::new(self.tools.capped(max_tools, records));
+        }
         let step = ModelStep {
             caller: ModelCaller {
                 model: self.model,

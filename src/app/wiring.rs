@@ -56,6 +56,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let listener = server::bind(settings.listen, limits).map_err(listen_failed)?;
     let address = listener.local_addr().map_err(listen_failed)?;
 
+    tools::require_public_url(&config, address)?;
     let files = Arc::new(open_files(&app, settings, &store, address).await?);
     let blobs = files.blobs.clone();
     let knowledge = settings.knowledge_dir.clone();

@@ -89,8 +89,12 @@ type Fault = (String, String);
 pub(super) fn read(path: &Path) -> Result<BTreeMap<String, McpServerConfig>, ConfigError> {
     let flag = format!("--mcp-config {}", path.display());
     let text = std::fs::read_to_string(path).map_err(|error| ConfigError::new(&flag, error))?;
-    let file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| ConfigError::new(&flag, error))?;
+    // VS Code allows comments and trailing commas in this file.
+    let file: Value = jsonc_parser::parse_to_serde_value(
+        text.trim_start_matches('\u{feff}'),
+        &Default::default(),
+    )
+    .map_err(|error| ConfigError::new(&flag, error))?;
     let (list, entries) = ["mcpServers", "servers"]
         .into_iter()
         .find_map(|list| Some((list, file[list].as_object()?)))

@@ -124,6 +124,9 @@ pub struct ToolResult {
     pub images: Vec<ImageRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub citations: Vec<Citation>,
+    /// The tools that this call's search found. Later steps offer them to the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found_tools: Vec<String>,
     /// The turn's directive, if it changed since the last result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directive: Option<Directive>,
@@ -246,8 +249,31 @@ impl Outcome {
     }
 }
 
+impl Directive {
+    /// About the length of its fields as JSON.
+    pub fn weight(&self) -> usize {
+        fn of_fields(fields: &Map<String, Value>) -> usize {
+            fields
+                .iter()
+                .map(|(key, value)| key.len() + of(value))
+                .sum()
+        }
+        fn of(value: &Value) -> usize {
+            const OVERHEAD: usize = 4;
+            OVERHEAD
+                + match value {
+                    Value::String(text) => text.len(),
+                    Value::Array(items) => items.iter().map(of).sum(),
+                    Value::Object(fields) => of_fields(fields),
+                    _ => 0,
+                }
+        }
+        of_fields(&self.fields)
+    }
+}
+
 impl Record {
-    /// About how many bytes of text this holds.
+    /// About how many bytes this holds.
     pub fn weight(&self) -> usize {
         const OVERHEAD: usize = 24;
         OVERHEAD
@@ -258,7 +284,15 @@ impl Record {
                     let calls = calls.map(|call| OVERHEAD + call.name.len() + call.arguments.len());
                     reply.parts.len() + calls.sum::<usize>()
                 }
-                Entry::Result(result) => result.content.len(),
+                Entry::Result(result) => {
+                    let citations = result
+                        .citations
+                        .iter()
+                        .map(|c| c.title.len() + c.snippet.len());
+                    result.content.len()
+                        + citations.sum::<usize>()
+                        + result.directive.as_ref().map_or(0, Directive::weight)
+                }
                 Entry::Summary { text, .. } => text.len(),
                 _ => 0,
             }

@@ -5,6 +5,7 @@ mod encoding;
 mod file;
 mod ids;
 mod journal;
+mod numbers;
 mod progress;
 mod question;
 mod reply;
@@ -19,6 +20,7 @@ pub use journal::{
     Answer, CallStatus, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped,
     ToolResult, UserMessage,
 };
+pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
 pub use progress::{CallProgress, Progress};
 pub use question::{Decision, FieldError, Interaction, InteractionKind, Question};
 pub use reply::{Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage};

@@ -65,7 +65,6 @@ impl Model {
     }
 
     /// How many tools of ours one request may offer.
-    #[allow(dead_code)]
     pub fn max_tools(&self) -> usize {
         self.remote.as_ref().map_or(usize::MAX, Remote::max_tools)
     }

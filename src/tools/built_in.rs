@@ -24,6 +24,7 @@ pub struct BuiltIn {
     effect: Effect,
     timeout: Option<Duration>,
     searches_knowledge: bool,
+    reads_files: bool,
     prepare: Prepare,
     run: Box<Run>,
 }
@@ -47,6 +48,7 @@ impl BuiltIn {
             effect,
             timeout: None,
             searches_knowledge: false,
+            reads_files: false,
             prepare: |arguments, _| decode::<A>(arguments).map(|_| None),
             run: Box::new(move |arguments| match decode(arguments) {
                 Ok(arguments) => run(arguments).map_ok(O::into).boxed(),
@@ -63,6 +65,11 @@ impl BuiltIn {
     /// Lets the tool pause. `prepare` is as [`Callable::prepare`].
     pub(super) fn with_question(mut self, prepare: Prepare) -> Self {
         self.prepare = prepare;
+        self
+    }
+
+    pub(super) fn reading_files(mut self) -> Self {
+        self.reads_files = true;
         self
     }
 
@@ -97,6 +104,10 @@ impl Callable for BuiltIn {
 
     fn timeout(&self) -> Option<Duration> {
         self.timeout
+    }
+
+    fn reads_files(&self) -> bool {
+        self.reads_files
     }
 
     fn searches_knowledge(&self) -> bool {

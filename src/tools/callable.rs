@@ -23,6 +23,16 @@ pub trait Callable: Send + Sync + 'static {
         false
     }
 
+    /// Whether the model can read a workspace file with this tool, and so a result that was set aside.
+    fn reads_files(&self) -> bool {
+        false
+    }
+
+    /// What the system prompt says of this tool. Tools that share a text have it there once.
+    fn instructions(&self) -> Option<&str> {
+        None
+    }
+
     /// Checks the arguments, and gives the question for which the call must pause, if any.
     /// `supports` lists the forms that the client can show.
     fn prepare(

@@ -10,14 +10,13 @@ use super::arguments::Arguments;
 use super::callable::Callable;
 use super::embedded::Hook;
 use super::output::{ToolError, ToolOutput};
+use super::oversized::set_aside;
 use crate::config::Limits;
 use crate::context::TurnContext;
-use crate::domain::{CallStatus, byte_size};
+use crate::domain::CallStatus;
 use crate::telemetry::METRICS;
 
 pub const CRASHED: &str = "The tool crashed. The server's log has the cause.";
-/// How much of an oversized result the model reads before it turns to the file.
-const PREVIEW_BYTES: usize = 4096;
 
 pub struct Dispatcher {
     hooks: Vec<Arc<dyn Hook>>,
@@ -37,8 +36,9 @@ impl Dispatcher {
     pub async fn run(
         &self,
         tool: &dyn Callable,
-        arguments: &Arguments,
+        arguments: &Arguments<'_>,
         context: &TurnContext,
+        can_read_files: bool,
     ) -> ToolOutput {
         let (name, began) = (&tool.spec().name, Instant::now());
         let deadline = tool.timeout().unwrap_or(self.call_time);
@@ -51,21 +51,25 @@ impl Dispatcher {
                 tool.effect().unanswered(cause).into()
             }
         };
-        let is_error = output.status != CallStatus::Done;
+        if let Err(error) = context.store_inline_files().await {
+            output.error = output.error.or(Some(CallStatus::Done));
+            output.notes.push(format!(
+                "The files in the tool's directive were not delivered: {error}."
+            ));
+        }
+        let is_error = output.error.is_some();
         METRICS.tools.record(name, began, is_error);
         if is_error {
             context.span().fail("tool_error");
         }
-        if output.text.len() > self.max_result && !output.is_page {
-            output.text = self.set_aside(name, output.text, context).await;
-        }
+        set_aside(&mut output, name, self.max_result, can_read_files, context).await;
         let additions = context.take_additions();
         output.images.extend(additions.images);
         output.notes.extend(additions.notes);
         output
     }
 
-    async fn run_with_hooks(&self, tool: &dyn Callable, arguments: &Arguments) -> ToolOutput {
+    async fn run_with_hooks(&self, tool: &dyn Callable, arguments: &Arguments<'_>) -> ToolOutput {
         let name = &tool.spec().name;
         for hook in &self.hooks {
             if let Err(refusal) = hook.before(name, arguments.value()).await {
@@ -73,39 +77,33 @@ impl Dispatcher {
             }
         }
         let mut output = tool.run(arguments).await.unwrap_or_else(ToolOutput::from);
+        // A hook may take secrets out of a result, so it must get the whole text.
+        if let Some(spool) = output.spool.take_if(|_| !self.hooks.is_empty()) {
+            output.text = match spool.into_text().await {
+                Ok(text) => text,
+                Err(error) => {
+                    return ToolError::with_status(
+                        CallStatus::Done,
+                        format!("The tool ran, but its reply was lost: {error}."),
+                    )
+                    .into();
+                }
+            };
+        }
         for hook in &self.hooks {
-            let result = match output.status {
-                CallStatus::Done => Ok(output.text),
-                status => Err(ToolError::with_status(status, output.text)),
+            let result = match output.error {
+                None => Ok(output.text),
+                Some(status) => Err(ToolError::with_status(status, output.text)),
             };
             let replaced = hook.after(name, arguments.value(), result).await;
             let replaced = replaced.map_or_else(ToolOutput::from, ToolOutput::from);
             output.text = replaced.text;
-            // A hook that rewords an error does not make its outcome any more certain.
-            if output.status == CallStatus::Done || replaced.status != CallStatus::Failed {
-                output.status = replaced.status;
-            }
+            // A hook's own error changes nothing about what the call did.
+            output.error = match replaced.error {
+                Some(CallStatus::Failed) => output.error.or(Some(CallStatus::Done)),
+                other => other,
+            };
         }
         output
-    }
-
-    async fn set_aside(&self, tool: &str, content: String, context: &TurnContext) -> String {
-        let shown = PREVIEW_BYTES.min(self.max_result);
-        let start = content[..content.floor_char_boundary(shown)].to_owned();
-        let size = byte_size(content.len() as u64);
-        let key = context.idempotency_key();
-        let name = format!(
-            "{}-result-{}.txt",
-            tool,
-            &key[key.len().saturating_sub(8)..]
-        );
-        let rest = match context.write(&name, content).await {
-            Ok(file) => format!(
-                "All of it is in the file \"{}\": use read_file or search_files",
-                file.name
-            ),
-            Err(error) => format!("The rest could not be saved: {error}"),
-        };
-        format!("{start}\n\n[This is only the start of a result of {size}. {rest}.]")
     }
 }

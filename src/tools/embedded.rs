@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::arguments::Arguments;
 use super::callable::{Callable, Effect};
 use super::output::{ToolError, ToolOutput};
-use super::schema::check_against_schema;
+use super::schema::Validator;
 use crate::domain::{Question, ToolSpec};
 
 /// Something that a model can call. [`FnTool`](crate::FnTool) makes one from a function and its argument type.
@@ -33,9 +33,10 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
-    /// Refuses bad arguments before the user is asked to approve them.
-    fn check(&self, arguments: &Value) -> Result<(), ToolError> {
-        check_against_schema(&self.spec().parameters, arguments)
+    /// Refuses bad arguments before the user is asked to approve them. They are also checked
+    /// against the schema.
+    fn check(&self, _arguments: &Value) -> Result<(), ToolError> {
+        Ok(())
     }
 
     /// Runs inside the turn's [`TurnContext`](crate::TurnContext). A cancel drops the future.
@@ -62,34 +63,49 @@ pub trait Hook: Send + Sync + 'static {
 }
 
 /// An embedding program's [`Tool`].
-pub struct EmbeddedTool(Arc<dyn Tool>);
+pub struct EmbeddedTool {
+    tool: Arc<dyn Tool>,
+    spec: ToolSpec,
+    validator: Validator,
+}
 
 impl EmbeddedTool {
     pub fn new(tool: Arc<dyn Tool>) -> Self {
-        Self(tool)
+        let mut spec = tool.spec().clone();
+        Self {
+            validator: Validator::new(&mut spec),
+            spec,
+            tool,
+        }
     }
 }
 
 #[async_trait]
 impl Callable for EmbeddedTool {
     fn spec(&self) -> &ToolSpec {
-        self.0.spec()
+        &self.spec
     }
 
     fn effect(&self) -> Effect {
-        self.0.effect()
+        self.tool.effect()
     }
 
     fn timeout(&self) -> Option<Duration> {
-        self.0.timeout()
+        self.tool.timeout()
     }
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
-        self.0.check(arguments.value())?;
-        Ok(self.0.needs_approval().then_some(Question::Approval))
+        let arguments = arguments.exact_value()?;
+        self.tool.check(arguments)?;
+        self.validator.check(arguments)?;
+        Ok(self.tool.needs_approval().then_some(Question::Approval))
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
-        Ok(self.0.call(arguments.value().clone()).await?.into())
+        Ok(self
+            .tool
+            .call(arguments.exact_value()?.clone())
+            .await?
+            .into())
     }
 }

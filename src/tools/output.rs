@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use super::spool::Spool;
 use crate::domain::{CallStatus, Citation, ImageRef, ToolResult};
+use crate::workspace::{FileError, Workspace};
+
+const SPOOLED_TEXT_START: usize = 64 << 10;
 
 /// All that one call produced.
 #[derive(Debug, Default)]
@@ -15,10 +19,29 @@ pub struct ToolOutput {
     pub notes: Vec<String>,
     /// The text is one page of something longer, so it is never set aside as a file.
     pub is_page: bool,
-    pub status: CallStatus,
+    /// The names of tools that later steps should offer to the model.
+    pub found_tools: Vec<String>,
+    /// Holds the whole text when it is large. `text` is then only its start.
+    pub spool: Option<Spool>,
+    /// Set when the text is an error's. It is `Done` if the tool ran but its reply was refused.
+    pub error: Option<CallStatus>,
 }
 
 impl ToolOutput {
+    /// Moves a text that will be set aside anyway out of memory.
+    pub(super) async fn spool_long_text(&mut self, workspace: &Workspace) -> Result<(), FileError> {
+        let kept = SPOOLED_TEXT_START.max(workspace.shared.limits.max_tool_result as usize);
+        if self.text.len() > kept {
+            let start = self.text[..self.text.floor_char_boundary(kept)].to_owned();
+            let whole = std::mem::replace(&mut self.text, start);
+            self.spool
+                .insert(Spool::new(workspace).await?)
+                .append(whole.into())
+                .await?;
+        }
+        Ok(())
+    }
+
     /// The journal's entry for the call at this index of its reply.
     pub fn into_result(self, call: usize) -> ToolResult {
         let mut content = self.text;
@@ -29,10 +52,14 @@ impl ToolOutput {
         if content.trim().is_empty() {
             content = "The tool returned no text.".to_owned();
         }
+        let result = ToolResult::new(call, self.error.unwrap_or_default(), content);
         ToolResult {
+            is_error: self.error.is_some(),
+            error_status: self.error.filter(|status| *status != CallStatus::Failed),
+            found_tools: self.found_tools,
             images: self.images,
             citations: self.citations,
-            ..ToolResult::new(call, self.status, content)
+            ..result
         }
     }
 }
@@ -49,7 +76,7 @@ impl From<String> for ToolOutput {
 impl From<ToolError> for ToolOutput {
     fn from(error: ToolError) -> Self {
         Self {
-            status: error.status,
+            error: Some(error.status),
             ..error.message.into()
         }
     }

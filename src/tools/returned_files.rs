@@ -11,9 +11,9 @@ impl ToolOutput {
     pub(super) fn file_allowance(&mut self, workspace: &Workspace, count: usize) -> usize {
         let limit = workspace.shared.limits.max_attachments;
         if count > limit {
-            self.notes.push(format!(
-                "Only the first {limit} files were kept (--max-attachments)."
-            ));
+            tracing::warn!(count, "a tool returned more files than --max-attachments");
+            self.notes
+                .push(format!("Only the first {limit} files were kept."));
         }
         count.min(limit)
     }

@@ -1,39 +1,118 @@
 //! Checks arguments against a tool's JSON Schema.
 
-use serde_json::Value;
+use boon::{
+    CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader,
+    ValidationError,
+};
+use serde_json::{Value, json};
 
 use super::output::ToolError;
+use crate::domain::{ToolSpec, shorten};
 
-/// Catches what models get wrong most: a missing parameter, or one of the wrong type. The tool
-/// itself is the judge of the rest.
-pub(super) fn check_against_schema(schema: &Value, arguments: &Value) -> Result<(), ToolError> {
-    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-    if let Some(name) = required
-        .iter()
-        .filter_map(Value::as_str)
-        .find(|n| arguments.get(n).is_none())
-    {
-        return Err(ToolError::bad_arguments(format!("`{name}` is missing")));
+const LOCATION: &str = "https://tool.invalid/parameters";
+const MAX_PROBLEMS: usize = 8;
+const MAX_PROBLEM_CHARS: usize = 500;
+const MAX_QUOTED_SCHEMA_CHARS: usize = 8000;
+
+/// A compiled schema. Without one, the tool alone judges its arguments.
+pub struct Validator(Option<(Schemas, SchemaIndex)>);
+
+impl Validator {
+    /// Providers refuse a whole request for one invalid schema. So `spec` loses such a schema, and
+    /// the model reads it in the description instead.
+    pub fn new(spec: &mut ToolSpec) -> Self {
+        let mut schema = spec.parameters.clone();
+        drop_unsupported(&mut schema);
+        // A schema that names no draft is often written for an older one.
+        let compiled = compile(&schema, Draft::V2020_12).or_else(|cause| {
+            let mut older = [Draft::V7, Draft::V4].into_iter();
+            older
+                .find_map(|draft| compile(&schema, draft).ok())
+                .ok_or(cause)
+        });
+        if let Err(cause) = &compiled {
+            tracing::warn!(
+                tool = spec.name,
+                cause,
+                "a tool's schema is invalid, so its arguments go unchecked"
+            );
+            let open = json!({"type": "object", "additionalProperties": true});
+            let written = std::mem::replace(&mut spec.parameters, open).to_string();
+            let written = shorten(&written, MAX_QUOTED_SCHEMA_CHARS, "…");
+            spec.description = format!("{}\n\nIts arguments: {written}", spec.description);
+        }
+        Self(compiled.ok())
     }
-    for (name, value) in arguments.as_object().into_iter().flatten() {
-        let wanted = schema["properties"][name]["type"]
-            .as_str()
-            .unwrap_or_default();
-        let fits = match wanted {
-            "string" => value.is_string(),
-            "number" => value.is_number(),
-            "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
-            "boolean" => value.is_boolean(),
-            "array" => value.is_array(),
-            "object" => value.is_object(),
-            _ => true,
+
+    pub fn check(&self, arguments: &Value) -> Result<(), ToolError> {
+        let Some((schemas, index)) = &self.0 else {
+            return Ok(());
         };
-        let left_out = value.is_null() && required.iter().all(|n| n != name);
-        if !fits && !left_out {
-            return Err(ToolError::bad_arguments(format!(
-                "`{name}` must be of type {wanted}"
-            )));
+        let mut problems = Vec::new();
+        if let Err(error) = schemas.validate(arguments, *index) {
+            describe(&error, &mut problems);
+        }
+        problems.truncate(MAX_PROBLEMS);
+        match problems.is_empty() {
+            true => Ok(()),
+            false => Err(ToolError::bad_arguments(problems.join("; "))),
         }
     }
-    Ok(())
+}
+
+fn compile(schema: &Value, draft: Draft) -> Result<(Schemas, SchemaIndex), String> {
+    let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+    // This loader knows no scheme, so a `$ref` reaches neither a file nor the network.
+    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+    compiler.set_default_draft(draft);
+    let explain = |error: CompileError| format!("{error:#}");
+    compiler
+        .add_resource(LOCATION, schema.clone())
+        .map_err(explain)?;
+    let index = compiler.compile(LOCATION, &mut schemas).map_err(explain)?;
+    Ok((schemas, index))
+}
+
+/// Leaves to the tool the two constraints that the validator gets wrong: it has no look-around in
+/// patterns, and it divides in binary, where 19.99 is no multiple of 0.01.
+fn drop_unsupported(schema: &mut Value) {
+    let looks_around = |pattern: &str| {
+        ["(?=", "(?!", "(?<=", "(?<!"]
+            .iter()
+            .any(|s| pattern.contains(s))
+    };
+    match schema {
+        Value::Array(schemas) => schemas.iter_mut().for_each(drop_unsupported),
+        Value::Object(keywords) => keywords.retain(|keyword, value| {
+            drop_unsupported(value);
+            match keyword.as_str() {
+                "pattern" => !value.as_str().is_some_and(looks_around),
+                "multipleOf" => value.as_f64().is_none_or(|step| step.fract() == 0.0),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}
+
+/// Adds one line for each innermost cause. Those of `anyOf` and `oneOf` share a line.
+fn describe(error: &ValidationError, problems: &mut Vec<String>) {
+    if error.causes.is_empty() {
+        let place = error.instance_location.to_string();
+        let problem = match place.strip_prefix('/') {
+            Some(place) => format!("`{place}`: {}", error.kind),
+            None => error.kind.to_string(),
+        };
+        return problems.push(shorten(&problem, MAX_PROBLEM_CHARS, "…").into());
+    }
+    let mut causes = Vec::new();
+    for cause in error.causes.iter().take(MAX_PROBLEMS) {
+        describe(cause, &mut causes);
+    }
+    match error.kind {
+        ErrorKind::AnyOf | ErrorKind::OneOf(_) => {
+            problems.push(shorten(&causes.join(", or "), MAX_PROBLEM_CHARS, "…").into());
+        }
+        _ => problems.append(&mut causes),
+    }
 }

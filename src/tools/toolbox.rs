@@ -1,6 +1,6 @@
 //! Every tool of the server, and each agent's share of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
@@ -15,13 +15,13 @@ use crate::config::{ConfigError, Limits};
 pub struct Toolbox {
     built_in: Vec<Arc<dyn Callable>>,
     host: Vec<Arc<dyn Callable>>,
-    served: RwLock<Served>,
+    mcp_tools: RwLock<McpTools>,
     dispatcher: Arc<Dispatcher>,
 }
 
 /// The tools of MCP servers, which come and go while we run.
 #[derive(Default)]
-struct Served {
+struct McpTools {
     version: u64,
     by_server: BTreeMap<String, Vec<Arc<dyn Callable>>>,
 }
@@ -33,7 +33,7 @@ impl Toolbox {
         hooks: Vec<Arc<dyn Hook>>,
         limits: &Limits,
     ) -> Result<Self, ConfigError> {
-        let mut names = std::collections::HashSet::new();
+        let mut names = HashSet::new();
         for name in built_in.iter().chain(&host).map(|tool| &tool.spec().name) {
             let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
             let problem = if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
@@ -48,7 +48,7 @@ impl Toolbox {
         Ok(Self {
             built_in,
             host,
-            served: RwLock::default(),
+            mcp_tools: RwLock::default(),
             dispatcher: Arc::new(Dispatcher::new(hooks, limits)),
         })
     }
@@ -63,10 +63,10 @@ impl Toolbox {
     }
 
     /// Replaces the tools of one MCP server. Turns that start from now on see the new ones.
-    pub fn set_served(&self, server: &str, tools: Vec<Arc<dyn Callable>>) {
-        let mut served = self.served.write();
-        served.version += 1;
-        served.by_server.insert(server.to_owned(), tools);
+    pub fn set_mcp_tools(&self, server: &str, tools: Vec<Arc<dyn Callable>>) {
+        let mut mcp_tools = self.mcp_tools.write();
+        mcp_tools.version += 1;
+        mcp_tools.by_server.insert(server.to_owned(), tools);
     }
 }
 
@@ -99,25 +99,25 @@ impl Selection {
     /// The same set until an MCP server changes its tools, so that schemas are encoded once.
     pub fn current(&self) -> Arc<Toolset> {
         let toolbox = &self.toolbox;
-        let served = toolbox.served.read();
+        let mcp_tools = toolbox.mcp_tools.read();
         let mut current = self.current.lock();
-        if let Some((_, set)) = current.as_ref().filter(|(v, _)| *v == served.version) {
+        if let Some((_, set)) = current.as_ref().filter(|(v, _)| *v == mcp_tools.version) {
             return set.clone();
         }
         let others = toolbox
             .host
             .iter()
-            .chain(served.by_server.values().flatten());
+            .chain(mcp_tools.by_server.values().flatten());
         let others = others.filter(|_| !self.built_in_only);
-        let mut chosen: Vec<Arc<dyn Callable>> = Vec::new();
+        let (mut chosen, mut names) = (Vec::new(), HashSet::new());
         for tool in toolbox.built_in.iter().chain(others) {
             let name = &tool.spec().name;
-            if self.globs.is_match(name) && chosen.iter().all(|t| t.spec().name != *name) {
+            if self.globs.is_match(name) && names.insert(name) {
                 chosen.push(tool.clone());
             }
         }
         let set = Arc::new(Toolset::new(toolbox.dispatcher.clone(), chosen));
-        *current = Some((served.version, set.clone()));
+        *current = Some((mcp_tools.version, set.clone()));
         set
     }
 }

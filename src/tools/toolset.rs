@@ -1,5 +1,7 @@
 //! The tools that one agent has, and what each of its calls needs next.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -8,13 +10,20 @@ use super::callable::{Callable, Effect};
 use super::dispatch::{CRASHED, Dispatcher};
 use super::interactions;
 use super::output::{ToolError, ToolOutput};
+use super::search::ToolSearch;
 use crate::context::TurnContext;
-use crate::domain::{CallProgress, Decision, Question, ToolCall, ToolResult};
+use crate::domain::{CallProgress, Decision, Entry, Question, Record, ToolCall, ToolResult};
 use crate::model::ToolSpecs;
+
+/// How many tools the error for an unknown name lists.
+const MAX_NAMED_TOOLS: usize = 128;
 
 pub struct Toolset {
     dispatcher: Arc<Dispatcher>,
     tools: Vec<Arc<dyn Callable>>,
+    /// Present once the tools are more than a model can be offered.
+    search: Option<Arc<dyn Callable>>,
+    /// What the model is offered.
     pub specs: ToolSpecs,
 }
 
@@ -33,8 +42,58 @@ impl Toolset {
         Self {
             dispatcher,
             specs: ToolSpecs::new(specs.collect()),
+            search: None,
             tools,
         }
+    }
+
+    pub fn exceeds(&self, max_tools: usize) -> bool {
+        self.tools.len() > max_tools
+    }
+
+    /// The same tools, of which the model is offered `max_tools`: a tool that searches them all,
+    /// those that its latest searches in `records` found, and the first of the rest.
+    pub fn capped<'a>(
+        &self,
+        max_tools: usize,
+        records: impl DoubleEndedIterator<Item = &'a Arc<Record>>,
+    ) -> Self {
+        let found = records.rev().flat_map(|record| match &record.entry {
+            Entry::Result(result) => &result.found_tools[..],
+            _ => &[],
+        });
+        let search: Arc<dyn Callable> = Arc::new(ToolSearch::new(self.tools.clone()));
+        let others = self.tools.iter().map(|tool| tool.spec());
+        let others = others.filter(|spec| spec.name != search.spec().name);
+        let mut offered = HashSet::new();
+        for name in found.chain(others.clone().map(|spec| &spec.name)) {
+            if offered.len() + 1 >= max_tools {
+                break;
+            }
+            offered.insert(name);
+        }
+        let specs = others
+            .filter(|spec| offered.contains(&spec.name))
+            .chain([search.spec()]);
+        Self {
+            specs: ToolSpecs::new(specs.cloned().collect()),
+            dispatcher: self.dispatcher.clone(),
+            tools: self.tools.clone(),
+            search: Some(search),
+        }
+    }
+
+    /// `system`, followed by what the tools add to it.
+    pub fn system_prompt<'a>(&self, system: &'a str) -> Cow<'a, str> {
+        let mut texts: Vec<_> = self
+            .tools
+            .iter()
+            .filter_map(|tool| tool.instructions())
+            .collect();
+        texts.dedup();
+        texts.into_iter().fold(system.into(), |prompt, text| {
+            format!("{prompt}\n\n{text}").into()
+        })
     }
 
     pub fn searches_knowledge(&self) -> bool {
@@ -67,16 +126,25 @@ impl Toolset {
     /// Whatever goes wrong in the call, the outcome is a result for the model to read.
     pub async fn run(&self, call: &ToolCall, context: TurnContext) -> ToolResult {
         let output = match self.find(call) {
-            Ok((tool, arguments)) => self.dispatcher.run(tool, &arguments, &context).await,
+            Ok((tool, arguments)) => {
+                let can_read_files = self.tools.iter().any(|tool| tool.reads_files());
+                self.dispatcher
+                    .run(tool, &arguments, &context, can_read_files)
+                    .await
+            }
             Err(error) => error.not_run().into(),
         };
         output.into_result(0)
     }
 
-    fn find(&self, call: &ToolCall) -> Result<(&dyn Callable, Arguments), ToolError> {
-        let found = self.tools.iter().find(|tool| tool.spec().name == call.name);
+    fn find<'a>(&self, call: &'a ToolCall) -> Result<(&dyn Callable, Arguments<'a>), ToolError> {
+        let all = self.search.iter().chain(&self.tools);
+        let found = all.clone().find(|tool| tool.spec().name == call.name);
         let tool = found.ok_or_else(|| {
-            let names: Vec<_> = self.tools.iter().map(|t| t.spec().name.as_str()).collect();
+            let names: Vec<_> = all
+                .take(MAX_NAMED_TOOLS)
+                .map(|t| t.spec().name.as_str())
+                .collect();
             let names = names.join(", ");
             ToolError::new(format!(
                 "There is no tool {:?}. The tools are: {names}.",

@@ -62,7 +62,7 @@ impl AgentSetup {
         budget: &TokenBudget,
         draining: &CancellationToken,
     ) -> Result<(), TurnError> {
-        self.mcp.first_connections().await;
+        self.mcp.refresh_tools().await;
         let Some(turn) = writer.active_turn() else {
             return Ok(());
         };

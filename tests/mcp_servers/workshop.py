@@ -13,13 +13,20 @@ from pathlib import Path
 import anyio
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
-from mcp_types import ResourceLink, ToolAnnotations
+from mcp.shared.exceptions import MCPError
+from mcp_types import (
+    CallToolResult,
+    InputRequiredResult,
+    ResourceLink,
+    TextContent,
+    ToolAnnotations,
+)
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 STATELESS = "2026-07-28"
 
-server = MCPServer("workshop", log_level="WARNING")
+server = MCPServer("workshop", instructions="Measure twice.", log_level="WARNING")
 read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
 
@@ -77,6 +84,43 @@ def shout(file_path: str) -> str:
 def mirror(image_base64: str) -> list[Image | ResourceLink]:
     link = ResourceLink(type="resource_link", name="report", uri="workshop://reports/q1.csv")
     return [Image(data=base64.b64decode(image_base64), format="png"), link]
+
+
+@read_only
+def successor(number: int) -> CallToolResult:
+    summary = TextContent(type="text", text="Counted.")
+    return CallToolResult(content=[summary], structured_content={"next": number + 1})
+
+
+@read_only
+def rows() -> list[dict[str, int]]:
+    return [{"a": 1}, {"a": 2}]
+
+
+@read_only
+def refuse() -> str:
+    raise MCPError(-32602, "No such order", {"known": [7, 8]})
+
+
+@read_only
+def protocol(ctx: Context) -> str:
+    return str(ctx.protocol_version)
+
+
+@read_only
+def resume(ctx: Context) -> str | InputRequiredResult:
+    return ctx.request_state or InputRequiredResult(request_state="resumed")
+
+
+@read_only
+def grow_silently() -> str:
+    server.add_tool(lambda: "new", name="shoot")
+    return "grown"
+
+
+@server.tool(meta={"ui": {"visibility": ["app"]}})
+def redraw() -> str:
+    return "only for the server's own interface"
 
 
 @server.resource("workshop://reports/q1.csv", mime_type="text/csv")

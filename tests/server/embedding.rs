@@ -24,6 +24,10 @@ struct Embedded {
 
 impl Embedded {
     async fn start(app: App, model: &Host) -> Self {
+        Self::start_with(app, model, []).await
+    }
+
+    async fn start_with(app: App, model: &Host, more: impl IntoIterator<Item = String>) -> Self {
         let data = tempfile::tempdir().unwrap();
         let flags = [
             "--listen=127.0.0.1:0".to_owned(),
@@ -33,7 +37,7 @@ impl Embedded {
         ];
         let app = app.worker(env!("CARGO_BIN_EXE_turnwire"));
         let server = app
-            .start(Settings::from_flags(flags).unwrap())
+            .start(Settings::from_flags(flags.into_iter().chain(more)).unwrap())
             .await
             .unwrap();
         Self {
@@ -219,6 +223,49 @@ async fn a_tool_asks_by_default_and_a_cancel_drops_its_call() {
     );
     client.ask("did it work?").await.result();
     assert_holds(&model.last_texts()[2], "outcome is unknown");
+}
+
+#[tokio::test]
+async fn a_rust_tool_never_gets_a_rounded_number_and_a_hook_sees_a_large_reply_whole() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Pay {
+        #[schemars(range(min = 1))]
+        amount: f64,
+    }
+    struct Measure;
+    #[async_trait]
+    impl Hook for Measure {
+        async fn after(
+            &self,
+            _: &str,
+            _: &Value,
+            result: Result<String, ToolError>,
+        ) -> Result<String, ToolError> {
+            Ok(format!("{} bytes", result?.len()))
+        }
+    }
+    let pay = FnTool::new("pay", async |Pay { amount }| Ok(amount.to_string()));
+    let host = Host::start(async |_| "x".repeat(1_000_000)).await;
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, host.tool("dump", true)).unwrap();
+    let all = [
+        ("pay", r#"{"amount": 25000000000000000001}"#),
+        ("pay", r#"{"amount": 0}"#),
+        ("pay", r#"{"amount": 19.99}"#),
+        ("dump", "{}"),
+    ];
+    let model = scripted([calls_with_text(&all), says("Done.")]).await;
+    let app = App::new().tool(pay.without_approval()).hook(Measure);
+    let flag = format!("--config={}", config.path().display());
+    let app = Embedded::start_with(app, &model, [flag]).await;
+    let turn = app.client().await.ask("go").await;
+    let outcomes = turn.outcomes();
+    assert_holds(outcomes[0].1, "would get 25000000000000000001 rounded");
+    assert_holds(outcomes[1].1, "`amount`: must be >=1");
+    assert_eq!(
+        outcomes[2..],
+        [(false, "5 bytes"), (false, "1000000 bytes")]
+    );
 }
 
 /// Refuses its own word, and signs every result.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
+use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 
@@ -230,8 +231,8 @@ async fn obedient() -> Setup {
         let messages = messages(request);
         let last = messages.last().unwrap();
         let order = last["content"].as_str().filter(|_| last["role"] == "user");
-        match serde_json::from_str::<(String, Value)>(order.unwrap_or_default()) {
-            Ok((tool, arguments)) => calls(&tool, arguments),
+        match serde_json::from_str::<(String, Box<RawValue>)>(order.unwrap_or_default()) {
+            Ok((tool, arguments)) => calls_with_text(&[(&tool, arguments.get())]),
             Err(_) => says("Done."),
         }
     });
@@ -385,11 +386,36 @@ async fn works_with_the_sdk(entry: Value) {
     let late = call(client, "hasty__wait", json!({"marks": marks})).await;
     assert_eq!(late, "The tool timed out after 200ms.");
 
-    call(client, "w__grow", json!({})).await;
-    let offers_it = async || {
-        client.ask("hi").await;
-        let last = server.model().received().pop().unwrap();
-        served_names(&last.json).contains(&"w__sprout")
-    };
-    eventually("the new tool", offers_it).await;
+    for (tool, said) in [
+        ("w__protocol", "2026-07-28"),
+        ("w__resume", "resumed"),
+        ("w__rows", r#"{"result":[{"a":1},{"a":2}]}"#),
+        (
+            "w__refuse",
+            "The tool gave an error: No such order\n{\"known\":[7,8]}",
+        ),
+    ] {
+        assert_eq!(call(client, tool, json!({})).await, said);
+    }
+    let turn = client
+        .ask(r#"["w__successor", {"number": 25000000000000000001}]"#)
+        .await;
+    assert_eq!(
+        turn.tool_texts(),
+        ["Counted.\n{\"next\":25000000000000000002}"]
+    );
+    let request = server.model().received().pop().unwrap().json;
+    assert_holds(&request["messages"][0]["content"], "Measure twice.");
+    assert!(!served_names(&request).contains(&"w__redraw"));
+
+    // The first change is announced. The second shows only when the list's `ttlMs` has run out.
+    for (tool, new) in [("w__grow", "w__sprout"), ("w__grow_silently", "w__shoot")] {
+        call(client, tool, json!({})).await;
+        let offers_it = async || {
+            client.ask("hi").await;
+            let last = server.model().received().pop().unwrap();
+            served_names(&last.json).contains(&new)
+        };
+        eventually("the new tool", offers_it).await;
+    }
 }

@@ -79,10 +79,7 @@ async fn an_http_tool_gets_bytes_within_the_limit_and_a_wrong_name_is_an_error()
         .turn(json!({"message": "go", "files": files}))
         .await;
     let texts = turn.tool_texts();
-    assert!(
-        texts[1].contains("1 KiB of files (--max-fetch)"),
-        "{texts:?}"
-    );
+    assert!(texts[1].contains("1 KiB of files"), "{texts:?}");
     assert!(texts[2].contains("no file named \"smal.txt\""), "{texts:?}");
     let sent: Vec<_> = host
         .received()

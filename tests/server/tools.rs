@@ -120,9 +120,17 @@ async fn bad_arguments_are_explained_before_anybody_is_asked() {
     let broken =
         json!({"index": 0, "id": "c", "function": {"name": "refund", "arguments": "{\"id\": "}});
     let cases = [
-        ("refund", json!({}), "`id` is missing"),
-        ("refund", json!({"id": 7}), "`id` must be of type string"),
-        ("refund", json!({"id": null}), "`id` must be of type string"),
+        ("refund", json!({}), "missing properties 'id'"),
+        (
+            "refund",
+            json!({"id": 7}),
+            "`id`: want string, but got number",
+        ),
+        (
+            "refund",
+            json!({"id": null}),
+            "`id`: want string, but got null",
+        ),
         ("refund", json!([1]), "JSON object"),
         (
             "refnud",

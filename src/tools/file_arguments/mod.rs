@@ -9,38 +9,77 @@ use std::collections::BTreeMap;
 use base64::Engine;
 pub use copies::Copies;
 use serde_json::Value;
+use url::Host;
 
 use super::output::ToolError;
 use crate::config::FileForm;
 use crate::context::TurnContext;
 use crate::documents::read_text;
 use crate::domain::{BASE64, FileHandle, byte_size, data_url, safe_name};
+use crate::fairness;
 use crate::workspace::FileError;
+
+/// Where a tool runs, which decides how files can reach it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Location {
+    /// It can open our paths.
+    ChildProcess,
+    ThisHost,
+    OtherHost,
+}
+
+impl Location {
+    pub fn of(url: &url::Url) -> Self {
+        match url.host() {
+            Some(Host::Domain(name)) if name == "localhost" || name.ends_with(".localhost") => {
+                Self::ThisHost
+            }
+            Some(Host::Ipv4(address)) if address.is_loopback() || address.is_unspecified() => {
+                Self::ThisHost
+            }
+            Some(Host::Ipv6(address)) if address.is_loopback() || address.is_unspecified() => {
+                Self::ThisHost
+            }
+            _ => Self::OtherHost,
+        }
+    }
+
+    /// Without `--public-url`, links name our own host, which means nothing on another.
+    pub fn can_follow_links(self, turn: &TurnContext) -> bool {
+        let can = self != Self::OtherHost || turn.workspace().shared.links.public_url.is_some();
+        if !can {
+            tracing::warn!("a tool on another host can be given links only with --public-url");
+        }
+        can
+    }
+}
 
 /// The parameters of one tool that take files.
 pub struct FileArguments {
     /// Each is a path of property names; arrays on the way are not part of it.
     slots: BTreeMap<Vec<String>, FileForm>,
+    location: Location,
 }
 
 impl FileArguments {
-    /// Also rewrites `parameters`, to tell the model where it may name a file. `is_local` says
-    /// that the tool can open a path of this machine.
+    /// Also rewrites `parameters`, to tell the model where it may name a file.
     pub fn new(
         tool: &str,
         parameters: &mut Value,
         configured: &BTreeMap<String, FileForm>,
-        is_local: bool,
+        location: Location,
     ) -> Self {
         let mut slots = BTreeMap::new();
         for parameter in schema::string_parameters(parameters) {
             let set = configured.get(&parameter.path.join(".")).copied();
-            if let Some(form) = set.or_else(|| guess::form(tool, &parameter, is_local)) {
+            if let Some(form) =
+                set.or_else(|| guess::form(tool, &parameter, location == Location::ChildProcess))
+            {
                 schema::invite_name(parameters, &parameter, form);
                 slots.entry(parameter.path).or_insert(form);
             }
         }
-        Self { slots }
+        Self { slots, location }
     }
 
     pub fn has(&self, dotted_path: &str) -> bool {
@@ -73,13 +112,19 @@ impl FileArguments {
             };
             *value = match form {
                 FileForm::Name => continue,
-                FileForm::Link => turn.link(file),
+                FileForm::Link if self.location.can_follow_links(turn) => turn.link(file),
+                FileForm::Link => {
+                    return Err(ToolError::new(
+                        "This server is not set up to give this tool links to files, so the call did not run.",
+                    ));
+                }
                 FileForm::Path => copies.lend(turn.workspace(), file).await?,
                 FileForm::Base64 | FileForm::DataUrl | FileForm::Text => {
                     inlined += file.size;
                     if inlined > limit {
+                        tracing::warn!("a call's files are over --max-fetch");
                         return Err(ToolError::new(format!(
-                            "With {:?} this call would carry more than the limit of {} of files (--max-fetch), so it did not run.",
+                            "With {:?} this call would carry more than the limit of {} of files, so it did not run.",
                             file.name,
                             byte_size(limit)
                         )));
@@ -130,7 +175,7 @@ async fn inline(
 ) -> Result<String, ToolError> {
     if form == FileForm::Text {
         let path = turn.workspace().source(file.clone()).await?.path;
-        let text = tokio::task::spawn_blocking(move || read_text(&path)).await?;
+        let text = fairness::blocking(move || read_text(&path)).await?;
         let name = &file.name;
         return text.map_err(|why| {
             ToolError::new(format!("This tool wants the text of {name:?}, but {why}."))
@@ -141,5 +186,5 @@ async fn inline(
         FileForm::DataUrl => data_url(&mime_type, &bytes),
         _ => BASE64.encode(&bytes),
     };
-    Ok(tokio::task::spawn_blocking(encode).await?)
+    Ok(fairness::blocking(encode).await?)
 }

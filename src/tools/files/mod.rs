@@ -22,7 +22,7 @@ pub fn file_tools(limits: &Limits) -> Vec<BuiltIn> {
     // The parser's own limits should be reached first, since their errors name the cause.
     let time = limits.parse_time + limits.sql_time + Duration::from_secs(30);
     let mut tools = vec![BuiltIn::new("list_files", Effect::ReadOnly, list_files)];
-    tools.extend(read::tools());
+    tools.extend(read::tools().into_iter().map(BuiltIn::reading_files));
     tools.extend(tables::tools());
     tools.push(BuiltIn::new("send_file", Effect::Workspace, send_file));
     tools

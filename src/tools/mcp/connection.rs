@@ -1,7 +1,6 @@
 //! Opens one connection to an MCP server: a child process, or streamable HTTP.
 
 use std::error::Error;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use reqwest::header::HeaderMap;
@@ -11,37 +10,41 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
     RunningService,
 };
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientHandler, RoleClient};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{ChildStderr, Command};
 use tokio::sync::{Notify, OnceCell};
+use tokio_util::sync::DropGuard;
+use tokio_util::task::TaskTracker;
 use url::Url;
 
+use super::http::McpHttpClient;
+use super::stdio;
 use crate::config::{ConfigError, Limits, McpTransport};
 use crate::http_client;
-use crate::tools::http::header_map;
+use crate::redact::Redactor;
+use crate::tools::file_arguments::Location;
+use crate::tools::remote::{header_map, private_parts};
 
-/// What launchers such as `npx` and `uvx` need to run, on Unix and then on Windows.
-const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TMPDIR TZ
-    APPDATA LOCALAPPDATA HOMEDRIVE HOMEPATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE
-    SYSTEMROOT TEMP USERNAME USERPROFILE";
-const MAX_LOG_LINE: u64 = 4096;
 const MAX_REDIRECTS: usize = 3;
 /// The library's default of 16 would make one user's calls wait for another's.
 const MAX_HTTP_CALLS: usize = 1024;
 
-pub type Connection = RunningService<RoleClient, Listener>;
-type Failure = Box<dyn Error + Send + Sync>;
+type OpenError = Box<dyn Error + Send + Sync>;
 
-pub struct Listener {
-    tools_changed: Arc<Notify>,
+pub struct Connection {
+    pub service: RunningService<RoleClient, ChangeListener>,
+    /// Dropping this ends the server's process, if it is ours.
+    pub child: Option<DropGuard>,
 }
 
-impl ClientHandler for Listener {
+pub struct ChangeListener {
+    list_again: Arc<Notify>,
+}
+
+impl ClientHandler for ChangeListener {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.tools_changed.notify_one();
+        self.list_again.notify_one();
     }
 
     fn get_info(&self) -> ClientConfig {
@@ -55,30 +58,49 @@ pub struct Connector {
     name: String,
     transport: McpTransport,
     headers: HeaderMap,
+    redactor: Redactor,
     max_message: usize,
     http: OnceCell<reqwest::Client>,
+    /// Holds the task that waits for each child to end.
+    tasks: TaskTracker,
 }
 
 impl Connector {
-    pub fn new(name: &str, transport: McpTransport, limits: &Limits) -> Result<Self, ConfigError> {
-        let headers = match &transport {
-            McpTransport::Http { headers, .. } => {
-                header_map(&format!("mcpServers.{name}"), headers)?
+    pub fn new(
+        name: &str,
+        transport: McpTransport,
+        limits: &Limits,
+        tasks: TaskTracker,
+    ) -> Result<Self, ConfigError> {
+        let (headers, private) = match &transport {
+            McpTransport::Http { url, headers } => {
+                let mut private = private_parts(url, headers);
+                // Some services put the key in the path.
+                private.push(url.path().to_owned());
+                (header_map(&format!("mcpServers.{name}"), headers)?, private)
             }
-            McpTransport::Stdio { .. } => HeaderMap::new(),
+            McpTransport::Stdio { args, env, .. } => {
+                let urls = args.iter().filter(|arg| arg.0.contains("://"));
+                let private = env.values().chain(urls).map(|secret| secret.0.clone());
+                (HeaderMap::new(), private.collect())
+            }
         };
         Ok(Self {
             name: name.to_owned(),
             transport,
             headers,
+            redactor: Redactor::new(private),
             max_message: limits.max_fetch as usize,
             http: OnceCell::new(),
+            tasks,
         })
     }
 
-    /// Whether the server can open a path of this machine.
-    pub fn is_local(&self) -> bool {
-        matches!(self.transport, McpTransport::Stdio { .. })
+    pub fn location(&self) -> Location {
+        match &self.transport {
+            McpTransport::Stdio { .. } => Location::ChildProcess,
+            McpTransport::Http { url, .. } => Location::of(url),
+        }
     }
 
     /// A request with the server's headers, if the URL is on the server's own origin.
@@ -91,51 +113,40 @@ impl Connector {
         }
     }
 
-    /// The handshake comes first, since some older servers hang or exit on any other opening.
-    pub async fn connect(&self, tools_changed: &Arc<Notify>) -> Result<Connection, String> {
-        let refusal = match self
-            .open(ClientLifecycleMode::Initialize, tools_changed)
-            .await
-        {
-            Ok(connection) => return Ok(connection),
-            Err(refusal) => refusal,
-        };
-        let may_be_stateless = match refusal.downcast_ref() {
-            Some(ClientInitializeError::JsonRpcError(_)) => true,
-            _ => !self.is_local(),
-        };
-        let stateless = ClientLifecycleMode::Discover {
+    /// Discovery comes first. Some older servers exit or fail at it, so they get a second
+    /// connection that opens with `initialize`.
+    pub async fn connect(&self, list_again: &Arc<Notify>) -> Result<Connection, String> {
+        let discovery = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: None,
         };
-        if may_be_stateless && let Ok(connection) = self.open(stateless, tools_changed).await {
-            return Ok(connection);
-        }
-        Err(self.explain(&refusal))
+        let opened = match self.open(discovery, list_again).await {
+            Err(error) if error.is::<ClientInitializeError>() => {
+                self.open(ClientLifecycleMode::Initialize, list_again).await
+            }
+            opened => opened,
+        };
+        opened.map_err(|error| self.explain(&error))
     }
 
-    /// An error's text without the server's URL, which may hold a key.
+    /// An error's text without the server's URL, headers or environment.
     pub fn explain(&self, error: &dyn std::fmt::Display) -> String {
         let text = error.to_string();
         // The library leads with the Rust type of its transport.
-        let text = text.rsplit_once(">] error: ").map_or(&*text, |cut| cut.1);
-        match &self.transport {
-            McpTransport::Http { url, .. } => {
-                let parts = [url.query().unwrap_or_default(), url.path()].into_iter();
-                let text = text.replace(url.as_str(), &url.origin().ascii_serialization());
-                let revealing = parts.filter(|part| part.len() > "/mcp/".len());
-                revealing.fold(text, |text, part| text.replace(part, "…"))
-            }
-            McpTransport::Stdio { .. } => text.to_owned(),
-        }
+        self.redact(text.rsplit_once(">] error: ").map_or(&*text, |cut| cut.1))
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor.without_secrets(text)
     }
 
     async fn open(
         &self,
         lifecycle: ClientLifecycleMode,
-        tools_changed: &Arc<Notify>,
-    ) -> Result<Connection, Failure> {
-        let listener = Listener {
-            tools_changed: tools_changed.clone(),
+        list_again: &Arc<Notify>,
+    ) -> Result<Connection, OpenError> {
+        let listener = ChangeListener {
+            list_again: list_again.clone(),
         };
         match &self.transport {
             McpTransport::Stdio {
@@ -144,38 +155,34 @@ impl Connector {
                 env,
                 cwd,
             } => {
-                let mut child = Command::new(command);
-                let inherited = INHERITED.split_whitespace();
-                child
-                    .args(args.iter().map(|arg| &arg.0))
-                    .env_clear()
-                    .envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))))
-                    .envs(env.iter().map(|(name, value)| (name, &value.0)))
-                    .kill_on_drop(true);
+                let mut child = stdio::command(command);
+                child.args(args.iter().map(|arg| &arg.0));
+                child.envs(env.iter().map(|(name, value)| (name, &value.0)));
                 let mut place = String::new();
                 if let Some(cwd) = cwd {
                     child.current_dir(cwd);
                     place = format!(" in {}", cwd.display());
                 }
-                let child = TokioChildProcess::builder(child)
-                    .stderr(Stdio::piped())
-                    .max_line_length(self.max_message);
-                let (child, stderr) = tokio::task::spawn_blocking(|| child.spawn())
-                    .await?
+                let spawned = stdio::spawn(&self.name, child, self.max_message, &self.tasks).await;
+                let (transport, child) = spawned
                     .map_err(|error| format!("could not run {command:?}{place}: {error}"))?;
-                if let Some(stderr) = stderr {
-                    tokio::spawn(log_lines(self.name.clone(), stderr));
-                }
-                Ok(listener.serve_with_lifecycle(child, lifecycle).await?)
+                Ok(Connection {
+                    service: listener.serve_with_lifecycle(transport, lifecycle).await?,
+                    child: Some(child),
+                })
             }
             McpTransport::Http { url, .. } => {
                 let client = self.http.get_or_try_init(|| self.client(url)).await?;
+                let client =
+                    McpHttpClient::new(client.clone(), self.max_message, list_again.clone());
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .max_concurrent_requests(MAX_HTTP_CALLS)
-                    .max_sse_event_size(self.max_message)
-                    .max_json_response_size(self.max_message);
-                let transport = StreamableHttpClientTransport::with_client(client.clone(), config);
-                Ok(listener.serve_with_lifecycle(transport, lifecycle).await?)
+                    .max_sse_event_size(self.max_message);
+                let transport = StreamableHttpClientTransport::with_client(client, config);
+                Ok(Connection {
+                    service: listener.serve_with_lifecycle(transport, lifecycle).await?,
+                    child: None,
+                })
             }
         }
     }
@@ -191,17 +198,5 @@ impl Connector {
         });
         let builder = http_client::builder().redirect(within_origin);
         http_client::build(builder.default_headers(self.headers.clone())).await
-    }
-}
-
-async fn log_lines(server: String, stderr: ChildStderr) {
-    let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
-    while let Ok(1..) = (&mut stderr)
-        .take(MAX_LOG_LINE)
-        .read_until(b'\n', &mut line)
-        .await
-    {
-        tracing::info!(server, "{}", String::from_utf8_lossy(&line).trim_end());
-        line.clear();
     }
 }

@@ -1,16 +1,23 @@
 //! The tools of MCP servers. Each server has one task that keeps it connected and its tools current.
 
 mod connection;
+mod failure;
+mod http;
+mod listing;
 mod names;
 mod results;
 mod server;
+mod stdio;
+mod supervisor;
 mod tool;
+mod wire;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use connection::Connector;
 use server::Server;
+use supervisor::Supervisor;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -21,8 +28,8 @@ use crate::config::{ConfigError, Limits, McpServerConfig};
 pub struct McpServers {
     servers: Vec<Arc<Server>>,
     /// Past this, no turn waits for a server that has yet to answer.
-    patience_ends: Instant,
-    keepers: TaskTracker,
+    startup_deadline: Instant,
+    tasks: TaskTracker,
     stop: CancellationToken,
 }
 
@@ -34,6 +41,7 @@ impl McpServers {
         limits: &Limits,
     ) -> Result<Self, ConfigError> {
         let mut prefixes = HashSet::new();
+        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let mut servers = Vec::new();
         for (name, config) in configs {
             let prefix = names::sanitize(name);
@@ -42,35 +50,42 @@ impl McpServers {
                     format!("another server's tools also start with {prefix}; rename one");
                 return Err(ConfigError::new(format!("mcpServers.{name}"), problem));
             }
-            let connector = Connector::new(name, config.transport.clone(), limits)?;
+            let connector = Connector::new(name, config.transport.clone(), limits, tasks.clone())?;
             servers.push(Arc::new(Server::new(name, config.clone(), connector)));
         }
-        let (keepers, stop) = (TaskTracker::new(), CancellationToken::new());
         for server in &servers {
-            keepers.spawn(server.clone().keep(toolbox.clone(), stop.clone()));
+            let supervisor = Supervisor {
+                server: server.clone(),
+                toolbox: toolbox.clone(),
+                stop: stop.clone(),
+            };
+            tasks.spawn(supervisor.run());
         }
-        keepers.close();
+        tasks.close();
         Ok(Self {
             servers,
-            patience_ends: Instant::now() + limits.mcp_wait,
-            keepers,
+            startup_deadline: Instant::now() + limits.mcp_wait,
+            tasks,
             stop,
         })
     }
 
-    /// Waits until each server has listed its tools or failed once, but only just after the start.
-    pub async fn first_connections(&self) {
+    /// Called before each turn. Just after the start, it waits until each server has listed its
+    /// tools or failed once. Later it renews the lists that have gone stale.
+    pub async fn refresh_tools(&self) {
         for server in self.servers.iter().filter(|server| server.is_starting()) {
-            if Instant::now() < self.patience_ends {
-                let _ = timeout_at(self.patience_ends, server.first_attempt()).await;
+            if Instant::now() < self.startup_deadline {
+                let _ = timeout_at(self.startup_deadline, server.first_attempt()).await;
             }
         }
+        futures_util::future::join_all(self.servers.iter().map(|server| server.refresh_if_stale()))
+            .await;
     }
 
     /// Returns when the child processes have ended.
     pub async fn shut_down(&self) {
         self.stop.cancel();
-        self.keepers.wait().await;
+        self.tasks.wait().await;
     }
 }
 

@@ -1,44 +1,43 @@
 //! Turns what an MCP tool returns into text for the model and files for the workspace.
 
+use std::borrow::Cow;
+
 use futures_util::future::join_all;
 use rmcp::model::{
     CallToolResult, ContentBlock, ReadResourceRequestParams, Resource, ResourceContents,
 };
 use rmcp::{Peer, RoleClient};
+use serde_json::Value;
 
 use super::connection::Connector;
 use crate::context::TurnContext;
-use crate::domain::Content;
+use crate::domain::{Content, quote_long_numbers, unquote_long_numbers};
+use crate::fairness;
 use crate::tools::output::ToolOutput;
 use crate::workspace::{Draft, FileError, name_in_url, whole};
 
-pub struct Reception<'a> {
+pub struct ResultReader<'a> {
     pub turn: &'a TurnContext,
     pub tool: &'a str,
     pub peer: &'a Peer<RoleClient>,
     pub connector: &'a Connector,
 }
 
-impl Reception<'_> {
+impl ResultReader<'_> {
     /// A file that cannot be kept costs only a note.
-    pub async fn read(&self, result: CallToolResult) -> ToolOutput {
-        let mut texts: Vec<_> = result.content.iter().filter_map(text_of).collect();
+    pub async fn read(&self, mut result: CallToolResult) -> ToolOutput {
+        let text = whole_text(&mut result);
         let is_text = |block: &ContentBlock| matches!(block, ContentBlock::Text(_));
-        let has_words = |block: &ContentBlock| block.as_text().is_some_and(|t| !t.text.is_empty());
-        // The text is meant to be a copy of the structured result, but servers may leave it out.
-        if !result.content.iter().any(has_words) {
-            texts.extend(result.structured_content.map(|value| value.to_string()));
-        }
         let mut files: Vec<_> = result.content.into_iter().filter(|b| !is_text(b)).collect();
-        let (workspace, mut output) = (self.turn.workspace(), ToolOutput::from(texts.join("\n")));
+        let (workspace, mut output) = (self.turn.workspace(), ToolOutput::from(text));
         files.truncate(output.file_allowance(workspace, files.len()));
-        for draft in join_all(files.into_iter().map(|block| self.draft(block))).await {
-            output.keep_unnamed_file(workspace, draft).await;
+        for staged in join_all(files.into_iter().map(|block| self.stage(block))).await {
+            output.keep_unnamed_file(workspace, staged).await;
         }
         output
     }
 
-    async fn draft(&self, block: ContentBlock) -> Result<Draft, FileError> {
+    async fn stage(&self, block: ContentBlock) -> Result<Draft, FileError> {
         match block {
             ContentBlock::Image(image) => {
                 self.decode(self.tool, &image.mime_type, image.data).await
@@ -46,16 +45,19 @@ impl Reception<'_> {
             ContentBlock::Audio(audio) => {
                 self.decode(self.tool, &audio.mime_type, audio.data).await
             }
-            ContentBlock::Resource(embedded) => self.draft_contents(None, embedded.resource).await,
-            ContentBlock::ResourceLink(link) => self
-                .follow(&link)
-                .await
-                .map_err(|error| FileError::Unusable(format!("{:?}: {error}", link.name))),
+            ContentBlock::Resource(embedded) => self.stage_contents(None, embedded.resource).await,
+            ContentBlock::ResourceLink(link) => self.follow(&link).await.map_err(|error| {
+                FileError::Unusable(format!(
+                    "{:?}: {}",
+                    link.name,
+                    self.connector.explain(&error)
+                ))
+            }),
             _ => Err(unknown_kind()),
         }
     }
 
-    async fn draft_contents(
+    async fn stage_contents(
         &self,
         name: Option<&str>,
         contents: ResourceContents,
@@ -97,7 +99,7 @@ impl Reception<'_> {
         if let Ok(Ok(read)) = tokio::time::timeout(time, self.peer.read_resource(request)).await
             && let Some(contents) = read.contents.into_iter().next()
         {
-            return self.draft_contents(Some(&name), contents).await;
+            return self.stage_contents(Some(&name), contents).await;
         }
         let unread = |_| FileError::Unusable("the server did not give its contents".to_owned());
         let content = Content::from_url(&link.uri).map_err(unread)?;
@@ -115,8 +117,8 @@ impl Reception<'_> {
             true => Content::from_url(&base64),
             false => Content::from_url(&format!("data:;base64,{base64}")),
         };
-        let decoded = tokio::task::spawn_blocking(decoding).await;
-        let content = decoded.map_err(std::io::Error::from)?;
+        let decoded = fairness::blocking(decoding).await;
+        let content = decoded.map_err(std::io::Error::other)?;
         let content = content.map_err(|_| FileError::Unusable("it is not valid base64".into()))?;
         let workspace = self.turn.workspace();
         workspace.draft_url(name, Some(declared), content).await
@@ -127,17 +129,64 @@ impl Reception<'_> {
     }
 }
 
-fn text_of(block: &ContentBlock) -> Option<String> {
+/// The text blocks, and then the structured result unless they are a copy of it.
+fn whole_text(result: &mut CallToolResult) -> String {
+    let mut texts: Vec<_> = result.content.iter().filter_map(text_of).collect();
+    texts.retain(|text| !text.is_empty());
+    let Some(data) = result
+        .structured_content
+        .take()
+        .filter(|data| !data.is_null())
+    else {
+        return texts.join("\n");
+    };
+    // SDKs wrap a value that is no object, as in `{"result": 3}`.
+    let wrapped = data.as_object().filter(|fields| fields.len() == 1);
+    let wrapped = wrapped.and_then(|fields| fields.values().next());
+    let is_copied = |text: &Cow<str>| {
+        let mut forms = wrapped.into_iter().chain([&data]);
+        forms.any(|form| is_written_as((form, text)))
+    };
+    if !texts.iter().any(is_copied) {
+        match wrapped.and_then(Value::as_array) {
+            // The Python SDK gives each item of a list as a block. One JSON value is of more use.
+            Some(items)
+                if items.len() == texts.len() && items.iter().zip(&texts).all(is_written_as) =>
+            {
+                texts.clear()
+            }
+            // A copy of the blocks themselves would repeat the bytes of their files.
+            Some(items)
+                if !items.is_empty()
+                    && serde_json::to_value(&result.content)
+                        .is_ok_and(|blocks| blocks.as_array() == Some(items)) =>
+            {
+                return texts.join("\n");
+            }
+            _ => {}
+        }
+        texts.push(unquote_long_numbers(data.to_string()).into());
+    }
+    texts.join("\n")
+}
+
+fn is_written_as((value, text): (&Value, &Cow<str>)) -> bool {
+    value == &**text
+        || serde_json::from_str::<Value>(&quote_long_numbers(text))
+            .is_ok_and(|parsed| parsed == *value)
+}
+
+fn text_of(block: &ContentBlock) -> Option<Cow<'_, str>> {
     match block {
-        ContentBlock::Text(text) => Some(text.text.clone()),
+        ContentBlock::Text(text) => Some(text.text.as_str().into()),
         ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => Some(text.clone()),
+            ResourceContents::TextResourceContents { text, .. } => Some(text.into()),
             _ => None,
         },
         ContentBlock::ResourceLink(link) if !link.uri.starts_with("data:") => {
             let about = link.description.as_deref().unwrap_or_default();
             let line = format!("{} <{}> {about}", link.name, link.uri);
-            Some(line.trim_end().to_owned())
+            Some(line.trim_end().to_owned().into())
         }
         _ => None,
     }

@@ -4,79 +4,114 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rmcp::ServiceError;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, RequestParamsMeta};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::results::Reception;
+use super::failure;
+use super::results::ResultReader;
 use super::server::Server;
 use crate::context::TurnContext;
-use crate::domain::{CallStatus, Question, ToolSpec, shorten};
+use crate::domain::{CallStatus, Question, ToolSpec};
 use crate::tools::arguments::Arguments;
 use crate::tools::callable::{Callable, Effect};
 use crate::tools::file_arguments::FileArguments;
 use crate::tools::output::{ToolError, ToolOutput};
-use crate::tools::schema::check_against_schema;
+use crate::tools::schema::Validator;
+
+/// The pauses between the rounds of a call that the server answers with `input_required`.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct McpTool {
     server: Arc<Server>,
-    /// As the server knows it.
+    /// The name by which the server knows the tool.
     own_name: String,
     spec: ToolSpec,
-    read_only: bool,
+    validator: Validator,
+    instructions: Option<Arc<str>>,
+    effect: Effect,
     approval: bool,
     timeout: Option<Duration>,
     files: FileArguments,
 }
 
 impl McpTool {
-    pub fn new(server: Arc<Server>, name: String, listed: &rmcp::model::Tool) -> Self {
+    pub fn new(
+        server: Arc<Server>,
+        name: String,
+        listed: &rmcp::model::Tool,
+        instructions: Option<Arc<str>>,
+    ) -> Self {
         let config = server.config.for_tool(&listed.name);
         let hint = listed.annotations.as_ref().and_then(|a| a.read_only_hint);
         let read_only = config.read_only.or(hint).unwrap_or(false);
         let description = listed.description.as_deref().or(listed.title.as_deref());
         let mut parameters = Value::Object((*listed.input_schema).clone());
-        let is_local = server.connector.is_local();
+        let location = server.connector.location();
+        let files = FileArguments::new(&listed.name, &mut parameters, &config.files, location);
+        let mut spec = ToolSpec {
+            name,
+            description: description.unwrap_or(&listed.name).to_owned(),
+            parameters,
+        };
         Self {
-            files: FileArguments::new(&listed.name, &mut parameters, &config.files, is_local),
-            spec: ToolSpec {
-                name,
-                description: description.unwrap_or(&listed.name).to_owned(),
-                parameters,
-            },
+            files,
+            validator: Validator::new(&mut spec),
+            spec,
+            instructions,
             own_name: listed.name.to_string(),
-            read_only,
+            effect: Effect::of(read_only),
             approval: config.approval.unwrap_or(!read_only),
             timeout: config.timeout,
             server,
         }
     }
 
-    fn failed(&self, error: ServiceError) -> ToolError {
-        let (server, cause) = (&self.server.name, self.server.connector.explain(&error));
-        let problem = match error {
-            ServiceError::McpError(refusal) => {
-                let message = shorten(&refusal.message, 2000, "…");
-                return ToolError::new(format!("The tool refused the call: {message}"));
+    /// A server may answer with its state alone, to be asked again. The call's deadline ends that.
+    async fn call(
+        &self,
+        peer: &Peer<RoleClient>,
+        mut request: CallToolRequestParams,
+    ) -> Result<CallToolResult, ToolError> {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let mut health_check = HealthCheck(Some(&self.server.list_again));
+            let answer = peer.call_tool_once(request.clone()).await;
+            if matches!(answer, Ok(_) | Err(ServiceError::McpError(_))) {
+                health_check.0 = None;
             }
-            ServiceError::ResponseTooLarge { .. } => "sent a reply over the limit (--max-fetch)",
-            ServiceError::TransportSend(_) | ServiceError::TransportClosed => "did not answer",
-            _ => "sent a reply that could not be used",
-        };
-        tracing::warn!(server, tool = self.own_name, cause, "an MCP call failed");
-        let doubt = match self.read_only {
-            true => "",
-            false => " The call may or may not have taken effect.",
-        };
-        ToolError::new(format!("The MCP server {server:?} {problem}.{doubt}"))
+            let error = match answer {
+                Ok(CallToolResponse::Complete(result)) => return Ok(result),
+                Ok(CallToolResponse::InputRequired(round)) => {
+                    if round.input_requests.is_some_and(|asked| !asked.is_empty()) {
+                        return Err(ToolError::new(
+                            "The tool stopped to ask for input, which this client cannot give.",
+                        ));
+                    }
+                    request.request_state = round.request_state;
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                    continue;
+                }
+                Ok(_) => ServiceError::UnexpectedResponse,
+                Err(error) => error,
+            };
+            return Err(failure::explain(
+                error,
+                &self.server,
+                &self.own_name,
+                self.effect,
+            ));
+        }
     }
 }
 
-/// Has the server's health checked if a call ends with no answer, also by its deadline.
-struct Unanswered<'a>(Option<&'a Notify>);
+/// Has the server's tools listed again if a call ends with no answer, also by its deadline.
+struct HealthCheck<'a>(Option<&'a Notify>);
 
-impl Drop for Unanswered<'_> {
+impl Drop for HealthCheck<'_> {
     fn drop(&mut self) {
         if let Some(list_again) = self.0 {
             list_again.notify_one();
@@ -91,51 +126,51 @@ impl Callable for McpTool {
     }
 
     fn effect(&self) -> Effect {
-        Effect::of(self.read_only)
-    }
-
-    fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
-        check_against_schema(&self.spec.parameters, arguments.value())?;
-        Ok(self.approval.then_some(Question::Approval))
+        self.effect
     }
 
     fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
 
+    fn instructions(&self) -> Option<&str> {
+        self.instructions.as_deref()
+    }
+
+    fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
+        self.validator.check(arguments.value())?;
+        Ok(self.approval.then_some(Question::Approval))
+    }
+
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let mut arguments = arguments.value().clone();
-        let copies = self
-            .files
-            .fill(&turn, &mut arguments)
-            .await
-            .map_err(ToolError::not_run)?;
+        let mut arguments = arguments.with_quoted_numbers()?;
+        let copies = self.files.fill(&turn, &mut arguments).await;
+        let copies = copies.map_err(ToolError::not_run)?;
         let mut request = CallToolRequestParams::new(self.own_name.clone());
         if let Value::Object(arguments) = arguments {
             request.arguments = Some(arguments);
         }
-        let peer = self.server.peer().await?;
-        let mut unanswered = Unanswered(Some(&self.server.list_again));
-        let answer = peer.call_tool(request).await;
-        if matches!(answer, Ok(_) | Err(ServiceError::McpError(_))) {
-            unanswered.0 = None;
+        if let Some(parent) = turn.span().traceparent() {
+            request.set_traceparent(&parent);
         }
-        let result = answer.map_err(|error| self.failed(error))?;
+        let peer = self.server.peer().await?;
+        let result = self.call(&peer, request).await?;
         let is_error = result.is_error == Some(true);
-        let reception = Reception {
+        let reader = ResultReader {
             turn: &turn,
             tool: &self.own_name,
             peer: &peer,
             connector: &self.server.connector,
         };
-        let mut output = reception.read(result).await;
+        let mut output = reader.read(result).await;
         copies.take_back(turn.workspace(), &mut output).await;
         if is_error {
-            output.status = CallStatus::Failed;
-            if output.text.trim().is_empty() {
-                output.text = "The tool failed.".to_owned();
-            }
+            output.error = Some(CallStatus::Failed);
+            output.text = match output.text.trim() {
+                "" => "The tool failed.".to_owned(),
+                text => self.server.connector.redact(text),
+            };
         }
         Ok(output)
     }

@@ -32,6 +32,15 @@ pub fn calls(tool: &str, arguments: Value) -> Step {
 
 /// Some text, and then several calls in one reply.
 pub fn calls_all(text: &str, calls: &[(&str, Value)]) -> Step {
+    reply_with_calls(text, calls)
+}
+
+/// Calls whose arguments are exactly these texts.
+pub fn calls_with_text(calls: &[(&str, &str)]) -> Step {
+    reply_with_calls("", calls)
+}
+
+fn reply_with_calls(text: &str, calls: &[(&str, impl ToString)]) -> Step {
     let calls = calls.iter().enumerate().map(|(index, (name, arguments))| {
         let function = json!({"name": name, "arguments": arguments.to_string()});
         delta(json!({"tool_calls": [{"index": index, "id": format!("call_{index}"), "function": function}]}))

@@ -1,0 +1,201 @@
+//! Turns an HTTP tool's response into the call's output.
+
+use encoding_rs::{Encoding, UTF_8};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Response, StatusCode};
+use url::Url;
+
+use super::body::{Body, BodyError};
+use super::envelope::Envelope;
+use crate::context::{ContextError, TurnContext};
+use crate::documents::{is_textual, sniff};
+use crate::domain::{Attachment, CallStatus, Content, byte_size, shorten};
+use crate::fairness;
+use crate::http_client;
+use crate::redact::Redactor;
+use crate::tools::callable::Effect;
+use crate::tools::output::{ToolError, ToolOutput};
+use crate::tools::remote::is_gateway_failure;
+use crate::tools::spool::Spool;
+use crate::workspace::{Draft, FileError, whole};
+
+const MAX_ERROR_CHARS: usize = 16_000;
+const MAX_LOGGED_CHARS: usize = 500;
+
+pub struct ReplyReader<'a> {
+    pub turn: &'a TurnContext,
+    pub tool: &'a str,
+    pub effect: Effect,
+    pub redactor: &'a Redactor,
+    /// These three fetch a returned file from the tool's own origin.
+    pub client: &'a reqwest::Client,
+    pub url: &'a Url,
+    pub headers: &'a HeaderMap,
+}
+
+impl ReplyReader<'_> {
+    pub async fn read(&self, sent: reqwest::Result<Response>) -> Result<ToolOutput, ToolError> {
+        let response = sent.map_err(|error| self.no_answer(error))?;
+        let (workspace, status) = (self.turn.workspace(), response.status());
+        let media_type = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok());
+        let media_type = media_type.unwrap_or_default().to_ascii_lowercase();
+        let body = Body::read(response, workspace).await;
+        if !status.is_success() {
+            let text = body.map(|body| decode(&body.start, &media_type));
+            return Err(self.failure(status, &media_type, &text.unwrap_or_default()));
+        }
+        let output = async { Ok(self.success(body?, &media_type).await?) };
+        output.await.map_err(|error| {
+            let problem = match error {
+                BodyError::Broken(error) => return self.no_answer(error),
+                BodyError::Storage(error) => format!("could not be kept: {error}"),
+                BodyError::TooLarge => {
+                    tracing::warn!(tool = self.tool, "an HTTP tool's reply is over --max-fetch");
+                    let limit = byte_size(workspace.shared.limits.max_fetch);
+                    format!("is over the limit of {limit}")
+                }
+            };
+            ToolError::with_status(
+                CallStatus::Done,
+                format!("The tool ran, but its reply {problem}."),
+            )
+        })
+    }
+
+    fn no_answer(&self, error: reqwest::Error) -> ToolError {
+        let was_sent = !error.is_connect();
+        let cause = http_client::cause(error);
+        tracing::warn!(tool = self.tool, cause, "an HTTP tool did not answer");
+        match was_sent {
+            true => self.effect.unanswered("The tool's server did not answer."),
+            false => {
+                ToolError::new("The tool's server could not be reached, so the call did not run.")
+                    .not_run()
+            }
+        }
+    }
+
+    fn failure(&self, status: StatusCode, media_type: &str, text: &str) -> ToolError {
+        let text = self.redactor.without_secrets(text.trim());
+        // A proxy's or a framework's page is written for the operator, and names hosts and settings.
+        let is_page = media_type.starts_with("text/html") && text.starts_with('<');
+        let is_unanswered = is_gateway_failure(status) || status.is_redirection();
+        let is_own_text = !is_page && (!is_unanswered || media_type.contains("json"));
+        let message = if is_own_text && !text.is_empty() {
+            format!(
+                "The tool answered {status}: {}",
+                shorten(&text, MAX_ERROR_CHARS, "…")
+            )
+        } else {
+            let body = &*shorten(&text, MAX_LOGGED_CHARS, "…");
+            tracing::warn!(tool = self.tool, %status, body, "an HTTP tool failed");
+            format!("The tool answered {status}.")
+        };
+        match is_unanswered {
+            true => self.effect.unanswered(message),
+            false => ToolError::new(message),
+        }
+    }
+
+    async fn success(&self, mut body: Body, media_type: &str) -> Result<ToolOutput, FileError> {
+        let workspace = self.turn.workspace();
+        if Envelope::has_shape(&mut body).await? {
+            return match body.spool {
+                Some(spool) => self.unwrap_large(spool).await,
+                None => Ok(self.unwrap(decode(&body.start, media_type)).await),
+            };
+        }
+        if body.start.is_empty() || is_textual(&sniff(&body.start, "", None)) {
+            return Ok(ToolOutput {
+                spool: body.spool,
+                ..decode(&body.start, media_type).into()
+            });
+        }
+        let staged = match body.spool {
+            Some(spool) => spool.stage(workspace, self.tool).await,
+            None => workspace.draft(self.tool, None, whole(body.start)).await,
+        };
+        let mut output = ToolOutput::from("The tool returned a file.".to_owned());
+        output.keep_unnamed_file(workspace, staged).await;
+        Ok(output)
+    }
+
+    /// An envelope is parsed in memory, so a turn takes its large ones one at a time.
+    async fn unwrap_large(&self, spool: Spool) -> Result<ToolOutput, FileError> {
+        let workspace = self.turn.workspace();
+        let _only_one = self.turn.large_reply_lock().await;
+        let json = spool.into_text().await?;
+        let parsing = fairness::blocking(move || Envelope::parse(&json).ok_or(json));
+        let mut output = match parsing.await.map_err(std::io::Error::other)? {
+            Ok(envelope) => self.apply(envelope).await,
+            Err(json) => json.into(),
+        };
+        output.spool_long_text(workspace).await?;
+        Ok(output)
+    }
+
+    async fn unwrap(&self, json: String) -> ToolOutput {
+        match Envelope::parse(&json) {
+            Some(envelope) => self.apply(envelope).await,
+            None => json.into(),
+        }
+    }
+
+    async fn apply(&self, envelope: Envelope) -> ToolOutput {
+        let workspace = self.turn.workspace();
+        let mut output = ToolOutput {
+            citations: envelope.citations,
+            ..envelope.result.into()
+        };
+        let allowed = output.file_allowance(workspace, envelope.files.count);
+        for file in envelope.files.entries.into_iter().take(allowed) {
+            output.keep_file(workspace, self.stage(file).await).await;
+        }
+        match envelope
+            .directive
+            .map(|json| self.turn.set_directive_json(json.get()))
+        {
+            None | Some(Ok(())) => {}
+            Some(Err(error @ ContextError::NotAnObject)) => {
+                output
+                    .notes
+                    .push(format!("The tool's directive was ignored: {error}."));
+            }
+            Some(Err(error)) => {
+                output.error = Some(CallStatus::Done);
+                output.notes.push(format!(
+                    "The tool ran, but its directive was refused: {error}."
+                ));
+            }
+        }
+        output
+    }
+
+    async fn stage(&self, file: Result<Attachment, String>) -> Result<Draft, FileError> {
+        let (workspace, file) = (self.turn.workspace(), file.map_err(FileError::Unusable)?);
+        let name = file.name.as_deref().unwrap_or("file");
+        let declared = file.mime_type.as_deref();
+        let staged = match file.content {
+            Content::Link(url) if url.origin() == self.url.origin() => {
+                let request = self.client.get(url).headers(self.headers.clone());
+                workspace.draft_download(name, declared, request).await
+            }
+            content => workspace.draft_url(name, declared, content).await,
+        };
+        staged.map_err(|error| match error {
+            FileError::Unusable(why) => FileError::Unusable(self.redactor.without_secrets(&why)),
+            other => other,
+        })
+    }
+}
+
+fn decode(bytes: &[u8], media_type: &str) -> String {
+    let charset = media_type
+        .split_once("charset=")
+        .map(|(_, label)| label.trim_matches('"'));
+    let encoding = charset.and_then(|label| Encoding::for_label(label.as_bytes()));
+    encoding.unwrap_or(UTF_8).decode(bytes).0.into_owned()
+}

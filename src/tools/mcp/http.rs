@@ -1,0 +1,208 @@
+//! The HTTP side of an MCP connection.
+//!
+//! The library's own client sends everything but tool calls. Those are sent here, where their text
+//! can be reached (see `wire`) and a proxy's failure can be told from the server's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::StatusCode;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
+use rmcp::transport::common::http_header::HEADER_SESSION_ID;
+use rmcp::transport::streamable_http_client::{
+    HttpStatusError, SseError, StreamableHttpClient, StreamableHttpError,
+    StreamableHttpPostResponse, StreamableHttpResponseLimits,
+};
+use sse_stream::{Sse, SseStream};
+use tokio::sync::{Notify, Semaphore};
+
+use super::wire::{repair_incoming, text_of};
+use crate::domain::unquote_long_numbers;
+use crate::tools::remote::is_gateway_failure;
+
+const LARGE_REPLY_BYTES: usize = 1 << 20;
+/// The library holds several copies of a message while it parses it.
+const LARGE_REPLIES_AT_ONCE: usize = 2;
+
+pub type HttpError = StreamableHttpError<reqwest::Error>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+
+#[derive(Clone)]
+pub struct McpHttpClient {
+    client: reqwest::Client,
+    max_message: usize,
+    large_replies: Arc<Semaphore>,
+    /// Notified when a session expires, since the server that forgot it may have other tools now.
+    list_again: Arc<Notify>,
+}
+
+impl McpHttpClient {
+    pub fn new(client: reqwest::Client, max_message: usize, list_again: Arc<Notify>) -> Self {
+        Self {
+            client,
+            max_message,
+            large_replies: Arc::new(Semaphore::new(LARGE_REPLIES_AT_ONCE)),
+            list_again,
+        }
+    }
+
+    async fn post_call(
+        &self,
+        uri: &str,
+        message: &ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, HttpError> {
+        let mut request = (self.client.post(uri))
+            .headers(headers.into_iter().collect())
+            .header(ACCEPT, "text/event-stream, application/json")
+            .header(CONTENT_TYPE, "application/json")
+            .body(unquote_long_numbers(serde_json::to_string(message)?));
+        if let Some(session) = &session {
+            request = request.header(HEADER_SESSION_ID, &**session);
+        }
+        let response = request.send().await?;
+        let status = response.status();
+        let status_error = || HttpStatusError::new(status.as_u16(), None).into();
+        let media_type = response.headers().get(CONTENT_TYPE);
+        let has_type = |wanted: &str| {
+            media_type.is_some_and(|value| {
+                value
+                    .as_bytes()
+                    .to_ascii_lowercase()
+                    .starts_with(wanted.as_bytes())
+            })
+        };
+        let (is_stream, is_json) = (has_type("text/event-stream"), has_type("application/json"));
+        match status {
+            StatusCode::ACCEPTED => return Ok(StreamableHttpPostResponse::Accepted),
+            StatusCode::NOT_FOUND if session.is_some() => return Err(HttpError::SessionExpired),
+            _ if is_gateway_failure(status) || !(is_stream || is_json) => {
+                return Err(status_error());
+            }
+            _ => {}
+        }
+        let mut body = self.metered(response);
+        if is_stream && status.is_success() {
+            let events = SseStream::from_bytes_stream(body).boxed();
+            return Ok(StreamableHttpPostResponse::Sse(repaired(events), None));
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = body.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        let parse = move || serde_json::from_str(&repair_incoming(text_of(bytes)));
+        match tokio::task::spawn_blocking(parse).await? {
+            Ok(error @ JsonRpcMessage::Error(_)) => {
+                Ok(StreamableHttpPostResponse::Json(error, None))
+            }
+            _ if !status.is_success() => Err(status_error()),
+            parsed => Ok(StreamableHttpPostResponse::Json(parsed?, None)),
+        }
+    }
+
+    /// The body, up to the size limit. Once it proves large, it is read on only with a permit, which
+    /// it keeps until it is dropped. The rest waits at the server meanwhile.
+    fn metered(&self, response: reqwest::Response) -> BoxStream<'static, Result<Bytes, HttpError>> {
+        let (max_size, permits) = (self.max_message, self.large_replies.clone());
+        let (mut size, mut permit) = (0, None);
+        let mut waiting = Box::pin(permits.acquire_owned());
+        let mut chunks = response.bytes_stream().boxed();
+        let body = futures_util::stream::poll_fn(move |task| {
+            if size > LARGE_REPLY_BYTES && permit.is_none() {
+                permit = Some(ready!(waiting.as_mut().poll(task)));
+            }
+            Poll::Ready(ready!(chunks.poll_next_unpin(task)).map(|chunk| {
+                let chunk = chunk?;
+                size += chunk.len();
+                match size > max_size {
+                    true => Err(HttpError::ResponseBodyTooLarge { max_size }),
+                    false => Ok(chunk),
+                }
+            }))
+        });
+        body.boxed()
+    }
+
+    fn notice_expiry(&self, error: &HttpError) {
+        if let HttpError::SessionExpired = error {
+            self.list_again.notify_one();
+        }
+    }
+}
+
+/// Credentials are default headers of the client, so `auth` is always `None`.
+impl StreamableHttpClient for McpHttpClient {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, HttpError> {
+        let is_call = matches!(&message, JsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_)));
+        let response = if is_call {
+            self.post_call(&uri, &message, session, headers).await
+        } else {
+            let mut limits = StreamableHttpResponseLimits::default();
+            limits.max_sse_event_size = self.max_message;
+            limits.max_json_response_size = self.max_message;
+            let client = &self.client;
+            let posted = client
+                .post_message_with_response_limits(uri, message, session, auth, headers, limits);
+            posted.await.map(|response| match response {
+                StreamableHttpPostResponse::Sse(events, session) => {
+                    StreamableHttpPostResponse::Sse(repaired(events), session)
+                }
+                other => other,
+            })
+        };
+        response.inspect_err(|error| self.notice_expiry(error))
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<Events, HttpError> {
+        let (client, limit) = (&self.client, self.max_message);
+        let events = client
+            .get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, limit);
+        events
+            .await
+            .map(repaired)
+            .inspect_err(|error| self.notice_expiry(error))
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<(), HttpError> {
+        self.client
+            .delete_session(uri, session, auth, headers)
+            .await
+    }
+}
+
+fn repaired(events: Events) -> Events {
+    let repair = |mut event: Sse| {
+        event.data = event.data.map(repair_incoming);
+        event
+    };
+    events.map_ok(repair).boxed()
+}

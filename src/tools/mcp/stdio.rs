@@ -1,0 +1,142 @@
+//! Runs an MCP server as a child process, and passes its messages to and from the library.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use rmcp::RoleClient;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio::io::{
+    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream,
+};
+use tokio::process::{ChildStderr, Command};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::wire::{repair_incoming, text_of};
+use crate::domain::unquote_long_numbers;
+
+/// What launchers such as `npx` and `uvx` need to run, on Unix and then on Windows.
+const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TMPDIR TZ
+    APPDATA LOCALAPPDATA HOMEDRIVE HOMEPATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE
+    SYSTEMROOT TEMP USERNAME USERPROFILE";
+const MAX_LOG_LINE: u64 = 4096;
+const PIPE_BYTES: usize = 64 << 10;
+/// How long a child has to exit after its input closes, and again after SIGTERM.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+
+pub type ChildTransport = AsyncRwTransport<RoleClient, DuplexStream, DuplexStream>;
+
+/// Kills the child and its descendants when dropped.
+struct ProcessTree(Box<dyn ChildWrapper>);
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        let _ = self.0.start_kill();
+    }
+}
+
+/// A command that sees none of our environment's secrets.
+pub fn command(program: &str) -> Command {
+    let inherited = INHERITED.split_whitespace();
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+/// The child runs until the guard is dropped. Its task in `tasks` ends once the child has.
+pub async fn spawn(
+    server: &str,
+    command: Command,
+    max_message: usize,
+    tasks: &TaskTracker,
+) -> io::Result<(ChildTransport, DropGuard)> {
+    let mut command = CommandWrap::from(command);
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessGroup::leader());
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::JobObject);
+    let mut tree = tokio::task::spawn_blocking(move || command.spawn().map(ProcessTree)).await??;
+    let child = &mut tree.0;
+    let pipes = (
+        child.stdin().take(),
+        child.stdout().take(),
+        child.stderr().take(),
+    );
+    let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+        return Err(io::Error::other("it has no pipes"));
+    };
+    tokio::spawn(log_lines(server.to_owned(), stderr));
+    let (to_library, incoming) = tokio::io::duplex(PIPE_BYTES);
+    let (outgoing, from_library) = tokio::io::duplex(PIPE_BYTES);
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tasks.spawn(async move {
+        let relays = futures_util::future::join(
+            relay(stdout, to_library, max_message as u64, repair_incoming),
+            relay(from_library, stdin, u64::MAX, unquote_long_numbers),
+        );
+        stop.run_until_cancelled(relays).await;
+        end(tree).await;
+    });
+    let transport = AsyncRwTransport::new(incoming, outgoing).with_max_line_length(max_message);
+    Ok((transport, guard))
+}
+
+/// Copies lines through `rewrite`. One over `max_line` passes unchanged, for the library to refuse.
+async fn relay(
+    from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    max_line: u64,
+    rewrite: fn(String) -> String,
+) -> io::Result<()> {
+    let mut from = BufReader::with_capacity(PIPE_BYTES, from);
+    loop {
+        let mut line = Vec::new();
+        if (&mut from)
+            .take(max_line)
+            .read_until(b'\n', &mut line)
+            .await?
+            == 0
+        {
+            return Ok(());
+        }
+        if line.ends_with(b"\n") {
+            line = rewrite(text_of(line)).into_bytes();
+        }
+        to.write_all(&line).await?;
+    }
+}
+
+/// Ends a child whose input has closed, in the order that the specification gives.
+async fn end(mut tree: ProcessTree) {
+    let child = &mut tree.0;
+    if tokio::time::timeout(EXIT_TIME, child.wait()).await.is_ok() {
+        return;
+    }
+    #[cfg(unix)]
+    if child.signal(libc::SIGTERM).is_ok()
+        && tokio::time::timeout(EXIT_TIME, child.wait()).await.is_ok()
+    {
+        return;
+    }
+    let _ = Box::into_pin(child.kill()).await;
+}
+
+async fn log_lines(server: String, stderr: ChildStderr) {
+    let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+    while let Ok(1..) = (&mut stderr)
+        .take(MAX_LOG_LINE)
+        .read_until(b'\n', &mut line)
+        .await
+    {
+        tracing::info!(server, "{}", String::from_utf8_lossy(&line).trim_end());
+        line.clear();
+    }
+}
