@@ -115,6 +115,8 @@ export function argumentList(json) {
 
 /** Gives nothing where only the JSON itself is faithful. @param {string} json @returns {Record<string, unknown> | undefined} */
 function fieldsOf(json) {
+  // Parsing may round a number of more than 15 digits.
+  if (/\d[\d.]{16}/.test(json)) return undefined;
   try {
     const parsed = JSON.parse(json, (_, value) => {
       if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
