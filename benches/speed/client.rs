@@ -22,6 +22,7 @@ pub struct Client {
     requests: u64,
     /// The session that messages go to.
     pub session: String,
+    conversation: Value,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -39,6 +40,8 @@ pub struct Reply {
     /// For each token frame, when it came and how long the text then was.
     pub arrivals: Vec<(Instant, usize)>,
     pub tool_results: Vec<String>,
+    /// An attachment was left out. Only a `turnwire.v1` socket is told.
+    pub skipped: bool,
 }
 
 #[derive(Debug, Deserialize, thiserror::Error)]
@@ -66,6 +69,18 @@ impl Client {
         Ok(client)
     }
 
+    /// Connects as a user over `turnwire.v1`, and starts a conversation.
+    pub async fn open_as(server: &Server, token: &str) -> Result<Self> {
+        let handshake = Handshake {
+            token: Some(token),
+            extended: true,
+            fragment: None,
+        };
+        let mut client = Self::connect(server, handshake).await?;
+        client.start_conversation().await?;
+        Ok(client)
+    }
+
     pub async fn connect(server: &Server, handshake: Handshake<'_>) -> Result<Self> {
         let query = handshake.token.map(|token| format!("?token={token}"));
         let url = format!("ws://{}/ws{}", server.address, query.unwrap_or_default());
@@ -83,6 +98,7 @@ impl Client {
             program: server.program,
             requests: 0,
             session: String::new(),
+            conversation: Value::Null,
         })
     }
 
@@ -93,7 +109,13 @@ impl Client {
             .as_str()
             .ok_or("no session id")?
             .to_owned();
+        self.conversation = data["conversationId"].clone();
         Ok(())
+    }
+
+    pub async fn delete_conversation(&mut self) -> Result {
+        let action = json!({"action": "delete_conversation", "conversationId": self.conversation});
+        self.request(action).await.map(drop)
     }
 
     /// Another tab: a new socket that can follow this client's conversation.
@@ -143,11 +165,29 @@ impl Client {
         Ok(link.to_owned())
     }
 
-    /// Returns the `data` of the answer.
-    pub async fn request(&mut self, mut action: Value) -> Result<Value> {
+    /// Sends an action without waiting for its answer.
+    pub async fn post(&mut self, mut action: Value) -> Result {
         self.requests += 1;
         action["requestId"] = format!("r{}", self.requests).into();
-        self.socket.send(Message::text(action.to_string())).await?;
+        Ok(self.socket.send(Message::text(action.to_string())).await?)
+    }
+
+    /// Reads up to a frame of this type. An error frame fails.
+    pub async fn until(&mut self, kind: &str) -> Result {
+        loop {
+            let message = timeout(PATIENCE, self.next_message()).await??;
+            let frame: Frame = serde_json::from_slice(message.as_payload())?;
+            match frame.error {
+                Some(refusal) => return Err(refusal.into()),
+                None if frame.kind == kind => return Ok(()),
+                None => {}
+            }
+        }
+    }
+
+    /// Returns the `data` of the answer.
+    pub async fn request(&mut self, action: Value) -> Result<Value> {
+        self.post(action).await?;
         let message = timeout(PATIENCE, self.next_message()).await??;
         let mut answer: Value = serde_json::from_slice(message.as_payload())?;
         match answer.get("error") {
@@ -211,7 +251,11 @@ impl Client {
                 }
                 "stream_chunk" => reply.tool_results.extend(tool_result(payload)?),
                 "eventual_response" => break,
-                "immediate_response" => {}
+                "immediate_response" => {
+                    let accepted: Value = serde_json::from_slice(payload)?;
+                    reply.skipped |= accepted["data"]["skipped"].get(0).is_some();
+                }
+                "stream_reasoning" => {}
                 other => return Err(format!("a turn had the unexpected frame {other}").into()),
             }
         }

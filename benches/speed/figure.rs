@@ -11,6 +11,8 @@ pub struct Figure {
     #[serde(skip)]
     pub value: f64,
     pub goal: Option<Goal>,
+    /// The benchmark fails if this goal is missed.
+    pub is_required: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -39,6 +41,7 @@ impl Figure {
             unit,
             value,
             goal: None,
+            is_required: false,
         }
     }
 
@@ -48,6 +51,13 @@ impl Figure {
 
     pub fn bytes(name: impl ToString, bytes: u64) -> Self {
         Self::new(name, Unit::Bytes, bytes as f64)
+    }
+
+    pub fn required(self, goal: Goal) -> Self {
+        Self {
+            is_required: true,
+            ..self.goal(goal)
+        }
     }
 
     pub fn goal(self, goal: Goal) -> Self {

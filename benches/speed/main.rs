@@ -57,6 +57,9 @@ struct Options {
     /// Also draw the ratios to the peer as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// The noisy user's inputs [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    inputs: Vec<String>,
     /// How long the soak lasts
     #[arg(long, default_value_t = 10.0)]
     minutes: f64,
@@ -80,7 +83,7 @@ struct Options {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     // `cargo test --all-targets` runs benchmarks too, with a server that is not optimized.
-    if cfg!(debug_assertions) {
+    if cfg!(debug_assertions) && !std::env::args().any(|argument| argument == "--bench") {
         eprintln!("skipped: run `cargo bench --bench speed`");
         return ExitCode::SUCCESS;
     }
@@ -128,8 +131,9 @@ async fn measure(options: &Options) -> Result {
     if let Some(path) = &options.chart {
         std::fs::write(path, chart::draw(&report.rows))?;
     }
-    match report.failures.len() {
-        0 => Ok(()),
-        failed => Err(format!("{failed} runs failed").into()),
+    match (report.failures.len(), report.missed_requirements()) {
+        (0, 0) => Ok(()),
+        (0, missed) => Err(format!("{missed} required goals were missed").into()),
+        (failed, _) => Err(format!("{failed} runs failed").into()),
     }
 }

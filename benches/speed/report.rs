@@ -65,6 +65,11 @@ impl Report {
             }
         }
     }
+
+    pub fn missed_requirements(&self) -> usize {
+        let missed = |row: &&Row| row.figure.is_required && row.meets_goal() == Some(false);
+        self.rows.iter().filter(missed).count()
+    }
 }
 
 impl Row {

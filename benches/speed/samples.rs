@@ -31,6 +31,16 @@ pub fn photo(bytes: usize) -> Result<Vec<u8>> {
     noise(side as u32)
 }
 
+/// A small JPEG that is wider than models take, so that a worker must shrink it.
+pub fn panorama() -> Result<Vec<u8>> {
+    let mut random = fastrand::Rng::with_seed(5);
+    let pixels =
+        image::RgbImage::from_fn(2400, 200, |x, y| [x as u8, y as u8, random.u8(..)].into());
+    let mut jpeg = Vec::new();
+    JpegEncoder::new_with_quality(&mut jpeg, 90).encode_image(&pixels)?;
+    Ok(jpeg)
+}
+
 /// A header, and then rows of about 50 bytes.
 fn sales_rows(rows: usize) -> impl Iterator<Item = [String; 6]> {
     let mut random = fastrand::Rng::with_seed(2);

@@ -113,10 +113,7 @@ impl Launch {
     }
 
     pub async fn start(mut self) -> Result<Server> {
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()?;
+        let http = http_client()?;
         let probe = match self.program {
             Program::Turnwire => format!("http://{}/ready", self.address),
             Program::Peer => format!("http://{}/health", self.address),
@@ -148,6 +145,11 @@ impl Launch {
             folder: self.folder,
         })
     }
+}
+
+pub fn http_client() -> Result<reqwest::Client> {
+    let builder = reqwest::Client::builder().no_proxy();
+    Ok(builder.tls_certs_only([]).build()?)
 }
 
 impl Server {

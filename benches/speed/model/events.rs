@@ -86,14 +86,20 @@ impl Api {
     }
 }
 
-/// The rest of a Chat Completions stream that calls one tool.
-pub fn tool_call(name: &str, arguments: &Value) -> String {
-    let id = format!("call_{:016x}", fastrand::u64(..));
-    let start = json!({"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": ""}});
-    let rest = json!({"index": 0, "function": {"arguments": arguments.to_string()}});
-    let deltas = [start, rest].map(|call| chat_delta(json!({"tool_calls": [call]}), None));
-    deltas.concat() + &chat_closing("tool_calls", 20)
+/// The rest of a Chat Completions stream that calls tools.
+pub fn tool_calls(calls: &[(&str, Value)]) -> String {
+    let deltas = calls.iter().enumerate().flat_map(|(index, (name, arguments))| {
+        let id = format!("call_{:016x}", fastrand::u64(..));
+        let start = json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": ""}});
+        let rest = json!({"index": index, "function": {"arguments": arguments.to_string()}});
+        [start, rest].map(|call| chat_delta(json!({"tool_calls": [call]}), None))
+    });
+    deltas.collect::<String>() + &chat_closing("tool_calls", 20)
 }
+
+/// A word of reasoning in a Chat Completions stream.
+pub static REASONING: LazyLock<String> =
+    LazyLock::new(|| chat_delta(json!({"reasoning_content": " so"}), None));
 
 fn chat_closing(reason: &str, tokens: usize) -> String {
     let mut usage = chat_chunk(json!([]));

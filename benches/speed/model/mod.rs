@@ -5,7 +5,7 @@ mod events;
 mod script;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use memchr::memmem;
 use serde_json::{Value, json};
@@ -52,6 +52,16 @@ impl Model {
     pub fn tool_url(&self) -> String {
         format!("http://{}/tool", self.address)
     }
+
+    /// A tool that replies with this many bytes of text.
+    pub fn sized_tool_url(&self, bytes: usize) -> String {
+        format!("http://{}/text/{bytes}", self.address)
+    }
+
+    /// A small file that takes a second to come.
+    pub fn slow_link(&self) -> String {
+        format!("http://{}/slow", self.address)
+    }
 }
 
 async fn serve(stream: TcpStream) -> Result {
@@ -60,6 +70,13 @@ async fn serve(stream: TcpStream) -> Result {
     loop {
         let (path, body) = read_request(&mut stream).await?;
         let out = stream.get_mut();
+        if let Some(bytes) = path.strip_prefix("/text/") {
+            write_text(bytes.parse()?, out).await?;
+            continue;
+        }
+        if path == "/slow" {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
         match Api::of_path(&path) {
             Some(api) if memmem::find(&body, br#""stream":true"#).is_some() => {
                 play(api, body, out).await?
@@ -72,6 +89,20 @@ async fn serve(stream: TcpStream) -> Result {
             }
         }
     }
+}
+
+async fn write_text(bytes: usize, out: &mut TcpStream) -> Result {
+    let head = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ncontent-length";
+    out.write_all(format!("{head}: {bytes}\r\n\r\n").as_bytes())
+        .await?;
+    let piece = "fifteen letters\n".repeat(LARGEST_WRITE / 16);
+    for sent in (0..bytes).step_by(piece.len()) {
+        out.write_all(&piece.as_bytes()[..piece.len().min(bytes - sent)])
+            .await?;
+        // The clients share this thread, and are being timed.
+        tokio::task::yield_now().await;
+    }
+    Ok(())
 }
 
 fn whole_answer(path: &str) -> Value {
@@ -100,8 +131,13 @@ async fn play(api: Api, request: Vec<u8>, out: &mut TcpStream) -> Result {
     }
     drop(request);
     let mut unsent = STREAM_HEAD.to_owned() + &api.opening();
-    if let Some((name, arguments)) = script.plan.calls.get(results) {
-        unsent += &events::tool_call(name, arguments);
+    if let Some(calls @ [_, ..]) = script.plan.calls.get(results..) {
+        let count = if script.plan.calls_at_once {
+            calls.len()
+        } else {
+            1
+        };
+        unsent += &events::tool_calls(&calls[..count]);
         script.log().last_call = Some(Instant::now());
     } else {
         write_tokens(api, &script, &mut unsent, out).await?;
@@ -126,6 +162,9 @@ async fn write_tokens(
         .take(script.plan.tokens)
     {
         *unsent += event;
+        if script.plan.reasons_between_tokens {
+            *unsent += &events::REASONING;
+        }
         length += token.len();
         if let Some(pace) = &mut pace {
             pace.tick().await;

@@ -30,7 +30,10 @@ pub struct Plan {
     /// The user's words.
     pub question: Option<String>,
     pub calls: Vec<(&'static str, Value)>,
+    /// All the calls come in the first step.
+    pub calls_at_once: bool,
     pub tokens: usize,
+    pub reasons_between_tokens: bool,
     /// The time between tokens. Without it they go out in one burst.
     pub gap: Option<Duration>,
 }

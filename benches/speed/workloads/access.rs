@@ -13,7 +13,7 @@ use crate::figure::{Figure, Goal, Unit, median};
 use crate::model::Script;
 use crate::server::Server;
 
-const SECRET: &str = "a secret that only this benchmark uses";
+pub const SECRET: &str = "a secret that only this benchmark uses";
 const METRICS_TOKEN: &str = "a-token-that-only-this-benchmark-uses";
 
 pub async fn connecting(bench: &Bench<'_>) -> Figures {
@@ -97,15 +97,16 @@ async fn start(bench: &Bench<'_>, guarded: bool) -> Result<Server> {
 
 /// Each is another user's.
 fn tokens(count: usize, guarded: bool) -> Result<Vec<Option<String>>> {
+    (0..count)
+        .map(|_| guarded.then(new_user_token).transpose())
+        .collect()
+}
+
+pub fn new_user_token() -> Result<String> {
     let key = EncodingKey::from_secret(SECRET.as_bytes())?;
     let expiry = chrono::Utc::now().timestamp() + 3600;
-    let sign = |user| {
-        let claims = json!({"sub": format!("user-{user}"), "org": "bench", "exp": expiry});
-        jsonwebtoken::encode(&Header::default(), &claims, &key)
-    };
-    (0..count)
-        .map(|user| Ok(guarded.then(|| sign(user)).transpose()?))
-        .collect()
+    let claims = json!({"sub": uuid::Uuid::new_v4(), "org": "bench", "exp": expiry});
+    Ok(jsonwebtoken::encode(&Header::default(), &claims, &key)?)
 }
 
 async fn connect(server: &Server, token: &Option<String>) -> Result<Client> {

@@ -99,7 +99,7 @@ async fn service_use<T>(
     }
 }
 
-fn replica(bench: &Bench<'_>) -> Result<Launch> {
+pub fn replica(bench: &Bench<'_>) -> Result<Launch> {
     let [database, redis, blobs] = service_urls(bench.options)?;
     let launch = bench
         .server()?

@@ -8,6 +8,7 @@ mod following;
 mod large_files;
 mod load;
 mod memory;
+mod noisy;
 mod soak;
 mod stored;
 mod streaming;
@@ -67,6 +68,8 @@ static WORKLOADS: &[Workload] = &[
     workload!("cluster", "cluster-burst", cluster::burst),
     workload!("cluster", "crossing", cluster::crossing),
     workload!("cluster", "replicas", cluster::operations),
+    workload!("noisy", "noisy-sqlite", noisy::on_sqlite),
+    workload!("noisy", "noisy-postgres", noisy::on_postgres),
     workload!("slow", "history", stored::large_folder),
     workload!("slow", "soak", soak::soak),
 ];
@@ -79,7 +82,7 @@ impl Workload {
             true => &[Program::Turnwire, Program::Peer],
             false => &[Program::Turnwire],
         };
-        programs.repeat(if self.group == "slow" {
+        programs.repeat(if matches!(self.group, "noisy" | "slow") {
             1
         } else {
             options.runs as usize
@@ -111,7 +114,10 @@ pub fn listing() -> String {
         .chunk_by(|a, b| a.group == b.group)
         .map(line)
         .collect();
-    format!("Groups and their workloads (the slow ones take minutes, and run once):{groups}")
+    let inputs = noisy::input_names();
+    format!(
+        "Groups and their workloads (noisy and slow ones take minutes, and run once):{groups}\n\nThe noisy user's inputs: {inputs}"
+    )
 }
 
 /// One run of a workload on one program.

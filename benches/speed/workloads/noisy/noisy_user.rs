@@ -1,0 +1,69 @@
+//! What the inputs are written with.
+
+use futures_util::future::try_join_all;
+use serde_json::Value;
+
+use crate::Result;
+use crate::client::Client;
+use crate::model::{Plan, Script};
+use crate::server::{Server, http_client};
+use crate::workloads::access::new_user_token;
+
+pub struct NoisyUser<'a> {
+    pub server: &'a Server,
+    pub token: String,
+    /// A small file on the scripted model's host, which takes a second to come.
+    pub slow_link: &'a str,
+    http: reqwest::Client,
+}
+
+impl<'a> NoisyUser<'a> {
+    pub fn new(server: &'a Server, slow_link: &'a str) -> Result<Self> {
+        Ok(Self {
+            server,
+            token: new_user_token()?,
+            slow_link,
+            http: http_client()?,
+        })
+    }
+
+    /// A socket with a new conversation.
+    pub async fn client(&self) -> Result<Client> {
+        Client::open_as(self.server, &self.token).await
+    }
+
+    /// Runs `count` jobs at once, each on a socket with a new conversation.
+    pub async fn on_clients<T>(
+        &self,
+        count: usize,
+        job: impl AsyncFn(Client) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        try_join_all((0..count).map(async |_| job(self.client().await?).await)).await
+    }
+
+    pub fn post(&self, path: &str) -> reqwest::RequestBuilder {
+        let request = self.http.post(self.server.url(path));
+        request.bearer_auth(&self.token)
+    }
+
+    pub async fn upload(
+        &self,
+        session: &str,
+        name: &str,
+        body: impl Into<reqwest::Body>,
+    ) -> Result<reqwest::Response> {
+        let request = self.post(&format!("/v1/sessions/{session}/files?name={name}"));
+        Ok(request.body(body).send().await?)
+    }
+}
+
+/// A turn in which the model makes these calls in one step.
+pub async fn call_tools(client: &mut Client, calls: Vec<(&'static str, Value)>) -> Result {
+    let script = Script::new(Plan {
+        calls,
+        calls_at_once: true,
+        tokens: 5,
+        ..Plan::default()
+    });
+    client.turn(&script).await.map(drop)
+}
