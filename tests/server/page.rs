@@ -86,15 +86,15 @@ async fn markdown_becomes_html_that_runs_and_loads_nothing() {
         ),
         (
             "![](https://example.com/a.png)",
-            "<p><a href=\"https://example.com/a.png\" SAFE>https://example.com/a.png</a></p>\n",
+            "<p><a SAFE href=\"https://example.com/a.png\">https://example.com/a.png</a></p>\n",
         ),
         (
             "[![logo](https://example.com/a.png)](https://example.com/)",
-            "<p><a href=\"https://example.com/\" SAFE>logo</a></p>\n",
+            "<p><a SAFE href=\"https://example.com/\">logo</a></p>\n",
         ),
         (
             "[a](javascript:f()) [b](/ws) [c](data:text/html,x)",
-            "<p><a SAFE>a</a> <a SAFE>b</a> <a SAFE>c</a></p>\n",
+            "<p>a b c</p>\n",
         ),
         (
             "```sql\n<td style=\"text-align: \n```",
@@ -107,7 +107,7 @@ async fn markdown_becomes_html_that_runs_and_loads_nothing() {
         ),
         (
             "- [x] a",
-            "<ul>\n<li><input disabled=\"\" type=\"checkbox\" checked=\"\">\na</li>\n</ul>\n",
+            "<ul>\n<li><input disabled=\"\" type=\"checkbox\" checked=\"\"/>\na</li>\n</ul>\n",
         ),
     ] {
         assert_eq!(html(&server, text).await, expected.replace("SAFE", safe));

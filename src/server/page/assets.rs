@@ -93,7 +93,7 @@ impl Page {
         INDEX
             .replace("{admits_visitors}", &self.admits_visitors.to_string())
             .replace("{checks_tokens}", &self.checks_tokens.to_string())
-            .replace("{files_origin}", &ammonia::clean_text(&self.files_origin))
+            .replace("{files_origin}", &self.files_origin.replace('"', "&quot;"))
     }
 
     fn asset(&self, name: &str, body: Bytes) -> Asset {

@@ -1,44 +1,22 @@
 //! Markdown from a model, as HTML that can run nothing and load nothing.
+//!
+//! The parser's events are made harmless before they are written, and its writer escapes all text.
+//! Sanitizing the HTML afterwards would cost a tree 20 times its size, so only the tests do that.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
-
-use ammonia::{Builder, UrlRelative};
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, html};
 use serde::Serialize;
 
-/// An HTML parser's work on each tag grows with its depth.
+/// A browser's work on each tag grows with its depth.
 const MAX_DEPTH: usize = 32;
-const TAGS: &str = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr input li ol p pre strong \
-    table tbody td th thead tr ul";
-/// A page's policy may forbid `style`, and a class could pick up the page's own rules.
-const PLAIN_ATTRIBUTES: [(&str, &str); 3] = [
+const LINK_SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
+/// What the writer writes, and what we send. A page's policy may forbid `style`, and a class could
+/// pick up the page's own rules. Text cannot match these, since its `<` is escaped.
+const REWRITES: [(&str, &str); 4] = [
     ("<th style=\"text-align: ", "<th align=\""),
     ("<td style=\"text-align: ", "<td align=\""),
     ("<code class=\"language-", "<code data-language=\""),
+    ("<a ", "<a target=\"_blank\" rel=\"noopener noreferrer\" "),
 ];
-
-static SANITIZER: LazyLock<Builder<'static>> = LazyLock::new(|| {
-    let attributes = [
-        ("a", "href title"),
-        ("code", "data-language"),
-        ("input", "checked disabled type"),
-        ("ol", "start"),
-        ("td", "align"),
-        ("th", "align"),
-    ];
-    let words = |list: &'static str| list.split_whitespace().collect::<HashSet<_>>();
-    let attributes = attributes.map(|(tag, names)| (tag, words(names)));
-    let mut builder = Builder::empty();
-    builder
-        .tags(words(TAGS))
-        .tag_attributes(HashMap::from(attributes))
-        .url_schemes(words("http https mailto"))
-        .url_relative(UrlRelative::Deny)
-        .link_rel(Some("noopener noreferrer"))
-        .set_tag_attribute_value("a", "target", "_blank");
-    builder
-});
 
 /// A text that may still grow, cut so that its start need not be rendered again.
 #[derive(Debug, Serialize)]
@@ -55,19 +33,19 @@ pub struct Rendered {
 }
 
 pub fn to_html(text: &str) -> String {
-    sanitized(parser(text))
+    write_html(parser(text))
 }
 
 pub fn to_blocks(text: &str) -> Rendered {
     // Until a block's first line is whole, it may yet turn out to belong to the block before.
     let whole_lines = text.rfind('\n').unwrap_or(0);
-    let (mut events, mut depth) = (Vec::new(), 0);
+    let mut depth = 0;
     let (mut settled_events, mut cut, mut in_code) = (0, 0, false);
-    for (event, range) in parser(text).into_offset_iter() {
+    for (index, (event, range)) in parser(text).into_offset_iter().enumerate() {
         if depth == 0 {
             let begun = range.start < whole_lines;
             if begun {
-                (settled_events, cut) = (events.len(), range.start);
+                (settled_events, cut) = (index, range.start);
             }
             let fenced = matches!(
                 event,
@@ -80,14 +58,14 @@ pub fn to_blocks(text: &str) -> Rendered {
             Event::End(_) => depth -= 1,
             _ => {}
         }
-        events.push(event);
     }
     let line_start = text[..cut].rfind(['\n', '\r']).map_or(0, |end| end + 1);
-    let open = events.split_off(settled_events);
+    // Parsing again is cheaper than keeping the events.
+    let mut events = parser(text);
     Rendered {
-        settled: sanitized(events.into_iter()),
+        settled: write_html(events.by_ref().take(settled_events)),
         settled_length: text[..line_start].encode_utf16().count(),
-        open: sanitized(open.into_iter()),
+        open: write_html(events),
         in_code,
     }
 }
@@ -120,47 +98,72 @@ fn most_cells(text: &str) -> usize {
     cells
 }
 
-fn sanitized<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
-    let mut markup = String::new();
-    html::push_html(&mut markup, inert(events).into_iter());
-    for (written, plain) in PLAIN_ATTRIBUTES {
-        markup = markup.replace(written, plain);
-    }
-    SANITIZER.clean(&markup).to_string()
-}
-
-/// Turns raw HTML into text and images into links, and drops tags that are nested too deeply.
-fn inert<'a>(events: impl Iterator<Item = Event<'a>>) -> Vec<Event<'a>> {
-    let mut kept = Vec::new();
-    // For each open tag, what closes it; nothing for one that was dropped.
-    let mut ends: Vec<Option<TagEnd>> = Vec::new();
-    for event in events {
-        match event {
-            Event::Start(tag) => {
-                let tag = inert_tag(tag);
-                let end = tag.to_end();
-                let keep =
-                    ends.len() < MAX_DEPTH && !(end == TagEnd::Link && ends.contains(&Some(end)));
-                ends.push(keep.then_some(end));
-                kept.extend(keep.then_some(Event::Start(tag)));
-            }
-            Event::End(_) => {
-                let Some(end) = ends.pop().flatten() else {
-                    continue;
-                };
-                // A link with no text could not be seen.
-                if let Some(Event::Start(Tag::Link { dest_url, .. })) = kept.last() {
-                    kept.push(Event::Text(dest_url.clone()));
-                }
-                kept.push(Event::End(end));
-            }
-            Event::Html(text) | Event::InlineHtml(text) => kept.push(Event::Text(text)),
-            // In a chat, a line break is meant.
-            Event::SoftBreak => kept.push(Event::HardBreak),
-            other => kept.push(other),
+fn write_html<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
+    let (mut markup, mut filter) = (String::new(), Filter::default());
+    let events = events.flat_map(|event| filter.pass(event)).flatten();
+    html::push_html(&mut markup, events);
+    for (written, sent) in REWRITES {
+        if markup.contains(written) {
+            markup = markup.replace(written, sent);
         }
     }
-    kept
+    markup
+}
+
+/// Turns raw HTML into text and images into links. Drops tags that are nested too deeply, and links
+/// that lead anywhere but to the web or to mail.
+#[derive(Default)]
+struct Filter<'a> {
+    /// For each open tag, what closes it; nothing for one that was dropped.
+    ends: Vec<Option<TagEnd>>,
+    /// The target of a link that has no text yet.
+    empty_link: Option<CowStr<'a>>,
+}
+
+impl<'a> Filter<'a> {
+    fn pass(&mut self, event: Event<'a>) -> [Option<Event<'a>>; 2] {
+        let event = match event {
+            Event::Start(tag) => {
+                let tag = inert_tag(tag);
+                let keep = self.ends.len() < MAX_DEPTH && self.allows(&tag);
+                self.ends.push(keep.then(|| tag.to_end()));
+                keep.then_some(Event::Start(tag))
+            }
+            Event::End(_) => self.ends.pop().flatten().map(Event::End),
+            Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
+            // In a chat, a line break is meant.
+            Event::SoftBreak => Some(Event::HardBreak),
+            other => Some(other),
+        };
+        match &event {
+            Some(Event::Start(Tag::Link { dest_url, .. })) => {
+                self.empty_link = Some(dest_url.clone())
+            }
+            // A link with no text could not be seen.
+            Some(Event::End(_)) => return [self.empty_link.take().map(Event::Text), event],
+            Some(_) => self.empty_link = None,
+            None => {}
+        }
+        [None, event]
+    }
+
+    fn allows(&self, tag: &Tag) -> bool {
+        let Tag::Link {
+            link_type,
+            dest_url,
+            ..
+        } = tag
+        else {
+            return true;
+        };
+        let has_scheme = |scheme: &str| {
+            let start = dest_url.get(..scheme.len());
+            start.is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+        };
+        // The writer adds `mailto:` to an address in angle brackets.
+        let is_safe = *link_type == LinkType::Email || LINK_SCHEMES.into_iter().any(has_scheme);
+        is_safe && !self.ends.contains(&Some(TagEnd::Link))
+    }
 }
 
 fn inert_tag(tag: Tag<'_>) -> Tag<'_> {
@@ -199,6 +202,54 @@ mod tests {
         "    indented\n\n",
         "***\n",
     ];
+
+    /// Pieces of Markdown and of attacks, separated by `¦`.
+    const PIECES: &str = "[¦![¦](¦)¦]¦]: ¦<¦>¦ \"¦\"¦'¦\n¦\n\n¦ ¦```¦`¦*¦> ¦- [x] ¦2. ¦# ¦|a|\n|:-|\n¦\\¦&#106;¦&quot;¦\
+        javascript:f()¦JaVaScript&colon;f()¦data:text/html,x¦//host/¦/ws¦https://example.com/¦\
+        a@example.com¦<script>¦</a>¦<a href=¦<img src=x ¦ onclick=f() ¦<!--¦ style=¦[a](¦![a](";
+
+    /// Writes HTML again without what a browser could run or load, and with the `extra` tags and
+    /// attributes if the HTML has them.
+    fn sanitized(markup: &str, extra: bool) -> String {
+        const TAGS: &str = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr input li ol p pre \
+            strong table tbody td th thead tr ul";
+        let words = |list: &'static str| list.split_whitespace();
+        let mut rules = ammonia::Builder::empty();
+        rules.tags(words(TAGS).collect()).link_rel(None);
+        rules.generic_attributes(
+            words("href title target rel data-language checked disabled type start align")
+                .collect(),
+        );
+        rules.url_schemes(words("http https mailto").collect());
+        rules.attribute_filter(move |_, name, value| {
+            let is_absolute = LINK_SCHEMES.iter().any(|scheme| value.starts_with(scheme));
+            (extra || name != "href" || is_absolute).then_some(value.into())
+        });
+        if extra {
+            rules
+                .clean_content_tags(Default::default())
+                .strip_comments(false);
+            rules
+                .add_tags(words("script img"))
+                .add_url_schemes(words("javascript data"));
+            rules.add_generic_attributes(words("src onclick style class"));
+        }
+        rules.clean(markup).to_string()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(3), cases: 2000, ..Default::default()
+        })]
+
+        #[test]
+        fn a_sanitizer_finds_nothing_to_remove(
+            pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('¦'))), 1..16),
+        ) {
+            let markup = to_html(&pieces.concat());
+            prop_assert_eq!(sanitized(&markup, false), sanitized(&markup, true));
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {
