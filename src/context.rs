@@ -114,6 +114,7 @@ impl TurnContext {
         let Workspace {
             shared,
             conversation,
+            ..
         } = self.workspace();
         shared.links.sign(None, *conversation, file)
     }

@@ -31,7 +31,6 @@ mod http_client;
 mod redact;
 mod telemetry;
 
-#[allow(dead_code, unused_imports)]
 mod fairness;
 
 mod auth;

@@ -22,7 +22,7 @@ use crate::intake::Intake;
 use crate::journal::{CacheSettings, ConversationCache};
 use crate::knowledge::Knowledge;
 use crate::model::Model;
-use crate::quotas::Quotas;
+use crate::quotas::{Quotas, StorageQuota};
 use crate::server::{self, Page, Service, ServiceParts};
 use crate::store::Store;
 use crate::telemetry::Traces;
@@ -84,7 +84,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     );
     let relay = announcer
         .map(|announcer| Relay::new(announcer, cache.clone(), store.clone(), limits.lease));
-    let quotas = Quotas::new(limits.clone(), store.clone(), bus);
+    let quotas = Quotas::new(limits.clone(), store.clone(), files.quota.clone(), bus);
 
     let skills = Skills(settings.skills_dir.clone());
     let setup = AgentSetup::new(
@@ -104,7 +104,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         quotas.clone(),
         shutdown.clone(),
     );
-    let intake = Intake::new(limits, quotas.clone(), knowledge);
+    let intake = Intake::new(limits, knowledge);
     let backend = Backend {
         starter: Starter::new(
             runners.clone(),
@@ -258,6 +258,7 @@ async fn open_files(
             limits.fetch_time,
         ),
         limits: limits.clone(),
+        quota: StorageQuota::new(store.clone(), limits.user_upload_per_day),
         cache_dir,
     })
 }

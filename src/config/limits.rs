@@ -70,7 +70,7 @@ pub struct Limits {
     /// Most new sessions a minute of one user or visitor address
     #[arg(long, default_value_t = 600, value_name = "N")]
     pub user_sessions_per_minute: u64,
-    /// Most uploaded bytes a day of one user or visitor address
+    /// Most bytes a day that one user or visitor address may store, as files or text
     #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = bytes)]
     pub user_upload_per_day: u64,
     /// Most model tokens a day of one user [default: no limit]

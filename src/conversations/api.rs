@@ -10,6 +10,7 @@ use super::backend::Backend;
 use super::error::ConversationError;
 use super::open::OpenConversation;
 use crate::domain::{Caller, ConversationId, InteractionKind, Progress, Session};
+use crate::fairness::CallerKey;
 use crate::intake::MessageInput;
 use crate::journal::Conversation;
 use crate::store::{ConversationRow, Head, ListPosition, ListedConversation, StoreError};
@@ -17,6 +18,8 @@ use crate::turn::CheckedMessage;
 
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 200;
+/// About what the rows of a session and its conversation take, with their indexes.
+const SESSION_BYTES: u64 = 512;
 
 #[derive(Clone)]
 pub struct Conversations(Arc<Backend>);
@@ -108,6 +111,8 @@ impl Conversations {
                 cache.insert(row)
             }
         };
+        let bytes = SESSION_BYTES + session.agent_id.len() as u64;
+        quotas.storage().add_text(&CallerKey::of(caller), bytes);
         Ok(OpenSession {
             session: Arc::new(session),
             conversation: OpenConversation::new(&self.0, conversation, caller),

@@ -50,7 +50,7 @@ impl Housekeeping {
         loop {
             ticks.tick().await;
             self.cache.drop_unused();
-            self.quotas.forget_old_minutes();
+            self.quotas.tidy().await;
             self.files.documents.trim_cache().await;
             if let Err(error) = self.remove_what_is_old().await {
                 tracing::error!(%error, "housekeeping failed");

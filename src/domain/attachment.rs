@@ -33,17 +33,6 @@ pub enum Content {
     Link(Url),
 }
 
-impl Attachments {
-    /// How many bytes came in `data:` URLs.
-    pub fn inline_bytes(&self) -> u64 {
-        let size = |entry: &Attachment| match &entry.content {
-            Content::Inline { bytes, .. } => bytes.len() as u64,
-            Content::Link(_) => 0,
-        };
-        self.entries.iter().flatten().map(size).sum()
-    }
-}
-
 impl Content {
     pub fn from_url(url: &str) -> Result<Self, String> {
         let url = url.trim();

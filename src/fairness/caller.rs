@@ -31,6 +31,15 @@ impl CallerKey {
         }
     }
 
+    /// The name of this caller's counter for a limit. The local user and the server have no limits.
+    pub fn account(&self, flag: &str) -> Option<String> {
+        match self {
+            Self::Server | Self::Local => None,
+            Self::User(owner) => Some(format!("{flag}:{owner}")),
+            Self::Network(network) => Some(format!("{flag}:{network}")),
+        }
+    }
+
     /// `Server` outside any scope.
     pub fn current() -> Self {
         let current = CURRENT.try_with(|current| current.borrow().clone());

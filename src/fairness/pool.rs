@@ -96,8 +96,9 @@ impl Pool {
         granted.then(|| self.permit(caller, 1))
     }
 
-    pub fn has_waiters(&self) -> bool {
-        self.0.state.lock().has_waiters()
+    /// The units that nobody holds.
+    pub fn available(&self) -> u64 {
+        self.0.state.lock().free()
     }
 
     fn permit(&self, caller: CallerKey, amount: u64) -> Permit {
@@ -188,17 +189,18 @@ mod tests {
         drop(early);
         drop(held);
         drop(late);
-        assert!(!pool.has_waiters() && pool.try_acquire().is_some());
+        assert!(pool.try_acquire().is_some());
     }
 
     #[tokio::test]
     async fn the_deadline_ends_a_wait_and_names_the_pool() {
         let pool = Pool::new("things", 1, Duration::from_millis(5));
-        let _held = ask(&pool, "alice").await.unwrap();
+        let held = ask(&pool, "alice").await.unwrap();
         assert_eq!(
             ask(&pool, "bob").await.err().unwrap().to_string(),
             "the server is busy: the wait for its things passed 0.005 s; try again"
         );
-        assert!(!pool.has_waiters());
+        drop(held);
+        assert_eq!(pool.available(), 1);
     }
 }

@@ -43,8 +43,8 @@ impl<W> Scheduler<W> {
         }
     }
 
-    pub fn has_waiters(&self) -> bool {
-        !self.queue.is_empty()
+    pub fn free(&self) -> u64 {
+        self.free
     }
 
     /// Grants at once, unless a rule forbids it or a waiting caller ranks higher.
@@ -264,7 +264,7 @@ mod tests {
             }
             prop_assert!(model.waiting.is_empty());
             prop_assert_eq!(model.scheduler.free, capacity);
-            prop_assert!(model.scheduler.accounts.is_empty() && !model.scheduler.has_waiters());
+            prop_assert!(model.scheduler.accounts.is_empty() && model.scheduler.queue.is_empty());
         }
 
         #[test]

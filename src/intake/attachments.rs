@@ -60,8 +60,8 @@ struct Slot {
     outcome: Result<Taken, FileError>,
 }
 
-/// Fails only when the storage does, because then skipping would lose a good file. Once `hurry`
-/// fires, fetches and conversions that have not finished are skipped.
+/// Fails only for the storage or the quota, because then skipping would lose a good file. Once
+/// `hurry` fires, fetches and conversions that have not finished are skipped.
 pub(super) async fn store(
     workspace: &Workspace,
     images: Attachments,
@@ -69,9 +69,14 @@ pub(super) async fn store(
     hurry: &CancellationToken,
 ) -> Result<StoredAttachments, FileError> {
     let mut slots = store_bytes(workspace, images, files, hurry).await;
-    let storage_failed = |slot: &Slot| matches!(slot.outcome, Err(FileError::Storage));
-    if slots.iter().any(storage_failed) {
-        return Err(FileError::Storage);
+    let is_fatal = |slot: &Slot| {
+        matches!(
+            slot.outcome,
+            Err(FileError::Storage | FileError::OverQuota { .. })
+        )
+    };
+    if let Some(index) = slots.iter().position(is_fatal) {
+        slots.swap_remove(index).outcome?;
     }
     let mut stored = StoredAttachments::default();
     stored.add_what_fits(workspace, &mut slots).await?;

@@ -8,7 +8,6 @@ use tokio_util::sync::CancellationToken;
 use super::attachments::{self, StoredAttachments};
 use crate::domain::{Attachments, Caller, FileHandle, UserMessage};
 use crate::knowledge::{Hit, Knowledge};
-use crate::quotas::{QuotaError, Quotas};
 use crate::workspace::{FileError, Workspace};
 
 const PASSAGES_PER_MESSAGE: usize = 3;
@@ -42,26 +41,18 @@ pub enum IntakeError {
     #[error("{0}")]
     Invalid(String),
     #[error(transparent)]
-    Quota(#[from] QuotaError),
-    #[error(transparent)]
     File(#[from] FileError),
 }
 
 pub struct Intake {
-    quotas: Arc<Quotas>,
     knowledge: Option<Arc<Knowledge>>,
     max_message_chars: usize,
     max_attachments: usize,
 }
 
 impl Intake {
-    pub fn new(
-        limits: &crate::config::Limits,
-        quotas: Arc<Quotas>,
-        knowledge: Option<Arc<Knowledge>>,
-    ) -> Self {
+    pub fn new(limits: &crate::config::Limits, knowledge: Option<Arc<Knowledge>>) -> Self {
         Self {
-            quotas,
             knowledge,
             max_message_chars: limits.max_message_chars,
             max_attachments: limits.max_attachments,
@@ -101,8 +92,7 @@ impl Intake {
         let stored = match input.images.count + input.files.count {
             0 => StoredAttachments::default(),
             _ => {
-                let storing =
-                    self.store(workspace, &sender.caller, input.images, input.files, hurry);
+                let storing = attachments::store(workspace, input.images, input.files, hurry);
                 Box::pin(storing).await?
             }
         };
@@ -127,27 +117,6 @@ impl Intake {
                 .await;
         }
         Ok((message, stored.added))
-    }
-
-    /// Inline bytes are charged before they are stored, and fetched ones once their size is known.
-    async fn store(
-        &self,
-        workspace: &Workspace,
-        caller: &Caller,
-        images: Attachments,
-        files: Attachments,
-        hurry: &CancellationToken,
-    ) -> Result<StoredAttachments, IntakeError> {
-        let inline = images.inline_bytes() + files.inline_bytes();
-        self.quotas.spend_upload(caller, inline).await?;
-        let stored = attachments::store(workspace, images, files, hurry).await?;
-        let added: u64 = stored.added.iter().map(|file| file.size).sum();
-        let fetched = added.saturating_sub(inline);
-        if let Err(over) = self.quotas.spend_upload(caller, fetched).await {
-            workspace.remove(&stored.added).await?;
-            return Err(over.into());
-        }
-        Ok(stored)
     }
 }
 

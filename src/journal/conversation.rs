@@ -146,7 +146,7 @@ impl Conversation {
     pub fn begin_run(
         &self,
         length: Position,
-        permit: Option<Permit>,
+        permit: Arc<OnceLock<Permit>>,
     ) -> Option<oneshot::Receiver<StopReason>> {
         let tail = &mut self.state.lock().tail;
         if tail.head.length > length || tail.deleted {

@@ -1,6 +1,6 @@
 //! The end of a journal as this process knows it, with the tokens of the step under way.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::oneshot;
 
@@ -35,7 +35,8 @@ pub(super) struct Run {
     /// The journal's length when the runner began.
     pub since: Position,
     pub stop: Option<oneshot::Sender<StopReason>>,
-    pub _permit: Option<Permit>,
+    /// Empty while a turn that goes on after a pause or a crash waits for its permit.
+    pub _permit: Arc<OnceLock<Permit>>,
 }
 
 #[derive(Clone, Copy)]

@@ -147,14 +147,14 @@ async fn a_runner_is_stopped_by_the_entry_that_takes_its_turn() {
     let fixture = Fixture::new().await;
     let one = fixture.process(None).await;
     commit(&one, vec![user("hi")]).await.unwrap();
-    let stopped = one.1.begin_run(1, None).unwrap();
+    let stopped = one.1.begin_run(1, Default::default()).unwrap();
     let takeover = vec![Entry::Resumed { crashed: true }];
     commit(&fixture.process(None).await, takeover)
         .await
         .unwrap();
     one.0.refresh(&one.1).await.unwrap();
     assert!(stopped.await.is_err() && !one.1.runs_here());
-    assert!(one.1.begin_run(1, None).is_none());
+    assert!(one.1.begin_run(1, Default::default()).is_none());
 }
 
 #[derive(Default)]
@@ -184,7 +184,7 @@ async fn an_observer_is_asked_for_updates_only_when_no_local_runner_brings_them(
     let process = fixture.process(Some(recorder.clone())).await;
     let (cache, conversation) = &process;
     commit(&process, vec![user("hi")]).await.unwrap();
-    let _stopped = conversation.begin_run(1, None);
+    let _stopped = conversation.begin_run(1, Default::default());
     let mut cursor = Cursor::on_turn(cache, conversation, 0, 0);
     drain(&mut cursor).await;
     assert_eq!(*recorder.0.lock(), ["committed 1 true"]);

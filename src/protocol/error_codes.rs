@@ -3,6 +3,7 @@
 use super::error::{ClientError, Code};
 use crate::auth::AuthError;
 use crate::conversations::ConversationError;
+use crate::fairness::Busy;
 use crate::intake::IntakeError;
 use crate::quotas::QuotaError;
 use crate::store::StoreError;
@@ -43,9 +44,7 @@ impl From<TurnError> for ClientError {
             TurnError::Busy => Code::TurnInProgress,
             TurnError::NoModelKey => Code::LlmUnavailable,
             TurnError::ShuttingDown => Code::ShuttingDown,
-            TurnError::Quota(error) | TurnError::Intake(IntakeError::Quota(error)) => {
-                return error.into();
-            }
+            TurnError::Quota(error) => return error.into(),
             TurnError::Intake(IntakeError::File(error)) => return error.into(),
             TurnError::Store(error) => return error.into(),
         };
@@ -75,6 +74,11 @@ impl From<FileError> for ClientError {
             FileError::NotFound(_) => Code::FileNotFound,
             FileError::TooLarge(_) => Code::TooLarge,
             FileError::Unusable(_) => Code::ValidationError,
+            FileError::OverQuota { retry_after, .. } => {
+                let mut refusal = Self::new(Code::RateLimited, error);
+                refusal.retry_after = Some(retry_after);
+                return refusal;
+            }
             FileError::Gone => return ConversationError::NoSession.into(),
             FileError::Storage => return Self::new(Code::StorageError, STORAGE_FAILED),
         };
@@ -92,6 +96,14 @@ impl From<QuotaError> for ClientError {
                 refusal
             }
         }
+    }
+}
+
+impl From<Busy> for ClientError {
+    fn from(busy: Busy) -> Self {
+        let mut refusal = Self::new(Code::RateLimited, format!("Sorry, {busy}."));
+        refusal.retry_after = Some(busy.deadline);
+        refusal
     }
 }
 

@@ -10,7 +10,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
-use crate::quotas::{QuotaError, household};
+use crate::fairness::client_network;
+use crate::quotas::QuotaError;
 
 #[derive(Clone, Default)]
 pub struct ConnectionLimiter(Arc<Mutex<HashMap<IpAddr, u64>>>);
@@ -20,7 +21,7 @@ pub struct ConnectionPermit(ConnectionLimiter, IpAddr);
 
 impl ConnectionLimiter {
     pub fn try_acquire(&self, address: IpAddr, limit: u64) -> Option<ConnectionPermit> {
-        let network = household(address);
+        let network = client_network(address);
         let mut open = self.0.lock();
         if open.get(&network).copied().unwrap_or(0) >= limit {
             return None;

@@ -6,7 +6,6 @@ mod download;
 mod error_response;
 mod guard;
 mod headers;
-mod lanes;
 mod linger;
 mod listener;
 mod page;

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::admission::Admission;
-use super::lanes::Lanes;
 use crate::auth::Auth;
 use crate::config::{Config, Limits, Secret};
 use crate::conversations::Conversations;
+use crate::fairness::{Pool, cores};
 use crate::quotas::Quotas;
 use crate::workspace::Files;
+
+/// Room for three of the largest texts, and for the ordinary ones beside them.
+const MARKDOWN_BUDGET: u64 = 3584 << 10;
 
 pub struct Service {
     pub(super) conversations: Conversations,
@@ -23,10 +25,12 @@ pub struct Service {
     pub(super) limits: Limits,
     pub(super) metrics_token: Option<Secret>,
     /// KiB of large frames that may be in memory at once.
-    pub(super) frame_budget: Arc<Semaphore>,
-    pub(super) frame_lanes: Lanes,
-    /// One for each core. A frame is in memory twice while it is decoded, so more would only cost.
-    pub(super) decoders: Semaphore,
+    pub(super) frame_budget: Pool,
+    /// A frame is in memory twice while it is decoded, so there is one decoder for each core, and
+    /// one more that no single caller can take.
+    pub(super) decoders: Pool,
+    /// Bytes of Markdown whose HTML may be in memory at once.
+    pub(super) markdown_budget: Pool,
     pub(super) tasks: TaskTracker,
     pub(super) draining: CancellationToken,
     pub(super) closing: CancellationToken,
@@ -54,9 +58,13 @@ impl Service {
             quotas: parts.quotas,
             admission: Admission::new(config, parts.auth),
             metrics_token: config.metrics_token.clone(),
-            frame_budget: Arc::new(Semaphore::new((limits.max_frames_in_flight >> 10) as usize)),
-            frame_lanes: Lanes::default(),
-            decoders: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            frame_budget: Pool::new(
+                "frame buffers",
+                limits.max_frames_in_flight >> 10,
+                limits.frame_time,
+            ),
+            decoders: Pool::new("frame decoders", cores() + 1, limits.frame_time),
+            markdown_budget: Pool::new("Markdown renders", MARKDOWN_BUDGET, limits.handshake_time),
             tasks: parts.tasks,
             draining: parts.draining,
             closing: parts.closing,

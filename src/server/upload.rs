@@ -1,8 +1,9 @@
 //! `POST /v1/sessions/{sessionId}/files?name=NAME`: a file of any size, streamed to the blob store.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, Bytes};
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -10,17 +11,14 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use http_body::Body as _;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::guard::Admitted;
 use super::headers;
 use super::service::Service;
-use crate::domain::{Caller, Origin};
+use crate::domain::Origin;
 use crate::protocol::{ClientError, Code};
-use crate::quotas::QuotaError;
-use crate::workspace::{FileError, FileLink};
-
-/// A body of unknown length is charged to the caller's quota in pieces of this size.
-const CHARGE_STEP: u64 = 8 << 20;
+use crate::workspace::{ByteStream, FileError, FileLink};
 
 pub(super) async fn upload(
     State(service): State<Arc<Service>>,
@@ -47,31 +45,13 @@ pub(super) async fn upload(
     let workspace = open.conversation.workspace();
     let length = body.size_hint().exact().unwrap_or(0);
     workspace.check_room(&name, length).await?;
-    service.quotas.spend_upload(caller, length).await?;
-
-    let mut incoming = Incoming {
-        service: &service,
-        caller,
-        body: body.into_data_stream(),
-        received: 0,
-        charged: length,
-        over_quota: None,
-    };
-    let chunks = stream::try_unfold(&mut incoming, async |incoming| {
-        let chunk = incoming.next_chunk().await?;
-        Ok(chunk.map(|chunk| (chunk, incoming)))
-    });
-    let draft = workspace.draft(&name, declared, chunks.boxed()).await;
-    if let Some(over_quota) = incoming.over_quota {
-        return Err(over_quota.into());
-    }
+    let chunks = chunks(body, service.limits.handshake_time, service.closing.clone());
+    let draft = workspace.draft(&name, declared, chunks).await;
     if draft.is_err() && service.closing.is_cancelled() {
         let advice = "The server is shutting down. Send the file again.";
         return Err(ClientError::new(Code::ShuttingDown, advice));
     }
-    let draft = draft?;
-    incoming.charge().await?;
-    let file = workspace.add_one(draft, Origin::Upload).await?;
+    let file = workspace.add_one(draft?, Origin::Upload).await?;
     let link = FileLink::of_file(&file, |file| {
         service
             .files
@@ -81,41 +61,17 @@ pub(super) async fn upload(
     Ok((StatusCode::CREATED, axum::Json(link)).into_response())
 }
 
-/// The body as it arrives, charged to the caller's quota.
-struct Incoming<'a> {
-    service: &'a Service,
-    caller: &'a Caller,
-    body: BodyDataStream,
-    received: u64,
-    charged: u64,
-    /// Kept here, since the workspace passes on only its own kind of error.
-    over_quota: Option<QuotaError>,
-}
-
-impl Incoming<'_> {
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>, FileError> {
-        let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
-        let next = timeout(self.service.limits.handshake_time, self.body.next());
-        let next = self.service.closing.run_until_cancelled(next).await;
-        let chunk = match next.ok_or_else(|| broke("outlasted the server"))? {
-            Ok(Some(Ok(chunk))) => chunk,
-            Ok(None) => return Ok(None),
-            Ok(Some(Err(_))) => return Err(broke("was cut off")),
-            Err(_) => return Err(broke("stalled (--handshake-secs)")),
-        };
-        self.received += chunk.len() as u64;
-        if self.received >= self.charged + CHARGE_STEP
-            && let Err(over_quota) = self.charge().await
-        {
-            self.over_quota = Some(over_quota);
-            return Err(broke("is over the quota"));
+fn chunks(body: Body, stall_limit: Duration, closing: CancellationToken) -> ByteStream {
+    let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
+    let state = (body.into_data_stream(), closing);
+    let chunks = stream::try_unfold(state, move |(mut body, closing)| async move {
+        let next = closing.run_until_cancelled(timeout(stall_limit, body.next())).await;
+        match next.ok_or_else(|| broke("outlasted the server"))? {
+            Ok(Some(Ok(chunk))) => Ok(Some((chunk, (body, closing)))),
+            Ok(None) => Ok(None),
+            Ok(Some(Err(_))) => Err(broke("was cut off")),
+            Err(_) => Err(broke("stalled (--handshake-secs)")),
         }
-        Ok(Some(chunk))
-    }
-
-    async fn charge(&mut self) -> Result<(), QuotaError> {
-        let owed = self.received.saturating_sub(self.charged);
-        self.charged += owed;
-        self.service.quotas.spend_upload(self.caller, owed).await
-    }
+    });
+    chunks.boxed()
 }

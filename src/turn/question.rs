@@ -92,6 +92,6 @@ pub async fn decide(
             "approval decided"
         );
     }
-    runners.spawn(writer, None).await;
+    runners.spawn(writer, None);
     Ok(true)
 }

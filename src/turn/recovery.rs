@@ -117,7 +117,7 @@ impl Recovery {
         writer.commit().await?;
         METRICS.resumed_turns.inc();
         tracing::info!(conversation = %conversation.id(), crashed, "took up an unfinished turn");
-        self.runners.spawn(writer, None).await;
+        self.runners.spawn(writer, None);
         Ok(())
     }
 

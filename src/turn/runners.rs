@@ -1,7 +1,7 @@
 //! Runs each turn in a task of its own, from wherever its journal stands until it ends or pauses.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -15,6 +15,7 @@ use super::shutdown::Shutdown;
 use super::titles::Titles;
 use crate::agent::{Journal, estimate_tokens};
 use crate::domain::{Entry, Outcome, Progress};
+use crate::fairness::CallerKey;
 use crate::journal::{ConversationCache, StopReason, Writer};
 use crate::quotas::{Permit, Quotas, TokenBudget};
 use crate::store::Store;
@@ -68,6 +69,7 @@ impl Runners {
         if !matches!(timeout(HALT_TIME, hand_over).await, Ok(Ok(()))) {
             tracing::warn!("could not hand over; unfinished turns will go on as after a crash");
         }
+        let _ = timeout(HALT_TIME, self.quotas.storage().save()).await;
     }
 
     pub(super) fn cache(&self) -> &Arc<ConversationCache> {
@@ -79,15 +81,14 @@ impl Runners {
     }
 
     /// The caller holds the conversation's gate, and has just committed a step of the active turn.
-    pub(super) async fn spawn(self: &Arc<Self>, writer: Writer, permit: Option<Permit>) {
+    /// A turn that comes without a permit waits for one in its task, where it can be cancelled.
+    pub(super) fn spawn(self: &Arc<Self>, writer: Writer, permit: Option<Permit>) {
         let Some(turn) = writer.active_turn() else {
             return;
         };
         let conversation = writer.conversation();
-        let permit = match permit {
-            Some(permit) => Some(permit),
-            None => self.quotas.continue_turn(&turn.user.caller).await,
-        };
+        let permit = Arc::new(permit.map_or_else(OnceLock::new, OnceLock::from));
+        let missing_permit = permit.get().is_none().then(|| Arc::downgrade(&permit));
         let Some(stopped) = conversation.begin_run(writer.head().length, permit) else {
             return;
         };
@@ -97,19 +98,23 @@ impl Runners {
         let budget = self.quotas.token_budget(&turn.user.caller);
         let turn_id = conversation.id().entry_id(turn.first().position);
         let span = tracing::warn_span!("turn", conversation = %conversation.id(), turn = %turn_id);
-        let run = Box::pin(self.clone().run(writer, budget, stopped));
-        self.tasks.spawn(run.instrument(span));
+        let caller = CallerKey::of(&turn.user.caller);
+        let run = Box::pin(self.clone().run(writer, budget, missing_permit, stopped));
+        self.tasks.spawn(caller.scope(run).instrument(span));
     }
 
     async fn run(
         self: Arc<Self>,
         mut writer: Writer,
         budget: TokenBudget,
+        missing_permit: Option<Weak<OnceLock<Permit>>>,
         stopped: oneshot::Receiver<StopReason>,
     ) {
         let (conversation, since) = (writer.conversation().clone(), writer.head().length);
         METRICS.running_turns.inc();
-        let cut_short = self.run_until_stopped(&mut writer, &budget, stopped).await;
+        let cut_short = self
+            .run_until_stopped(&mut writer, &budget, missing_permit, stopped)
+            .await;
         if writer
             .active_turn()
             .is_some_and(|turn| turn.waiting().is_none())
@@ -123,6 +128,15 @@ impl Runners {
         if let Some(outcome) = cut_short.filter(|_| writer.active_turn().is_some()) {
             writer.append(Entry::End(outcome));
         }
+        // The entry before `since` is the message or the answer that this run began with.
+        let written = writer
+            .records()
+            .iter()
+            .filter(|record| record.position + 1 >= since);
+        let bytes: usize = written.map(|record| record.weight()).sum();
+        self.quotas
+            .storage()
+            .add_text(&CallerKey::current(), bytes as u64);
         let saved = writer.save().await.is_ok();
         conversation.end_run(since);
         METRICS.running_turns.dec();
@@ -149,9 +163,18 @@ impl Runners {
         &self,
         writer: &mut Writer,
         budget: &TokenBudget,
+        missing_permit: Option<Weak<OnceLock<Permit>>>,
         stopped: oneshot::Receiver<StopReason>,
     ) -> Option<Outcome> {
-        let agent = self.setup.run(writer, budget, &self.shutdown.draining);
+        let agent = async {
+            if let Some(slot) = missing_permit {
+                let permit = Box::pin(self.quotas.continue_turn()).await?;
+                let _ = slot.upgrade().map(|slot| slot.set(permit));
+            }
+            self.setup
+                .run(writer, budget, &self.shutdown.draining)
+                .await
+        };
         tokio::select! {
             biased;
             reason = stopped => match reason {

@@ -119,7 +119,7 @@ impl Starter {
                 Ok(()) => {
                     let turn = writer.head().length - 1;
                     writer.time_first_token(arrived);
-                    self.runners.spawn(writer, Some(permit)).await;
+                    self.runners.spawn(writer, Some(permit));
                     return Ok(Started {
                         turn,
                         joined: false,

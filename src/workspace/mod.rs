@@ -23,6 +23,8 @@ use crate::blobs::{BlobError, BlobKey, Blobs};
 use crate::config::Limits;
 use crate::documents::{DocumentError, Documents, Source};
 use crate::domain::{ConversationId, FileHandle, safe_name};
+use crate::fairness::CallerKey;
+use crate::quotas::{QuotaError, StorageQuota};
 use crate::store::{Store, StoreError};
 use crate::telemetry::METRICS;
 
@@ -39,6 +41,14 @@ pub enum FileError {
     /// The bytes did not arrive, or are not what they should be.
     #[error("{0}")]
     Unusable(String),
+    /// The caller has stored all that they may today.
+    #[error("{message}")]
+    OverQuota {
+        /// Names the limit.
+        message: String,
+        /// The time until the limit starts anew.
+        retry_after: std::time::Duration,
+    },
     /// The conversation was deleted.
     #[error("the conversation no longer exists")]
     Gone,
@@ -60,6 +70,18 @@ impl From<StoreError> for FileError {
         match error {
             StoreError::Gone => Self::Gone,
             _ => Self::storage(&error),
+        }
+    }
+}
+
+impl From<QuotaError> for FileError {
+    fn from(error: QuotaError) -> Self {
+        match error {
+            QuotaError::Store(error) => error.into(),
+            QuotaError::Reached { retry_after, .. } => Self::OverQuota {
+                message: error.to_string(),
+                retry_after,
+            },
         }
     }
 }
@@ -95,6 +117,7 @@ pub struct Files {
     pub links: Links,
     pub fetcher: Fetcher,
     pub limits: Limits,
+    pub quota: Arc<StorageQuota>,
     pub cache_dir: PathBuf,
 }
 
@@ -102,6 +125,8 @@ pub struct Files {
 pub struct Workspace {
     pub shared: Arc<Files>,
     pub conversation: ConversationId,
+    /// Whose quota new files count against.
+    caller: CallerKey,
 }
 
 impl Files {
@@ -109,6 +134,7 @@ impl Files {
         Workspace {
             shared: self.clone(),
             conversation,
+            caller: CallerKey::current(),
         }
     }
 
@@ -163,7 +189,8 @@ impl Workspace {
     }
 
     pub async fn read(&self, file: &FileHandle) -> Result<Bytes, FileError> {
-        Ok(self.shared.blobs.get(self.key(file)).await?)
+        self.unless_deleted(self.shared.blobs.get(self.key(file)).await)
+            .await
     }
 
     pub async fn stream(
@@ -171,7 +198,8 @@ impl Workspace {
         file: &FileHandle,
         range: std::ops::Range<u64>,
     ) -> Result<ByteStream, FileError> {
-        let bytes = self.shared.blobs.stream(self.key(file), range).await?;
+        let bytes = self.shared.blobs.stream(self.key(file), range).await;
+        let bytes = self.unless_deleted(bytes).await?;
         Ok(bytes.map(|chunk| Ok(chunk?)).boxed())
     }
 
@@ -228,6 +256,16 @@ impl Workspace {
             tokio::fs::rename(&partial, &path).await?;
         }
         Ok(path)
+    }
+
+    /// A deletion takes the blobs from under whoever is using them, which is no failure of the storage.
+    async fn unless_deleted<T>(&self, outcome: Result<T, BlobError>) -> Result<T, FileError> {
+        if outcome.is_err()
+            && let Ok(None) = self.shared.store.conversation(self.conversation).await
+        {
+            return Err(FileError::Gone);
+        }
+        Ok(outcome?)
     }
 
     fn key(&self, file: &FileHandle) -> BlobKey {

@@ -14,6 +14,7 @@ use crate::blobs::{BlobKey, Blobs};
 use crate::documents::sniff;
 use crate::domain::Content;
 use crate::domain::{FileHandle, Origin, byte_size, numbered_name, safe_name};
+use crate::quotas::Reservation;
 use crate::store::{StoreError, StoredFile};
 
 const SNIFFED_BYTES: usize = 64 << 10;
@@ -26,6 +27,7 @@ pub struct Draft {
     /// False for a copy that only the model sees.
     pub listed: bool,
     unclaimed: Option<(Blobs, BlobKey)>,
+    reservation: Option<Reservation>,
 }
 
 impl Draft {
@@ -55,19 +57,21 @@ impl Workspace {
     ) -> Result<Draft, FileError> {
         let name = safe_name(name);
         let key = BlobKey(self.conversation, Uuid::new_v4());
+        let mut reservation = self.shared.quota.reserve(&self.caller).await?;
         let mut upload = self.shared.blobs.upload(key);
         let (mut head, mut size) = (Vec::new(), 0);
         while let Some(chunk) = bytes.next().await {
             let chunk = chunk?;
             size += chunk.len() as u64;
             self.check_size(&name, size)?;
+            reservation.grow(chunk.len() as u64)?;
             head.extend_from_slice(&chunk[..chunk.len().min(SNIFFED_BYTES - head.len())]);
-            upload.write(chunk).await?;
+            self.unless_deleted(upload.write(chunk).await).await?;
         }
         if size == 0 {
             return Err(FileError::Unusable(format!("{name:?} is empty")));
         }
-        upload.finish().await?;
+        self.unless_deleted(upload.finish().await).await?;
         Ok(Draft {
             file: FileHandle {
                 mime_type: sniff(&head, &name, declared_type),
@@ -77,6 +81,7 @@ impl Workspace {
             },
             listed: true,
             unclaimed: Some((self.shared.blobs.clone(), key)),
+            reservation: Some(reservation),
         })
     }
 
@@ -100,6 +105,7 @@ impl Workspace {
                 file,
                 listed: true,
                 unclaimed: None,
+                reservation: None,
             }),
             Some((home, file)) => {
                 let bytes = home.stream(&file, 0..file.size).await?;
@@ -150,17 +156,35 @@ impl Workspace {
 
     /// Gives each draft a free name and records them all, or none.
     pub async fn add(&self, drafts: &mut [&mut Draft], origin: Origin) -> Result<(), FileError> {
-        let store = &self.shared.store;
         let drafts = drafts.iter_mut().map(|draft| &mut **draft);
         let mut new: Vec<_> = drafts.filter(|draft| draft.is_new()).collect();
         if new.is_empty() {
             return Ok(());
         }
+        let (quota, bytes) = (
+            &self.shared.quota,
+            new.iter().map(|new| new.file.size).sum(),
+        );
+        quota.charge(&self.caller, bytes).await?;
+        new.iter_mut().for_each(|new| new.reservation = None);
+        let recorded = self.record(&mut new, bytes, origin).await;
+        if recorded.is_err() {
+            quota.refund(&self.caller, bytes).await;
+        }
+        recorded
+    }
+
+    async fn record(
+        &self,
+        new: &mut [&mut Draft],
+        new_bytes: u64,
+        origin: Origin,
+    ) -> Result<(), FileError> {
+        let store = &self.shared.store;
         for _ in 0..NAMING_ATTEMPTS {
             let existing = store.files(self.conversation).await?;
-            let new_bytes = new.iter().map(|draft| draft.file.size).sum();
-            self.check_quota(&existing, new.len(), new_bytes)?;
-            let named = with_free_names(&new, &existing, origin);
+            self.check_conversation_limits(&existing, new.len(), new_bytes)?;
+            let named = with_free_names(new, &existing, origin);
             // From here a row may exist even if the write seems to fail, so the bytes must stay.
             let claims: Vec<_> = new.iter_mut().map(|d| d.unclaimed.take()).collect();
             let outcome = store.add_files(self.conversation, &named).await;
@@ -192,6 +216,7 @@ impl Workspace {
         for file in files {
             store.remove_file(self.conversation, file.blob).await?;
             self.shared.blobs.delete(self.key(file)).await?;
+            self.shared.quota.refund(&self.caller, file.size).await;
         }
         Ok(())
     }
@@ -199,7 +224,8 @@ impl Workspace {
     /// Refuses a file of a known size before any of it is read.
     pub async fn check_room(&self, name: &str, size: u64) -> Result<(), FileError> {
         self.check_size(&safe_name(name), size)?;
-        self.check_quota(&self.shared.store.files(self.conversation).await?, 1, size)
+        self.shared.quota.check(&self.caller, size).await?;
+        self.check_conversation_limits(&self.shared.store.files(self.conversation).await?, 1, size)
     }
 
     fn check_size(&self, name: &str, size: u64) -> Result<(), FileError> {
@@ -213,7 +239,12 @@ impl Workspace {
         Ok(())
     }
 
-    fn check_quota(&self, have: &[StoredFile], files: usize, bytes: u64) -> Result<(), FileError> {
+    fn check_conversation_limits(
+        &self,
+        have: &[StoredFile],
+        files: usize,
+        bytes: u64,
+    ) -> Result<(), FileError> {
         let limits = &self.shared.limits;
         let used: u64 = have.iter().map(|file| file.handle.size).sum();
         let passed = if used + bytes > limits.max_conversation_bytes {

@@ -1,6 +1,6 @@
 //! Clients that send too much, too slowly or without reading.
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -118,7 +118,7 @@ async fn large_frames_take_turns_and_one_that_cannot_grow_is_told_when_to_retry(
     futures_util::future::join_all(crowd).await;
 
     // The pong shows that the first fragment has been read, and so holds its share.
-    let (mut holder, mut late) = (client().await, client().await);
+    let (mut holder, mut late) = (client().await, server.client_as(&token_of("bob")).await);
     write(
         &mut holder,
         &[frame(0x01, &[b' '; 800_000]), frame(PING, b"")].concat(),
@@ -137,22 +137,31 @@ async fn large_frames_take_turns_and_one_that_cannot_grow_is_told_when_to_retry(
 
 #[tokio::test]
 async fn one_user_cannot_hold_the_whole_budget_for_frames() {
-    let server = guarded("--max-frame 1MiB --max-frames-in-flight 3MiB").await;
-    let mut hoarders = Vec::new();
+    let server = guarded("--max-frame 100KiB --max-frames-in-flight 400KiB").await;
+    // A pong shows that the fragment before it has been read, and so holds its share.
+    let unfinished = [frame(0x01, &[b' '; 102_000]), frame(PING, b"")].concat();
+    let mut waiting = futures_util::stream::FuturesUnordered::new();
     for _ in 0..6 {
         let mut hoarder = server.client_as(&token_of("alice")).await;
-        write(&mut hoarder, &header(WHOLE_TEXT, MIB)).await;
-        hoarders.push(hoarder);
+        write(&mut hoarder, &unfinished).await;
+        waiting.push(async move {
+            let pong = within_patience("a pong", hoarder.socket.next()).await;
+            assert!(pong.unwrap().unwrap().is_pong());
+            hoarder
+        });
     }
+    let mut holders = vec![waiting.next().await.unwrap(), waiting.next().await.unwrap()];
     let mut other = server.client_as(&token_of("bob")).await;
-    other.send_text(large_message(&other, &[7; 600_000])).await;
+    other.send_text(large_message(&other, &[7; 70_000])).await;
     other.rest_of_turn().await.result();
-    // None of the first user's frames had to be thrown out to make that room.
-    let finish = async |mut hoarder: Client| {
-        write(&mut hoarder, &[b' '; MIB]).await;
-        assert_eq!(hoarder.next().await["error"]["code"], "VALIDATION_ERROR");
-    };
-    futures_util::future::join_all(hoarders.into_iter().map(finish)).await;
+    assert!(waiting.next().now_or_never().is_none(), "more than half");
+
+    // The first user's other frames were only made to wait.
+    while let Some(mut holder) = holders.pop() {
+        write(&mut holder, &frame(0x80, b"")).await;
+        assert_eq!(holder.next().await["error"]["code"], "VALIDATION_ERROR");
+        holders.extend(waiting.next().await);
+    }
 }
 
 #[tokio::test]

@@ -130,11 +130,11 @@ async fn new_sessions_are_limited() {
 async fn uploaded_bytes_count_however_they_arrive_and_outlast_a_restart() {
     const FLAG: &str = "user-upload-per-day";
     let (mut server, token) = (
-        guarded("--user-upload-per-day 1KiB").await,
+        guarded("--user-upload-per-day 100KiB").await,
         token_of("alice"),
     );
     let mut alice = server.client_as(&token).await;
-    let (session, bytes) = (alice.session.clone(), "x".repeat(400));
+    let (session, bytes) = (alice.session.clone(), "x".repeat(40_000));
     let message = json!({"message": "here", "files": [file("a.txt", &bytes)]});
     alice.turn(message.clone()).await.result();
     assert_eq!(

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::Json;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 
 use super::markdown::{Rendered, to_blocks, to_html};
 use crate::domain::byte_size;
+use crate::fairness::{self, BlockingError, Permit};
 use crate::protocol::{ClientError, Code};
 use crate::server::guard::Admitted;
 use crate::server::headers;
@@ -19,7 +19,7 @@ use crate::server::service::Service;
 const MAX_BODY: usize = 1 << 20;
 const MAX_TEXTS: usize = 100;
 /// Up to here, rendering takes less time than a change of thread is worth.
-const MAX_INLINE: usize = 1 << 10;
+const MAX_INLINE: u64 = 1 << 10;
 
 #[derive(Deserialize)]
 struct Batch {
@@ -31,9 +31,21 @@ struct RenderedBatch {
     rendered: Vec<Rendered>,
 }
 
+/// A response's bytes. They count against the caller's share of the budget until they are sent.
+struct Output {
+    bytes: Vec<u8>,
+    _share: Option<Permit>,
+}
+
+impl AsRef<[u8]> for Output {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 pub(in crate::server) async fn render(
     State(service): State<Arc<Service>>,
-    Admitted { identity, .. }: Admitted,
+    _: Admitted,
     headers: HeaderMap,
     body: Body,
 ) -> Result<impl IntoResponse, ClientError> {
@@ -44,38 +56,56 @@ pub(in crate::server) async fn render(
             format!("The limit for Markdown is {limit} a request."),
         )
     };
+    let declared = body.size_hint().exact();
+    let share = match declared.unwrap_or(MAX_BODY as u64) {
+        length if length > MAX_BODY as u64 => return Err(too_large()),
+        length if length <= MAX_INLINE => None,
+        length => Some(service.markdown_budget.acquire_many(length).await?),
+    };
     let body = tokio::time::timeout(service.limits.handshake_time, to_bytes(body, MAX_BODY))
         .await
         .map_err(|_| ClientError::invalid("The text arrived too slowly (--handshake-secs)."))?
         .map_err(|_| too_large())?;
     let is_batch = headers::text(&headers, header::CONTENT_TYPE)
         .is_some_and(|declared| declared.starts_with("application/json"));
-    let is_small = body.len() <= MAX_INLINE;
-    let work = move || match is_batch {
-        true => render_batch(&body),
-        false => Ok(Html(to_html(&String::from_utf8_lossy(&body))).into_response()),
+    let is_small = share.is_none();
+    let work = move || {
+        let bytes = match is_batch {
+            true => render_batch(&body)?,
+            false => to_html(&String::from_utf8_lossy(&body)).into_bytes(),
+        };
+        Ok::<_, ClientError>(Output {
+            bytes,
+            _share: share,
+        })
     };
-    let response = if is_small {
-        work()?
-    } else {
-        // It holds memory as a socket does, so it counts as one until the work is done.
-        let permit = service.quotas.open_socket(&identity.caller).await?;
-        let (response, _permit) = tokio::task::spawn_blocking(move || (work(), permit))
+    let output = match is_small {
+        true => work()?,
+        false => fairness::blocking(work)
             .await
-            .map_err(|_| ClientError::invalid("This text could not be rendered."))?;
-        response?
+            .map_err(|error| match error {
+                BlockingError::Busy(busy) => busy.into(),
+                BlockingError::Failed(_) => {
+                    ClientError::invalid("This text could not be rendered.")
+                }
+            })??,
     };
-    let protection = [
+    let content_type = match is_batch {
+        true => "application/json",
+        false => "text/html; charset=utf-8",
+    };
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
         (
             header::CONTENT_SECURITY_POLICY,
             "default-src 'none'; sandbox",
         ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((protection, response))
+    Ok((headers, Bytes::from_owner(output)))
 }
 
-fn render_batch(body: &[u8]) -> Result<Response, ClientError> {
+fn render_batch(body: &[u8]) -> Result<Vec<u8>, ClientError> {
     let Batch { texts } = serde_json::from_slice(body)
         .map_err(|_| ClientError::invalid("A JSON body must be {\"texts\": [TEXT, ...]}."))?;
     if texts.len() > MAX_TEXTS {
@@ -83,5 +113,5 @@ fn render_batch(body: &[u8]) -> Result<Response, ClientError> {
         return Err(ClientError::new(Code::TooLarge, message));
     }
     let rendered = texts.iter().map(|text| to_blocks(text)).collect();
-    Ok(Json(RenderedBatch { rendered }).into_response())
+    Ok(serde_json::to_vec(&RenderedBatch { rendered }).unwrap_or_default())
 }

@@ -8,11 +8,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use crate::conversations::{ConversationError, OpenConversation};
 use crate::domain::ConversationId;
+use crate::fairness::Permit;
 use crate::protocol::{Action, Request};
 use crate::turn::Started;
 
@@ -24,7 +24,7 @@ const MAX_QUEUED: usize = 16;
 /// A request with its share of the server's budget for frames, if it is large.
 pub(super) struct Received {
     pub request: Request,
-    pub share: Option<OwnedSemaphorePermit>,
+    pub share: Option<Permit>,
 }
 
 pub(super) struct PendingSend {
@@ -35,7 +35,7 @@ pub(super) struct PendingSend {
     /// The client wants no tokens and no tool activity.
     pub quiet: bool,
     pub since: Instant,
-    pub _share: Option<OwnedSemaphorePermit>,
+    pub _share: Option<Permit>,
 }
 
 #[derive(Default)]

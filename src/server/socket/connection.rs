@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncWriteExt, sink};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio_websockets::{CloseCode, Limits, Message, ServerBuilder, WebSocketStream};
 
 use super::meter::{Meter, Overrun};
+use crate::fairness::Permit;
 
 /// Past this, a client's requests wait until it has read our replies.
 const MAX_UNSENT: usize = 256 << 10;
@@ -28,7 +28,7 @@ pub struct Connection {
 
 pub enum Incoming {
     /// With its share of the server's budget, if it is large.
-    Message(Message, Option<OwnedSemaphorePermit>),
+    Message(Message, Option<Permit>),
     Overrun(Overrun),
     Closed,
 }

@@ -118,9 +118,8 @@ async fn receive(socket: &mut Socket, incoming: Incoming) -> Result<(), Ending> 
     };
     let request = match large {
         true => {
-            let _core = socket.service.decoders.acquire().await;
-            let decoding = tokio::task::spawn_blocking(decode);
-            decoding.await.or(Err(Ending::Gone))?
+            let decoded = socket.service.decoders.blocking(decode).await;
+            decoded.map_err(|error| Ending::close(1013, error))?
         }
         false => decode(),
     };

@@ -16,6 +16,7 @@ use super::event_loop;
 use super::meter::Meter;
 use super::state::Socket;
 use crate::domain::BASE64;
+use crate::fairness::CallerKey;
 use crate::protocol::{ClientError, Dialect, SUBPROTOCOL, TOKEN_SUBPROTOCOL};
 use crate::server::guard::Admitted;
 use crate::server::headers;
@@ -52,7 +53,8 @@ pub(in crate::server) async fn upgrade(
         .open_socket(&admitted.identity.caller)
         .await?;
     let upgrading = hyper::upgrade::on(&mut request);
-    service.tasks.clone().spawn(async move {
+    let (tasks, caller) = (service.tasks.clone(), CallerKey::current());
+    tasks.spawn(caller.scope(async move {
         let Some((stream, early)) = bare_stream(upgrading).await else {
             return;
         };
@@ -61,14 +63,13 @@ pub(in crate::server) async fn upgrade(
             early,
             service.limits.max_frame,
             service.frame_budget.clone(),
-            service.frame_lanes.of(&admitted.identity.caller),
         );
         let socket = Socket::new(service, meter, admitted, dialect);
         METRICS.sockets.inc();
         event_loop::run(socket).await;
         METRICS.sockets.dec();
         drop(permit);
-    });
+    }));
     Ok(response)
 }
 

@@ -1,20 +1,20 @@
-//! Sits under the WebSocket codec and reads frame lengths as they pass. The codec buffers a whole
+//! The meter sits under the WebSocket codec and reads frame lengths as they pass. The codec buffers a whole
 //! message before we see it, so this is the only place where memory can be refused in time.
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::io::poll_read_buf;
-use tokio_util::sync::PollSemaphore;
 
 use super::scanner::Scanner;
+use crate::fairness::{Busy, Permit, Pool};
 
 /// A message up to this size needs no share of the server's budget.
 pub const LARGE: u64 = 64 << 10;
@@ -35,41 +35,33 @@ pub struct Meter {
     early: Bytes,
     scanner: Scanner,
     pub max_message: u64,
-    budget: PollSemaphore,
-    /// Keeps one caller from holding the whole budget. The local user has none.
-    lane: Option<PollSemaphore>,
-    in_lane: Option<OwnedSemaphorePermit>,
+    /// In KiB.
+    budget: Pool,
     share: Option<Share>,
-    waiting: bool,
+    /// The request for a share, while the budget has no room. The mutex only makes the meter `Sync`.
+    waiting: Option<Mutex<BoxFuture<'static, Result<Permit, Busy>>>>,
     /// When the message that is still arriving began.
     began: Option<Instant>,
+    /// The peer has shown a sign of life since this was last cleared.
     pub heard: bool,
     pub overrun: Option<Overrun>,
 }
 
 struct Share {
-    permit: OwnedSemaphorePermit,
+    permit: Permit,
     since: Instant,
 }
 
 impl Meter {
-    pub fn new(
-        stream: TcpStream,
-        early: Bytes,
-        max_message: u64,
-        budget: Arc<Semaphore>,
-        lane: Option<Arc<Semaphore>>,
-    ) -> Self {
+    pub fn new(stream: TcpStream, early: Bytes, max_message: u64, budget: Pool) -> Self {
         Self {
             stream,
             early,
             scanner: Scanner::default(),
             max_message,
-            budget: PollSemaphore::new(budget),
-            lane: lane.map(PollSemaphore::new),
-            in_lane: None,
+            budget,
             share: None,
-            waiting: false,
+            waiting: None,
             began: None,
             heard: false,
             overrun: None,
@@ -81,8 +73,8 @@ impl Meter {
     }
 
     /// The share of a large message that has just ended. Nothing after it has been read.
-    pub fn take_share(&mut self) -> Option<OwnedSemaphorePermit> {
-        self.in_lane = None;
+    pub fn take_share(&mut self) -> Option<Permit> {
+        self.waiting = None;
         self.share.take().map(|share| share.permit)
     }
 
@@ -91,13 +83,13 @@ impl Meter {
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.waiting
+        self.waiting.is_some()
     }
 
     /// Whether the message that is arriving has taken too long.
     pub fn overdue(&self, limit: Duration) -> Option<Overrun> {
         if self.began?.elapsed() > limit {
-            return Some(if self.waiting {
+            return Some(if self.is_waiting() {
                 Overrun::NoRoom
             } else {
                 Overrun::TooSlow
@@ -110,27 +102,30 @@ impl Meter {
             .elapsed()
             .saturating_sub(HEAD_START);
         let received = self.scanner.received();
-        let scarce = (self.budget.available_permits() as u64) < self.max_message >> 10;
+        let scarce = self.budget.available() < self.max_message >> 10;
         (scarce && (received as f64) < held.as_secs_f64() * MIN_BYTES_PER_SECOND)
             .then_some(Overrun::TooSlow)
     }
 
     fn poll_share(&mut self, cx: &mut Context) -> Poll<Result<(), Overrun>> {
-        let wanted = u32::try_from(self.scanner.message >> 10).or(Err(Overrun::TooLarge))?;
+        let wanted = self.scanner.message >> 10;
         if let Some(Share { permit, .. }) = &mut self.share {
-            // To wait while holding a share could leave everyone waiting for everyone.
-            let more = wanted.saturating_sub(permit.num_permits() as u32);
-            let more = self.budget.clone_inner().try_acquire_many_owned(more);
-            return Poll::Ready(more.map(|more| permit.merge(more)).or(Err(Overrun::NoRoom)));
+            return Poll::Ready(
+                permit
+                    .try_grow_to(wanted)
+                    .then_some(())
+                    .ok_or(Overrun::NoRoom),
+            );
         }
-        self.waiting = true;
-        if let (Some(lane), None) = (&mut self.lane, &self.in_lane) {
-            self.in_lane = ready!(lane.poll_acquire(cx));
-        }
-        let permit = ready!(self.budget.poll_acquire_many(cx, wanted)).ok_or(Overrun::NoRoom)?;
+        let request = self.waiting.get_or_insert_with(|| {
+            let budget = self.budget.clone();
+            Mutex::new(Box::pin(async move { budget.acquire_many(wanted).await }))
+        });
+        let granted = ready!(request.get_mut().as_mut().poll(cx));
+        self.waiting = None;
+        let permit = granted.or(Err(Overrun::NoRoom))?;
         let since = Instant::now();
         self.share = Some(Share { permit, since });
-        self.waiting = false;
         Poll::Ready(Ok(()))
     }
 

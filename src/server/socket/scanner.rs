@@ -1,4 +1,4 @@
-//! Follows the boundaries of WebSocket frames in a stream of bytes. Judging the frames is left to
+//! The scanner follows the boundaries of WebSocket frames in a stream of bytes. Judging the frames is left to
 //! the codec.
 
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub struct Scanner {
     pub open: bool,
     /// The lengths that the current message's frames have declared.
     pub message: u64,
+    /// The greatest `message` so far.
     pub largest: u64,
 }
 

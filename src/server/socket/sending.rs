@@ -3,12 +3,12 @@
 use std::future::poll_fn;
 
 use futures_util::FutureExt;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::backlog::PendingSend;
 use super::state::Socket;
 use crate::conversations::ConversationError;
+use crate::fairness::Permit;
 use crate::protocol::{Cancel, ClientError, Event, FrameEncoder, ReplyData, SendMessage};
 use crate::turn::{Started, TurnError};
 
@@ -17,7 +17,7 @@ impl Socket {
     pub(super) async fn begin_send(
         &mut self,
         send: SendMessage,
-        share: Option<OwnedSemaphorePermit>,
+        share: Option<Permit>,
     ) -> Result<(), ClientError> {
         let (session_id, request_id) = (send.session_id.clone(), send.request_id.clone());
         let quiet = send.stream == Some(false);
