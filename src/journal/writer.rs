@@ -12,6 +12,7 @@ use super::conversation::Conversation;
 use super::outage::Outage;
 use crate::agent::{Journal, Superseded};
 use crate::domain::{Channel, Entry, Parts, Progress, Record, now_ms};
+use crate::fairness::CallerKey;
 use crate::store::{Head, StoreError};
 use crate::telemetry::METRICS;
 
@@ -139,7 +140,8 @@ impl Journal for Writer {
             if self.unsaved == 0 {
                 return Ok(());
             }
-            self.saving = Some(tokio::spawn(self.take_unsaved().retry_until_done()));
+            let commit = self.take_unsaved().retry_until_done();
+            self.saving = Some(tokio::spawn(CallerKey::current().scope(commit)));
         }
     }
 

@@ -107,8 +107,8 @@ impl Knowledge {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await?;
-    outcome.map_err(io::Error::other)
+    let outcome = crate::fairness::blocking(work).await;
+    outcome.map_err(io::Error::other)?.map_err(io::Error::other)
 }
 
 fn documents_in(folder: &Path) -> Vec<PathBuf> {

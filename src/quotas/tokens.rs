@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 
 use super::error::{QuotaError, today, until_tomorrow};
+use crate::fairness::CallerKey;
 use crate::store::Store;
 
 /// Keeps a provider's absurd report from overflowing the day's sum.
@@ -55,14 +56,14 @@ impl TokenBudget {
         }
         let (Self { store, accounts }, tokens) = (self.clone(), tokens.min(MAX_CHARGE));
         // The charge is a task of its own, so that a cancel cannot drop it.
-        let charging = tokio::spawn(async move {
+        let charging = tokio::spawn(CallerKey::current().scope(async move {
             let writes = accounts
                 .iter()
                 .map(|a| store.spend(today(), &a.key, tokens));
             for error in join_all(writes).await.into_iter().filter_map(Result::err) {
                 tracing::error!(%error, "could not charge a model call's tokens");
             }
-        });
+        }));
         let _ = charging.await;
     }
 }

@@ -65,7 +65,9 @@ fn chunks(body: Body, stall_limit: Duration, closing: CancellationToken) -> Byte
     let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
     let state = (body.into_data_stream(), closing);
     let chunks = stream::try_unfold(state, move |(mut body, closing)| async move {
-        let next = closing.run_until_cancelled(timeout(stall_limit, body.next())).await;
+        let next = closing
+            .run_until_cancelled(timeout(stall_limit, body.next()))
+            .await;
         match next.ok_or_else(|| broke("outlasted the server"))? {
             Ok(Some(Ok(chunk))) => Ok(Some((chunk, (body, closing)))),
             Ok(None) => Ok(None),
