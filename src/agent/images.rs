@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::window::{Window, edit, text_and_images};
-use crate::domain::{ImageRef, Record};
+use crate::domain::{Entry, ImageRef, Record};
 use crate::workspace::Workspace;
 
 /// Older images are replaced by their names, and `read_file` shows them again.
@@ -14,9 +14,17 @@ const MAX_IMAGE_BYTES: u64 = 22 << 20;
 /// Keeps the newest images that fit, and at most `limit`.
 pub(super) fn choose(window: &mut Window, limit: usize) {
     let (mut messages, mut shown, mut bytes) = (0, 0, 0);
-    let newest_first = window.records.iter_mut().rev();
-    for record in newest_first.filter(|record| !text_and_images(record).1.is_empty()) {
-        messages += 1;
+    let mut is_counted = false;
+    for record in window.records.iter_mut().rev() {
+        // The results of one step count as one message, since the model reads them together.
+        if matches!(record.entry, Entry::User(_) | Entry::Reply(_)) {
+            is_counted = false;
+        }
+        if text_and_images(record).1.is_empty() {
+            continue;
+        }
+        messages += usize::from(!is_counted);
+        is_counted = matches!(record.entry, Entry::Result(_));
         for copy in &window.fetched_images {
             if let Some(at) = text_and_images(record)
                 .1

@@ -31,11 +31,9 @@ pub struct CallProgress<'a> {
 impl<'a> Progress<'a> {
     /// The turn that the last of `records` belongs to, if they hold its start.
     pub fn of_last(records: &'a [Arc<Record>]) -> Option<Self> {
-        let start = records
-            .iter()
-            .rposition(|record| record.position == record.turn)?;
-        let records = &records[start..];
-        match &records[0].entry {
+        let turn = records.last()?.turn;
+        let records = &records[records.partition_point(|record| record.position < turn)..];
+        match &records.first()?.entry {
             Entry::User(user) => Some(Self { user, records }),
             _ => None,
         }

@@ -14,6 +14,8 @@ use super::vendor::Vendor;
 const MIN_TOKENS: usize = 2048;
 /// The default contexts of self-hosted servers are no larger.
 const MAX_DEFAULT_TOKENS: usize = 32 << 10;
+/// Less text than this is hardly ever twice the smallest context.
+const MIN_BYTES_TO_CHECK: usize = 16 << 10;
 /// Below this, the tools and one page of a file fill the context.
 const SMALL_TOKENS: usize = 16 << 10;
 
@@ -37,9 +39,12 @@ impl PromptSize {
     /// Hosted vendors refuse a prompt that is too long, so their token counts are never questioned.
     pub fn of(prompt: &Prompt, vendor: Vendor, endpoint: &Endpoint) -> Self {
         let bytes = prompt.count_text(str::len);
-        let is_self_hosted = vendor == Vendor::Ollama
-            || vendor == Vendor::Unknown && endpoint.url.scheme() == "http";
-        let least_tokens = match is_self_hosted && bytes > MIN_TOKENS {
+        let may_be_cut = match vendor {
+            Vendor::Ollama => bytes > MIN_TOKENS,
+            Vendor::Unknown => endpoint.url.scheme() == "http" && bytes > MIN_BYTES_TO_CHECK,
+            _ => false,
+        };
+        let least_tokens = match may_be_cut {
             true => prompt.count_text(least_tokens),
             false => 0,
         };

@@ -131,3 +131,18 @@ async fn a_model_whose_images_ollama_would_drop_is_told_of_them() {
     assert_eq!(prompts.len(), 2);
     assert_holds(&prompts[1].json, "is not shown: it cannot be sent to you");
 }
+
+#[tokio::test]
+async fn the_built_in_tools_leave_room_for_a_chat_in_ollamas_default_context() {
+    let server = Setup::with_model(ollama(true).await).start().await;
+    let mut client = server.client().await;
+    for message in ["My name is Zoë.", "Hello again.", "Who am I?"] {
+        assert_eq!(client.ask(message).await.text(), "Read.");
+    }
+    let requests = server.model().received();
+    let last = requests
+        .iter()
+        .rfind(|request| request.path.starts_with("/v1"))
+        .unwrap();
+    assert_holds(&last.json, "My name is Zoë.");
+}

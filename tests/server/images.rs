@@ -139,3 +139,11 @@ async fn a_large_image_is_shrunk_once_however_often_it_is_read() {
     let failed: Vec<_> = turn.tool_results().iter().map(|r| &r["isError"]).collect();
     assert_eq!(failed, [false, false]);
 }
+
+#[tokio::test]
+async fn the_images_of_all_the_results_of_a_step_are_shown() {
+    let looks = vec![("read_file", json!({"name": "image.png"})); 5];
+    let server = TestServer::start([calls_all("", &looks), says("Seen.")]).await;
+    server.client().await.turn(showing(&[square(1)])).await;
+    assert_eq!(images_shown(&last_request(&server)), [1; 6].map(square));
+}

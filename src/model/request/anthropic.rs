@@ -85,12 +85,12 @@ fn write_message<'a>(
             parts(text, images, note).for_each(|part| write_part(part, body));
         }
         Message::Assistant(reply) => {
-            let (text, kept) = (reply.parts.text(), request.replay_items(message));
+            let (text, replay) = (reply.parts.text(), request.replay_items(message));
             // A paused reply that is sent back to be continued must not end in white space.
             let text = if is_last { text.trim_end() } else { &text };
-            for_each_reply_part(reply, text, kept, |part| match part {
+            for_each_reply_part(reply, text, replay, |part| match part {
                 ReplyPart::Text(text) => write_part(Part::Text(text), body),
-                ReplyPart::ReplayItem(block) => _ = body.item(&block.json),
+                ReplyPart::Replay(block) => _ = body.item(&block.json),
                 ReplyPart::Call(call) => {
                     let (name, arguments) = request.sent_call(call);
                     body.item(r#"{"type":"tool_use","id":"#)

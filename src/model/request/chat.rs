@@ -143,7 +143,7 @@ impl<'a> Messages<'a, '_> {
     }
 
     fn assistant(&mut self, message: &Message<'a>, reply: &'a Reply) {
-        let (text, kept) = (reply.parts.text(), self.request.replay_items(message));
+        let (text, replay) = (reply.parts.text(), self.request.replay_items(message));
         let (body, quirks) = (&mut *self.body, self.request.quirks);
         // For a model without tools, each result tells of its call.
         let calls = if quirks.has(Quirk::NoTools) {
@@ -164,7 +164,10 @@ impl<'a> Messages<'a, '_> {
             body.key("reasoning_content")
                 .string(&reply.parts.reasoning());
         }
-        if let Some(details) = kept.iter().find(|kept| kept.kind == ReplayKind::Reasoning) {
+        if let Some(details) = replay
+            .iter()
+            .find(|item| item.kind == ReplayKind::Reasoning)
+        {
             body.key("reasoning_details").raw(&details.json);
         }
         if !calls.is_empty() {
@@ -175,12 +178,12 @@ impl<'a> Messages<'a, '_> {
                 body.raw(r#","type":"function","function":{"name":"#)
                     .string(&name);
                 body.raw(r#","arguments":"#).string(&arguments).raw("}");
-                let mut signatures = kept
+                let mut signatures = replay
                     .iter()
-                    .filter(|kept| kept.kind == ReplayKind::Signature);
-                let signature = signatures.find(|kept| kept.offset.calls == at);
+                    .filter(|item| item.kind == ReplayKind::Signature);
+                let signature = signatures.find(|item| item.offset.calls == at);
                 let stand_in = (at == 0 && quirks.has(Quirk::SignedCalls)).then_some(NO_SIGNATURE);
-                if let Some(signature) = signature.map(|kept| &*kept.json).or(stand_in) {
+                if let Some(signature) = signature.map(|item| &*item.json).or(stand_in) {
                     body.key("extra_content").raw(signature);
                 }
                 body.raw("}");

@@ -14,7 +14,7 @@ pub enum Part<'a> {
 pub enum ReplyPart<'a, 'b> {
     Text(&'b str),
     Call(&'a ToolCall),
-    ReplayItem(&'b ReplayItem<'a>),
+    Replay(&'b ReplayItem<'a>),
 }
 
 /// Text, images and note, without what is blank.
@@ -30,29 +30,31 @@ pub fn parts<'a>(
         .chain(said(note))
 }
 
-/// Visits a reply's text, calls and kept data in the order that the model made them.
+/// Visits a reply's text, calls and replay items in the order that the model made them.
 pub fn for_each_reply_part<'a, 'b>(
     reply: &'a Reply,
     text: &'b str,
-    kept: &'b [ReplayItem<'a>],
+    replay: &'b [ReplayItem<'a>],
     mut visit: impl FnMut(ReplyPart<'a, 'b>),
 ) {
     let end = ReplyOffset {
         text_bytes: text.trim_end().len(),
         calls: reply.calls.len(),
     };
-    let has_server_tools = kept.iter().any(|item| item.kind == ReplayKind::ServerTool);
+    let has_server_tools = replay
+        .iter()
+        .any(|item| item.kind == ReplayKind::ServerTool);
     // Reasoning that leads to nothing is refused.
-    let leads_on = |kept: &&ReplayItem| {
-        kept.kind != ReplayKind::Reasoning
-            || kept.offset.text_bytes < end.text_bytes
-            || kept.offset.calls < end.calls
+    let leads_on = |item: &&ReplayItem| {
+        item.kind != ReplayKind::Reasoning
+            || item.offset.text_bytes < end.text_bytes
+            || item.offset.calls < end.calls
             || has_server_tools
     };
     let mut done = ReplyOffset::default();
-    for kept in kept.iter().filter(leads_on).map(Some).chain([None]) {
-        let (text_bytes, calls) = kept.map_or((text.len(), end.calls), |kept| {
-            (kept.offset.text_bytes, kept.offset.calls)
+    for item in replay.iter().filter(leads_on).map(Some).chain([None]) {
+        let (text_bytes, calls) = item.map_or((text.len(), end.calls), |item| {
+            (item.offset.text_bytes, item.offset.calls)
         });
         let text_bytes = text.floor_char_boundary(text_bytes).max(done.text_bytes);
         let calls = calls.clamp(done.calls, end.calls);
@@ -63,8 +65,8 @@ pub fn for_each_reply_part<'a, 'b>(
         reply.calls[done.calls..calls]
             .iter()
             .for_each(|call| visit(ReplyPart::Call(call)));
-        kept.into_iter()
-            .for_each(|kept| visit(ReplyPart::ReplayItem(kept)));
+        item.into_iter()
+            .for_each(|item| visit(ReplyPart::Replay(item)));
         done = ReplyOffset { text_bytes, calls };
     }
 }

@@ -55,11 +55,11 @@ fn write_reply<'a>(
     ids: &mut CallIds<'a>,
     body: &mut Body,
 ) {
-    let (text, kept) = (reply.parts.text(), request.replay_items(message));
+    let (text, replay) = (reply.parts.text(), request.replay_items(message));
     let mut phase = None;
-    for_each_reply_part(reply, &text, kept, |part| match part {
-        ReplyPart::ReplayItem(kept) if kept.kind == ReplayKind::Phase => phase = Some(&kept.json),
-        ReplyPart::ReplayItem(item) => _ = body.item(&item.json),
+    for_each_reply_part(reply, &text, replay, |part| match part {
+        ReplyPart::Replay(item) if item.kind == ReplayKind::Phase => phase = Some(&item.json),
+        ReplyPart::Replay(item) => _ = body.item(&item.json),
         ReplyPart::Text(text) => {
             body.item(r#"{"type":"message","role":"assistant","content":"#)
                 .string(text);

@@ -155,7 +155,7 @@ impl EventReader for Anthropic {
                     if let Ok(input) = serde_json::from_str(&input) {
                         block.insert("input".into(), input);
                     }
-                    builder.keep(
+                    builder.add_replay_item(
                         ReplayKind::ServerTool,
                         offset,
                         Value::from(block).to_string(),
@@ -164,7 +164,7 @@ impl EventReader for Anthropic {
                 }
                 _ => continue,
             };
-            builder.keep(ReplayKind::Reasoning, offset, block.to_string());
+            builder.add_replay_item(ReplayKind::Reasoning, offset, block.to_string());
         }
         Ok(())
     }

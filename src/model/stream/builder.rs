@@ -25,7 +25,7 @@ pub struct ReplyBuilder<'a> {
     has_text: bool,
     text_bytes: usize,
     bytes: usize,
-    kept: Vec<ReplayItem<'static>>,
+    replay: Vec<ReplayItem<'static>>,
     /// Any field may still be empty.
     pub calls: Vec<ToolCall>,
     pub counts: TokenCounts,
@@ -55,7 +55,7 @@ impl<'a> ReplyBuilder<'a> {
             has_text: false,
             text_bytes: 0,
             bytes: 0,
-            kept: Vec::new(),
+            replay: Vec::new(),
             calls: Vec::new(),
             counts: TokenCounts::default(),
             stop: None,
@@ -207,8 +207,8 @@ impl<'a> ReplyBuilder<'a> {
         }
     }
 
-    pub fn keep(&mut self, kind: ReplayKind, offset: ReplyOffset, json: String) {
-        self.kept.push(ReplayItem {
+    pub fn add_replay_item(&mut self, kind: ReplayKind, offset: ReplyOffset, json: String) {
+        self.replay.push(ReplayItem {
             kind,
             offset,
             json: Cow::Owned(json),
@@ -222,7 +222,7 @@ impl<'a> ReplyBuilder<'a> {
         prices: Option<Prices>,
     ) -> Reply {
         if voids_replay {
-            self.keep(
+            self.add_replay_item(
                 ReplayKind::VoidsEarlier,
                 ReplyOffset::default(),
                 String::new(),
@@ -239,7 +239,7 @@ impl<'a> ReplyBuilder<'a> {
         }
         Reply {
             usage: self.counts.usage(prices),
-            provider_data: replay::store(&self.kept, replay_format),
+            provider_data: replay::store(&self.replay, replay_format),
             calls: self.calls,
             stop,
             ..Reply::default()

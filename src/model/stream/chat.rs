@@ -112,7 +112,7 @@ impl EventReader for Chat {
         }
         if !self.reasoning_details.is_empty() {
             let details = Value::from_iter(self.reasoning_details.drain(..));
-            builder.keep(
+            builder.add_replay_item(
                 ReplayKind::Reasoning,
                 ReplyOffset::default(),
                 details.to_string(),

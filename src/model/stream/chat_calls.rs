@@ -80,7 +80,7 @@ impl Calls {
         for (calls, (state, call)) in all.into_iter().enumerate() {
             builder.calls.push(call);
             if let Some(signature) = state.signature {
-                builder.keep(
+                builder.add_replay_item(
                     ReplayKind::Signature,
                     ReplyOffset {
                         text_bytes: 0,

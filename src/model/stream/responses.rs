@@ -73,14 +73,14 @@ enum ItemKind {
     ServerTool,
 }
 
-/// An output item that has begun. A call's place is also its position among the builder's calls.
+/// An output item that has begun. A call's `offset.calls` is also its position among the builder's calls.
 struct OpenItem {
     kind: ItemKind,
     index: Option<i64>,
     id: String,
     offset: ReplyOffset,
     /// The reasoning item or the message's phase, to send back.
-    kept: Option<String>,
+    replay: Option<String>,
 }
 
 #[derive(Default)]
@@ -138,8 +138,8 @@ impl EventReader for Responses {
                 ItemKind::ServerTool => ReplayKind::ServerTool,
                 ItemKind::Reasoning | ItemKind::Call => ReplayKind::Reasoning,
             };
-            if let Some(json) = open.kept {
-                builder.keep(kind, open.offset, json);
+            if let Some(json) = open.replay {
+                builder.add_replay_item(kind, open.offset, json);
             }
         }
         Ok(())
@@ -161,17 +161,17 @@ impl Responses {
                 let open = self.open(ItemKind::Reasoning, index, &item.id, builder)?;
                 // With nothing stored, an item that is only an id could not be found again.
                 let is_whole = !item.encrypted_content.is_empty() || item.content.json().is_some();
-                if is_done && is_whole && open.kept.is_none() {
+                if is_done && is_whole && open.replay.is_none() {
                     let json = reasoning_item(&item);
                     builder.reserve(json.len())?;
-                    open.kept = Some(json);
+                    open.replay = Some(json);
                 }
             }
             "message" => {
                 let open = self.open(ItemKind::Message, index, &item.id, builder)?;
-                if !item.phase.is_empty() && open.kept.is_none() {
+                if !item.phase.is_empty() && open.replay.is_none() {
                     builder.reserve(item.phase.len())?;
-                    open.kept = Some(json!(*item.phase).to_string());
+                    open.replay = Some(json!(*item.phase).to_string());
                 }
                 let was_streamed =
                     builder.offset().text_bytes > open.offset.text_bytes.min(self.settled_text);
@@ -186,9 +186,9 @@ impl Responses {
             }
             kind if kind.ends_with("_call") => {
                 let open = self.open(ItemKind::ServerTool, index, &item.id, builder)?;
-                if let Some(json) = raw.json().filter(|_| is_done && open.kept.is_none()) {
+                if let Some(json) = raw.json().filter(|_| is_done && open.replay.is_none()) {
                     builder.reserve(json.len())?;
-                    open.kept = Some(json.to_owned());
+                    open.replay = Some(json.to_owned());
                 }
             }
             _ => {}
@@ -248,7 +248,7 @@ impl Responses {
                     index,
                     id: id.to_owned(),
                     offset,
-                    kept: None,
+                    replay: None,
                 });
                 self.items.len() - 1
             }
@@ -277,8 +277,8 @@ impl Responses {
         // The last event lists every item again, with ids and indexes that gateways do not keep.
         // It counts for the kinds of item that nothing before it delivered.
         let (had_text, had_calls) = (builder.offset().text_bytes > 0, !builder.calls.is_empty());
-        let had_reasoning =
-            (self.items.iter()).any(|open| open.kind == ItemKind::Reasoning && open.kept.is_some());
+        let had_reasoning = (self.items.iter())
+            .any(|open| open.kind == ItemKind::Reasoning && open.replay.is_some());
         for (index, item) in (0..).zip(response.output.iter().flatten()) {
             let is_missing = match &*item.parse::<Item>().unwrap_or_default().r#type {
                 "message" => !had_text,
