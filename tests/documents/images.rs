@@ -104,3 +104,52 @@ async fn a_large_image_is_shrunk_and_an_unusual_one_converted() {
         assert_eq!((mime_type, image.dimensions()), expected);
     }
 }
+
+#[tokio::test]
+async fn a_fax_is_decoded_in_both_orders_of_bits() {
+    // One row of 4 white and 4 black pixels: the codes 1011 and 011, in Group 3 after a line end.
+    for (compression, strip) in [
+        (2, &[0b1011_0110_u8][..]),
+        (3, &[0, 0b0001_1011, 0b0110_0000]),
+    ] {
+        for order in [1, 2] {
+            let length = strip.len() as u32;
+            let tags = [
+                (256, 8),
+                (257, 1),
+                (259, compression),
+                (262, 0),
+                (266, order),
+                (273, 98),
+                (279, length),
+            ];
+            let mut file = b"II*\0\x08\0\0\0\x07\0".to_vec();
+            for (tag, value) in tags {
+                file.extend(
+                    [
+                        &u16::to_le_bytes(tag)[..],
+                        &[3, 0, 1, 0, 0, 0],
+                        &value.to_le_bytes(),
+                    ]
+                    .concat(),
+                );
+            }
+            file.extend([0; 4]);
+            file.extend(
+                strip
+                    .iter()
+                    .map(|b| if order == 2 { b.reverse_bits() } else { *b }),
+            );
+            let (_, png) = Workspace::new()
+                .documents
+                .fit_image(file.into())
+                .await
+                .unwrap();
+            let pixels = image::load_from_memory(&png)
+                .unwrap()
+                .into_luma8()
+                .into_raw();
+            assert_eq!(pixels, [255, 255, 255, 255, 0, 0, 0, 0]);
+        }
+    }
+}

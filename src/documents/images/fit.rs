@@ -11,6 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, R
 use serde::{Deserialize, Serialize};
 
 use super::check::{MAX_BYTES, MAX_SIDE};
+use super::fax;
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::worker::Job;
 
@@ -29,6 +30,9 @@ impl Job for FitImage {
 }
 
 pub fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
+    if let Some(page) = fax::decode(bytes) {
+        return encode(shrink(page.into()), true);
+    }
     let format = image::guess_format(bytes)?;
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     // The worker's memory limit applies instead.
@@ -40,7 +44,7 @@ pub fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     encode(image, format != ImageFormat::Jpeg)
 }
 
-/// With `lossless`, a PNG is tried first, which keeps the text of a screenshot or a page sharp.
+/// With `lossless`, a PNG is tried first, which keeps the text of a screenshot sharp.
 pub fn encode(image: DynamicImage, lossless: bool) -> ImageResult<Vec<u8>> {
     let mut encoded = Vec::new();
     if lossless {

@@ -1,6 +1,7 @@
 //! Makes images acceptable to every model provider.
 
 mod check;
+mod fax;
 mod fit;
 mod pages;
 

@@ -75,7 +75,7 @@ fn pdf_page(path: &Path, number: u32) -> Result<(Vec<u8>, usize)> {
     let (width, height) = (pixmap.width().into(), pixmap.height().into());
     let pixels = RgbaImage::from_raw(width, height, pixmap.data_as_u8_slice().to_vec());
     let pixels = pixels.ok_or_else(|| DocumentError::damaged("the page has no size"))?;
-    let image = encode(DynamicImage::from(pixels), true).map_err(DocumentError::damaged)?;
+    let image = encode(DynamicImage::from(pixels), false).map_err(DocumentError::damaged)?;
     Ok((image, pdf.pages().len()))
 }
 

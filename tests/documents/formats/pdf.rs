@@ -248,3 +248,15 @@ async fn what_viewers_forgive_is_forgiven() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_values_of_a_form_stand_by_their_labels() {
+    let annotations = "/Annots [<< /Subtype /Widget /T (b) /V /Yes /AS /Off /Rect [200 767 212 779] >> \
+                       << /Subtype /Widget /T (a) /V (950) /Rect [200 795 300 811] >>]";
+    let content = at(50, 0, "rent") + &at(50, 30, "pets");
+    let file = pdf_with_letters(&["0041"], &content, annotations);
+    assert_has(
+        &Workspace::new().read("a.pdf", file).await,
+        "rent\t[Field a: 950]\n\npets\t[Field b: ☐]\n",
+    );
+}

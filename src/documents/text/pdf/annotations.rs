@@ -2,24 +2,58 @@
 
 use std::collections::HashSet;
 
-use hayro::hayro_syntax::object::{Array, Dict, Name, Object};
+use hayro::hayro_interpret::{RectExt, TransformExt};
+use hayro::hayro_syntax::object::{Array, Dict, Name, Object, Rect};
 use hayro::hayro_syntax::page::Page;
 
+use super::spans::Place;
 use super::strings::{decode, text_string};
+use crate::documents::text::markup::checkbox;
 
 const HIDDEN_FLAG: u32 = 2;
 /// Ends a circle of fields that are one another's parents.
 const MAX_ANCESTORS: usize = 16;
 
-/// One line for each. A link whose target is written in `page_text` needs none.
+/// Form values and typed text, each with its place on the page, so that it stands by its label.
+pub fn placed(page: &Page) -> Vec<(String, Place)> {
+    /// The size of ordinary type, in points.
+    const SIZE: f64 = 10.0;
+    let upright = page.initial_transform(true).to_kurbo();
+    let placed = all(page).filter_map(|annotation| {
+        let area = upright.transform_rect_bbox(area(&annotation)?.to_kurbo());
+        let first_line = area.height().min(2.0 * SIZE);
+        let place = Place {
+            direction: 0,
+            left: area.x0 as f32,
+            right: area.x1 as f32,
+            baseline: (area.y0 + first_line / 2.0 + 0.3 * SIZE) as f32,
+            size: SIZE as f32,
+        };
+        Some((format!("[{}]", describe(&annotation, "")?), place))
+    });
+    placed.collect()
+}
+
+/// One line for each of the others. A link whose target is written in `page_text` needs none.
 pub fn lines(page: &Page, page_text: &str) -> String {
-    let annotations = page.raw().get::<Array>("Annots");
-    let annotations = annotations.iter().flat_map(Array::filter_iter::<Dict>);
-    // Each button of a group repeats the group's value, and each line of a link its target.
+    // Each line of a link repeats its target.
     let mut seen = HashSet::new();
-    let lines = annotations.filter_map(|annotation| describe(&annotation, page_text));
+    let others = all(page).filter(|annotation| area(annotation).is_none());
+    let lines = others.filter_map(|annotation| describe(&annotation, page_text));
     let lines = lines.filter(|line| seen.insert(line.clone()));
     lines.map(|line| format!("[{line}]\n")).collect()
+}
+
+fn all<'a>(page: &Page<'a>) -> impl Iterator<Item = Dict<'a>> + use<'a> {
+    let annotations = page.raw().get::<Array>("Annots");
+    let dictionaries = annotations.iter().flat_map(Array::filter_iter);
+    dictionaries.collect::<Vec<_>>().into_iter()
+}
+
+/// `None` unless the annotation shows its text on the page.
+fn area(annotation: &Dict) -> Option<Rect> {
+    let kind = annotation.get::<Name>("Subtype")?;
+    matches!(kind.as_str(), "Widget" | "FreeText").then(|| annotation.get("Rect"))?
 }
 
 fn describe(annotation: &Dict, page_text: &str) -> Option<String> {
@@ -62,7 +96,12 @@ fn field(widget: &Dict) -> Option<(String, String)> {
     let parents = std::iter::successors(Some(widget.clone()), |field| field.get("Parent"));
     let fields: Vec<Dict> = parents.take(MAX_ANCESTORS).collect();
     let name = |key: &str| fields.iter().find_map(|field| text_string(field, key));
-    let value = value_text(fields.iter().find_map(|field| field.get("V"))?)?;
+    // Each button of a group has the group's value, and a state of its own.
+    let value = match widget.get::<Name>("AS").as_ref().map(Name::as_str) {
+        Some("Off") => checkbox(false).to_owned(),
+        Some(state) => format!("{} {state}", checkbox(true)),
+        None => value_text(fields.iter().find_map(|field| field.get("V"))?)?,
+    };
     let name = name("TU")
         .filter(|name| !name.is_empty())
         .or_else(|| name("T"));

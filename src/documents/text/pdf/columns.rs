@@ -230,7 +230,7 @@ impl Side {
     /// Whether the side is wider than a value, and most of its lines are about as wide.
     fn is_filled(&self) -> bool {
         let widest = self.widths.iter().copied().fold(0.0, f32::max);
-        let full = self.widths.iter().filter(|width| **width > 0.75 * widest);
+        let full = self.widths.iter().filter(|width| **width > 0.65 * widest);
         widest > NARROWEST_COLUMN && full.count() * 10 >= self.lines * 6
     }
 }

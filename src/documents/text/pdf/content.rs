@@ -277,8 +277,16 @@ fn symbol_font(glyph: &Glyph) -> Option<SymbolFont> {
     }
 }
 
+/// Converting a colour can mean building a large table, so most are judged by their numbers.
 fn is_white(paint: &Paint) -> bool {
-    matches!(paint, Paint::Color(colour) if colour.to_rgba().to_rgba8()[..3] == [255; 3])
+    let Paint::Color(colour) = paint else {
+        return false;
+    };
+    match colour.components() {
+        // A grey or a spot colour.
+        [1.0] => colour.to_rgba().to_rgba8()[..3] == [255; 3],
+        components => matches!(components, [1.0, 1.0, 1.0] | [0.0, 0.0, 0.0, 0.0]),
+    }
 }
 
 fn push_readable(character: char, text: &mut String) {

@@ -40,6 +40,9 @@ pub enum Quality {
 pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (String, Quality) {
     let (mut content, lacks_font) = interpret(page, cache);
     let quality = quality(&content, lacks_font, page);
+    for (text, place) in annotations::placed(page) {
+        content.spans.add(&text, place, false);
+    }
     let (mut spans, narrow_gap) = std::mem::take(&mut content.spans).finish();
     if quality == Quality::Recognised {
         spans.iter_mut().for_each(|span| span.hidden = false);

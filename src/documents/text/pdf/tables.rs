@@ -58,13 +58,16 @@ fn fits_under(line: &Line, row: &Line) -> bool {
     })
 }
 
-/// Whether most cells of the line begin or end where one in these rows does.
+/// Whether most cells of the line begin or end where cells of these rows do.
 fn is_aligned(line: &Line, rows: &[&Line]) -> bool {
-    let is_near = |a: f32, b: f32| (a - b).abs() < 0.1 * line.size;
-    let has_partner = |cell: &&Cell| {
-        let mut others = rows.iter().flat_map(|row| &row.cells);
-        others.any(|other| is_near(cell.left, other.left) || is_near(cell.right, other.right))
+    // One row may match by chance, since the ends of texts are ragged.
+    let is_shared = |position: f32, edge: fn(&Cell) -> f32| {
+        let others = rows.iter().flat_map(|row| &row.cells);
+        let near = others.filter(|other| (edge(other) - position).abs() < 0.03 * line.size);
+        near.count() >= rows.len().min(2)
     };
+    let has_partner =
+        |cell: &&Cell| is_shared(cell.left, |c| c.left) || is_shared(cell.right, |c| c.right);
     line.cells.iter().filter(has_partner).count() * 4 >= line.cells.len() * 3
 }
 
