@@ -73,6 +73,7 @@ async fn a_scanned_page_is_shown_unasked_and_any_page_when_asked() {
     let reads = [
         (json!({"name": "a.pdf"}), "The image of page 2 follows"),
         (json!({"name": "a.pdf", "page": 1}), "page 1 of 2"),
+        (json!({"name": "fax.tiff"}), "page 1 of 2"),
         (json!({"name": "fax.tiff", "page": 2}), "page 2 of 2"),
         (json!({"name": "a.pdf", "page": 3}), "the pages are 1 to 2"),
         (json!({"name": "photo.heic"}), "HEIC images; convert it"),
@@ -84,5 +85,5 @@ async fn a_scanned_page_is_shown_unasked_and_any_page_when_asked() {
     for (_, part) in reads {
         assert_holds(turn.tool_texts().concat(), part);
     }
-    assert_eq!(shades_seen(&server), [0, 255, 100]);
+    assert_eq!(shades_seen(&server), [0, 255, 50, 100]);
 }

@@ -11,7 +11,12 @@ use crate::documents::media_type::extension_for;
 pub fn parse(bytes: &[u8]) -> Result<Message> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     // The library drops a last header that no line end follows.
-    let bytes = [bytes.trim_ascii_start(), b"\n"].concat();
+    let mut bytes = [bytes.trim_ascii_start(), b"\n"].concat();
+    // Old Macs end lines with a carriage return alone.
+    if memchr::memchr(b'\n', &bytes) == Some(bytes.len() - 1) {
+        let line_ends = bytes.iter_mut().filter(|byte| **byte == b'\r');
+        line_ends.for_each(|byte| *byte = b'\n');
+    }
     let mail = MessageParser::default().parse(&bytes);
     let mail = mail.ok_or_else(|| DocumentError::damaged("it has no headers of an e-mail"))?;
     let headers = [

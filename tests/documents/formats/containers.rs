@@ -92,7 +92,7 @@ async fn an_e_mail_gives_its_text_and_its_attachments_unchanged() {
         BASE64_STANDARD.encode("<p>Code <b>KX4821</b>"),
         BASE64_STANDARD.encode(windows_1252(csv)),
     );
-    for saved in [mail.replace('\n', "\r\n"), mail] {
+    for saved in [mail.replace('\n', "\r\n"), mail.replace('\n', "\r"), mail] {
         let mut workspace = Workspace::new();
         let text = workspace.read("mail", saved).await;
         assert_has(

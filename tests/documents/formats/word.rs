@@ -114,7 +114,7 @@ async fn charts_links_choices_and_styles_are_read_from_their_parts() {
     let styles = r#"<w:styles><w:style w:styleId="berschrift1"><w:name w:val="heading 1"/></w:style>
         <w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style></w:styles>"#;
     let chart = r#"<c:ser><c:tx><c:v>Units</c:v></c:tx>
-        <c:cat><c:pt idx="0"><c:v>North</c:v></c:pt><c:pt idx="1"><c:v>West</c:v></c:pt></c:cat>
+        <c:cat><c:formatCode>m/d/yyyy</c:formatCode><c:pt idx="0"><c:v>45000</c:v></c:pt><c:pt idx="1"><c:v>West</c:v></c:pt></c:cat>
         <c:val><c:pt idx="1"><c:v>12</c:v></c:pt></c:val></c:ser>"#;
     let file = zip(&[
         ("word/document.xml", body),
@@ -128,6 +128,6 @@ async fn charts_links_choices_and_styles_are_read_from_their_parts() {
     assert_has(
         &Workspace::new().read("a.docx", file).await,
         "# Titel\n[hidden: 400]650\n[here](https://a.example)\nXL☑≥\n[Picture: A door]\n\
-         [Chart]\n| | Units |\n| North | |\n| West | 12 |\n",
+         [Chart]\n| | Units |\n| 2023-03-15 | |\n| West | 12 |\n",
     );
 }

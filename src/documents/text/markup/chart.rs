@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 
+use chrono::{Days, NaiveDate};
+
 use super::markdown::{CellSpan, Markdown};
 use super::xml::{self, Node};
 use crate::documents::error::Result;
@@ -12,6 +14,7 @@ use crate::documents::error::Result;
 struct Series {
     name: String,
     labels: BTreeMap<u32, String>,
+    labels_are_dates: bool,
     values: BTreeMap<u32, String>,
 }
 
@@ -40,7 +43,12 @@ pub fn chart_text(part: impl BufRead) -> Result<String> {
                 (Some("t"), _) if is_in(&["title"]) => output.write_plain(text),
                 _ if text.trim().is_empty() || is_in(&["errBars", "extLst"]) => {}
                 (Some("v" | "pt"), Some(series)) if is_in(&["cat", "xVal", "strDim"]) => {
-                    series.labels.entry(index).or_default().push_str(text);
+                    let date = series.labels_are_dates.then(|| iso_date(text)).flatten();
+                    let label = series.labels.entry(index).or_default();
+                    label.push_str(date.as_deref().unwrap_or(text));
+                }
+                (Some("formatCode"), Some(series)) if is_in(&["cat", "xVal"]) => {
+                    series.labels_are_dates |= text.contains("yy") || text.contains("mmm");
                 }
                 (Some("v" | "pt"), Some(series)) if is_in(&["val", "yVal", "numDim"]) => {
                     series.values.entry(index).or_default().push_str(text);
@@ -56,6 +64,16 @@ pub fn chart_text(part: impl BufRead) -> Result<String> {
         write_table(group, &mut output);
     }
     Ok(output.finish())
+}
+
+/// Office stores a date as a count of days.
+fn iso_date(days: &str) -> Option<String> {
+    let epoch = NaiveDate::from_ymd_opt(1899, 12, 30)?;
+    Some(
+        epoch
+            .checked_add_days(Days::new(days.parse().ok()?))?
+            .to_string(),
+    )
 }
 
 fn write_table(series: &[Series], output: &mut Markdown) {
