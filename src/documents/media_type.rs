@@ -155,7 +155,8 @@ fn text_type<'a>(head: &[u8], claims: &'a [String]) -> &'a str {
 
 /// Also true of a web page that was saved as one file.
 fn is_mail(text: &str) -> bool {
-    let headers = || text.lines().take_while(|line| !line.is_empty());
+    let text = text.replace("\r\n", "\n");
+    let headers = || text.split(['\r', '\n']).take_while(|line| !line.is_empty());
     let has = |name: &str| headers().any(|line| line.starts_with(name));
     has("mime-version:") || (has("from:") && (has("received:") || has("message-id:")))
 }
