@@ -18,9 +18,6 @@ pub(super) async fn serve(app: App, settings: Settings) -> Outcome {
     // A file size limit should fail a write, as a full disk does, and not end the process.
     #[cfg(target_os = "linux")]
     let _caught = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(SIGXFSZ))?;
-    std::thread::Builder::new()
-        .name("allocator".to_owned())
-        .spawn(return_free_memory)?;
     let server = app.start(settings).await?;
     let url = local_url(server.address());
     let mut greeting = format!(
@@ -39,16 +36,6 @@ pub(super) async fn serve(app: App, settings: Settings) -> Outcome {
         () = impatient => {}
     }
     Ok(())
-}
-
-/// mimalloc gives memory back a few seconds after it was freed, but only during a later allocation,
-/// which a server that has gone quiet may never make. Giving back much takes tens of milliseconds,
-/// so this has a thread of its own.
-fn return_free_memory() {
-    loop {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        mimalloc::collect(false);
-    }
 }
 
 /// Listens from the moment that it is called, not from its first poll.

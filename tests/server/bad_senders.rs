@@ -63,7 +63,11 @@ async fn large_messages_arrive_whole_or_in_fragments_and_lose_nothing_behind_the
         let mut turn = client.rest_of_turn().await;
         turn.result();
         turn.0.retain(|frame| frame["type"] == "pong");
-        assert_eq!(turn.0.len(), 2);
+        // The turn may end before the last ping has been read.
+        if turn.0.len() == 1 {
+            turn.0.push(client.next().await);
+        }
+        assert_eq!(turn.types(), ["pong"; 2]);
     }
     assert_eq!(
         bytes_at(&client.history().await[4]["files"][0]["url"]).await,

@@ -27,6 +27,8 @@ const ALWAYS_FINE: Duration = Duration::from_millis(100);
 /// For the server and its workers together.
 const MEMORY_CAP_MIB: u32 = 1024;
 const MEMORY_AFTERWARDS_MIB: u32 = 200;
+/// The server gives freed memory back every 5 s.
+const MEMORY_RETURN: Duration = Duration::from_secs(6);
 
 pub async fn on_sqlite(bench: &Bench<'_>) -> Figures {
     run(bench, bench.server()?, "SQLite").await
@@ -73,7 +75,7 @@ async fn run(bench: &Bench<'_>, launch: Launch, store: &str) -> Figures {
         figures.push(memory.required(Goal::under_mebibytes(MEMORY_CAP_MIB)));
     }
 
-    sleep(SPELL).await;
+    sleep(MEMORY_RETURN).await;
     let memory = Figure::bytes(
         format!("{store}: memory afterwards"),
         server.process.memory(),
