@@ -120,8 +120,11 @@ fn whole_answer(path: &str) -> Value {
 }
 
 async fn play(api: Api, request: Vec<u8>, out: &mut TcpStream) -> Result {
-    let (script, since_message) =
-        Script::named_in(&request).ok_or("the request names no script")?;
+    // A request for a summary quotes old messages, whose scripts must not be played again.
+    let (script, since_message) = match memmem::find(&request, b"Summarize this transcript") {
+        Some(_) => (Script::burst(20), &request[..0]),
+        None => Script::named_in(&request).ok_or("the request names no script")?,
+    };
     let results = memmem::find_iter(since_message, br#""tool_call_id""#).count();
     {
         let mut log = script.log();

@@ -231,15 +231,13 @@ async fn deletions(user: &NoisyUser<'_>) -> Result {
 
 async fn history_pages(user: &NoisyUser<'_>) -> Result {
     let mut client = user.client().await?;
-    for _ in 0..10 {
-        call_tools(&mut client, vec![("report", json!({})); 100]).await?;
-    }
+    turns_with_large_results(&mut client).await?;
     let page = json!({"action": "get_conversation_messages", "sessionId": client.session});
     let read = async |mut reader: Client| reader.request(page.clone()).await;
     user.on_clients(10, read).await.map(drop)
 }
 
-/// Ten subscribers to a turn with large results, who read none of it.
+/// Ten subscribers to turns with large results, who read none of them.
 async fn stalled_subscribers(user: &NoisyUser<'_>) -> Result {
     let mut client = user.client().await?;
     let session = client.session.clone();
@@ -248,12 +246,14 @@ async fn stalled_subscribers(user: &NoisyUser<'_>) -> Result {
         tab.subscribe().await.map(|()| tab)
     };
     let _stalled = user.on_clients(10, subscribe).await?;
-    let script = Script::new(Plan {
-        calls: vec![("report", json!({})); 250],
-        tokens: 5,
-        ..Plan::default()
-    });
-    client.turn(&script).await.map(drop)
+    turns_with_large_results(&mut client).await
+}
+
+async fn turns_with_large_results(client: &mut Client) -> Result {
+    for _ in 0..10 {
+        call_tools(client, vec![("report", json!({})); 100]).await?;
+    }
+    Ok(())
 }
 
 async fn large_tool_replies(user: &NoisyUser<'_>) -> Result {
