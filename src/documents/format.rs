@@ -79,7 +79,7 @@ impl Format {
 pub fn holds_table(file: &FileHandle) -> bool {
     matches!(
         Format::of(&file.mime_type),
-        Some(Format::Delimited | Format::Workbook(_))
+        Some(Format::Delimited | Format::Json | Format::Workbook(_))
     )
 }
 

@@ -39,7 +39,12 @@ pub(super) const OLE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
 /// The media type, as a clean `type/subtype`. `head` is the file, or at least its first 64 KiB.
 pub fn sniff(head: &[u8], name: &str, declared: Option<&str>) -> String {
     let head = &head[..head.len().min(SNIFFED_BYTES)];
-    let by_name = mime_guess::from_path(name).first_raw();
+    let is_json_lines = [".jsonl", ".ndjson"]
+        .iter()
+        .any(|ending| name.to_ascii_lowercase().ends_with(ending));
+    let by_name = is_json_lines
+        .then_some("application/x-ndjson")
+        .or(mime_guess::from_path(name).first_raw());
     let claims: Vec<String> = [by_name, declared]
         .into_iter()
         .filter_map(|claim| clean(claim?))
@@ -134,12 +139,15 @@ fn text_type<'a>(head: &[u8], claims: &'a [String]) -> &'a str {
     let text = text.trim_start().to_ascii_lowercase();
     let claimed = claims.iter().find_map(|claim| match claim.as_str() {
         // What Windows calls a CSV file, and what many programs name their exports.
-        XLS | XLSX if text.starts_with('<') => Some(HTML),
+        XLS | XLSX if text.starts_with('<') => Some(XLS),
         XLS | XLSX | "application/csv" | "text/x-csv" => Some(CSV),
         "text/x-markdown" => Some("text/markdown"),
         "text/rtf" | RTF => None,
         claim => is_textual(claim).then_some(claim),
     });
+    if claimed == Some(XLS) || text.contains("<?mso-application progid=\"excel.sheet\"") {
+        return XLS;
+    }
     if text.starts_with("<!doctype html") || text.starts_with("<html") {
         return HTML;
     }

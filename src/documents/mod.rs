@@ -1,26 +1,31 @@
 //! Everything that reads the contents of users' files: text, tables and images.
 
 mod cache;
+mod charts;
 mod containers;
 mod decode;
 mod error;
 mod format;
-mod grid;
 mod images;
 mod media_type;
 mod service;
+mod sheets;
+mod table_service;
 mod tables;
 mod text;
-mod workbook;
+mod word;
 mod worker;
 
+pub use charts::ChartKind;
 pub use containers::Member;
 pub use decode::read_text;
 pub use error::DocumentError;
 pub use format::{has_pages, holds_table, is_container, is_picture, may_hold_text};
 pub use images::{ImageCheck, check_image};
 pub use media_type::{extension_for, is_textual, sniff};
-pub use service::{Documents, DocumentsConfig, QueryOutput, Source};
+pub use service::{Documents, DocumentsConfig, Source};
+pub use table_service::{QueryOutput, QueryRequest};
+pub use tables::{SaveFormat, TableDefinition};
 pub use text::{Excerpt, is_unspaced, passages};
 pub use worker::started_as_worker;
 
@@ -37,6 +42,7 @@ pub fn run_worker_if_asked() {
             worker::handle::<text::Search>(),
             worker::handle::<tables::LoadTables>(),
             worker::handle::<tables::Query>(),
+            worker::handle::<word::WriteWord>(),
         ]);
     }
 }

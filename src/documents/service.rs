@@ -1,6 +1,5 @@
 //! What the rest of the server asks of documents, and where each piece of the work runs.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,10 +11,9 @@ use uuid::Uuid;
 use super::cache::{Cache, Entry};
 use super::containers::{ExtractMember, ListMembers, Listing, Member};
 use super::error::{DocumentError, Result};
-use super::format::{Format, Input, holds_table, may_hold_text, read_head};
+use super::format::{Format, Input, may_hold_text, read_head};
 use super::images::{FitImage, RenderPage, check_image};
 use super::media_type::sniff;
-use super::tables::{self, Database, LoadTables, Query, Save, SaveFormat, Table, TableFile};
 use super::text::{self, Excerpt, ExtractText, Gaps, Search, Searched};
 use super::worker::{Job, Workers, blocking};
 use crate::domain::{ConversationId, FileHandle};
@@ -59,7 +57,7 @@ pub struct Source {
 }
 
 impl Source {
-    fn input(&self) -> Result<Input> {
+    pub(super) fn input(&self) -> Result<Input> {
         Input::new(&self.path, &self.file.mime_type)
     }
 
@@ -74,17 +72,10 @@ impl Source {
     }
 }
 
-#[derive(Debug)]
-pub struct QueryOutput {
-    pub text: String,
-    /// The whole result as a file, if one was asked for.
-    pub saved: Option<TempPath>,
-}
-
 pub struct Documents {
-    config: DocumentsConfig,
-    cache: Cache,
-    workers: Workers,
+    pub(super) config: DocumentsConfig,
+    pub(super) cache: Cache,
+    pub(super) workers: Workers,
 }
 
 impl Documents {
@@ -212,62 +203,6 @@ impl Documents {
             + &notes)
     }
 
-    /// The tables of these files with their columns, types, sizes and notes; empty if there are
-    /// none. Where two files would give the same table name, the earlier one keeps it.
-    pub async fn describe_tables(&self, sources: &[Source]) -> Result<String> {
-        let files = table_files(sources);
-        let loaded = self.load_all(&files).await;
-        let lines = loaded.into_iter().map(|(file, entry)| match entry {
-            Ok(entry) => tables::describe(&file.name, &entry.summary),
-            Err(error) => error.to_string(),
-        });
-        Ok(lines.collect::<Vec<_>>().join("\n"))
-    }
-
-    /// Runs one read-only statement over the files that it names.
-    pub async fn query(
-        &self,
-        sources: &[Source],
-        sql: &str,
-        save_as: Option<&str>,
-    ) -> Result<QueryOutput> {
-        let format = save_as.map(SaveFormat::of).transpose()?;
-        let files = table_files(sources);
-        let mut named = files.clone();
-        named.retain(|(_, file)| file.may_be_in(sql));
-        let loaded = self.load_all(&named).await;
-        let databases = loaded.iter().filter_map(|(file, entry)| {
-            let entry = entry.as_ref().ok()?;
-            Some(Database {
-                file: (*file).clone(),
-                path: entry.path.clone(),
-                tables: entry.summary.clone(),
-            })
-        });
-        let saved = match format {
-            Some(_) => Some(self.cache.scratch().await?),
-            None => None,
-        };
-        let query = Query {
-            sql: sql.to_owned(),
-            databases: databases.collect(),
-            files: files.iter().map(|(_, file)| file.clone()).collect(),
-            save: format.zip(saved.as_deref()).map(|(format, path)| Save {
-                format,
-                path: path.to_owned(),
-            }),
-            time_limit: self.config.sql_time_limit,
-            memory_limit: self.config.memory_limit,
-        };
-        let unloaded = loaded.iter().find_map(|(_, entry)| entry.as_ref().err());
-        match (self.run_query(query).await, unloaded) {
-            (Err(DocumentError::Query(error)), Some(unloaded)) => {
-                Err(DocumentError::Query(format!("{unloaded}\n{error}")))
-            }
-            (outcome, _) => outcome.map(|text| QueryOutput { text, saved }),
-        }
-    }
-
     /// The whole text of a file that is in no workspace. Nothing is cached.
     pub async fn extract_text(&self, path: &Path) -> Result<String> {
         let name = path.file_name().unwrap_or_default().display().to_string();
@@ -337,50 +272,7 @@ impl Documents {
         entry.map_err(|error| error.in_file(&source.file.name))
     }
 
-    async fn load_all<'a>(
-        &self,
-        files: &'a [(&Source, TableFile)],
-    ) -> Vec<(&'a TableFile, Result<Entry<Vec<Table>>>)> {
-        let loads = files
-            .iter()
-            .map(|(source, file)| self.tables_of(source, file));
-        let entries = a_few_at_a_time(loads).await;
-        files.iter().map(|(_, file)| file).zip(entries).collect()
-    }
-
-    async fn tables_of(&self, source: &Source, file: &TableFile) -> Result<Entry<Vec<Table>>> {
-        let load = |output| async move {
-            let (input, table) = (source.input()?, file.table.clone());
-            self.run(
-                LoadTables {
-                    input,
-                    table,
-                    output,
-                },
-                false,
-            )
-            .await
-        };
-        // The database holds the table's name, which depends on the other files.
-        let mut table = DefaultHasher::new();
-        file.table.hash(&mut table);
-        let name = format!("{}.{:x}.db", source.file.blob, table.finish());
-        let entry = self.cache.entry(source.conversation, name, load).await;
-        entry.map_err(|error| error.in_file(&file.name))
-    }
-
-    async fn run_query(&self, query: Query) -> Result<String> {
-        // The query stops itself. This is for one that is stuck inside a single function.
-        let grace = match query.has_other_work() {
-            true => self.config.time_limit,
-            false => Duration::from_secs(1),
-        };
-        self.workers
-            .run(query, self.config.sql_time_limit + grace)
-            .await
-    }
-
-    async fn run<J: Job>(&self, job: J, light: bool) -> Result<J::Output> {
+    pub(super) async fn run<J: Job>(&self, job: J, light: bool) -> Result<J::Output> {
         match light {
             true => blocking(|| job.run()).await,
             false => self.workers.run(job, self.config.time_limit).await,
@@ -390,7 +282,7 @@ impl Documents {
 
 /// A call over many files queues only a few jobs, so that the caller's other work gets its turn and
 /// the last file does not spend its deadline behind the first.
-fn a_few_at_a_time<F: Future>(
+pub(super) fn a_few_at_a_time<F: Future>(
     jobs: impl Iterator<Item = F>,
 ) -> impl Future<Output = Vec<F::Output>> {
     stream::iter(jobs.collect::<Vec<_>>()).buffered(4).collect()
@@ -401,10 +293,4 @@ fn is_light(input: &Input, size: u64) -> bool {
         input.format,
         Format::Plain | Format::Delimited | Format::Json
     ) && size <= LIGHT_BYTES
-}
-
-fn table_files(sources: &[Source]) -> Vec<(&Source, TableFile)> {
-    let sources = sources.iter().filter(|source| holds_table(&source.file));
-    let files = TableFile::name_all(sources.clone().map(|source| source.file.name.as_str()));
-    sources.zip(files).collect()
 }

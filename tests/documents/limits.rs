@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use serde_json::json;
-use turnwire::documents::DocumentError;
+use turnwire::documents::{DocumentError, QueryRequest};
 
 use crate::fixtures::{RECURSIVE_PAGE, docx, pdf, pdf_page, pixel_bomb, zip_bomb};
 use crate::workspace::{Workspace, assert_has};
@@ -182,7 +182,7 @@ fn calls_can_move_between_threads() {
         let _ = documents.read(&source, 0).await;
         let _ = documents.search(sources, "").await;
         let _ = documents.describe_tables(sources).await;
-        let _ = documents.query(sources, "", None).await;
+        let _ = documents.query(sources, QueryRequest::new("")).await;
         let _ = documents.extract_text(&source.path).await;
         let _ = documents.fit_image(Default::default()).await;
         documents.trim_cache().await;

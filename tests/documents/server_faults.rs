@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use turnwire::documents::{Documents, DocumentsConfig};
+use turnwire::documents::{Documents, DocumentsConfig, QueryRequest, SaveFormat};
 
 use crate::fixtures::docx;
 use crate::workspace::Workspace;
@@ -52,10 +52,14 @@ async fn a_full_disk_is_the_servers_fault_in_every_kind_of_job() {
     let mut workspace = Workspace::with(|config| config.worker = Some(worker));
     let page = workspace.add("a.html", format!("<p>{}</p>", "word ".repeat(50_000)));
     let (documents, sql) = (&workspace.documents, "SELECT 1 AS n");
+    let saving = |name| QueryRequest {
+        save: SaveFormat::table(name).ok(),
+        ..QueryRequest::new(sql)
+    };
     for error in [
         documents.read(&page, 0).await.unwrap_err(),
-        documents.query(&[], sql, Some("a.csv")).await.unwrap_err(),
-        documents.query(&[], sql, Some("a.xlsx")).await.unwrap_err(),
+        documents.query(&[], saving("a.csv")).await.unwrap_err(),
+        documents.query(&[], saving("a.xlsx")).await.unwrap_err(),
     ] {
         assert!(error.is_server_fault(), "{error}");
     }

@@ -51,7 +51,7 @@ async fn files_as_people_save_them_give_the_same_rows() {
 }
 
 #[tokio::test]
-async fn what_is_ambiguous_stays_text_and_a_query_that_uses_it_is_told() {
+async fn what_is_ambiguous_stays_text_and_each_query_is_told() {
     let mut workspace = Workspace::new();
     workspace.add(
         "t.csv",
@@ -75,9 +75,9 @@ async fn what_is_ambiguous_stays_text_and_a_query_that_uses_it_is_told() {
         &workspace.query("SELECT sum(weight) FROM t").await,
         r#""1.234" is ambiguous"#,
     );
-    assert_eq!(
-        workspace.query("SELECT sum(id) AS s FROM t").await,
-        "s\n3\n[1 row]"
+    assert_has(
+        &workspace.query("SELECT count(*) FROM t").await,
+        "it mixes $ and €",
     );
 }
 
@@ -188,45 +188,21 @@ async fn sheets_are_tables() {
 }
 
 #[tokio::test]
-async fn serial_dates_are_pointed_out_with_a_way_to_read_them() {
+async fn what_may_be_serial_dates_is_pointed_out_with_a_way_to_read_it() {
     let mut workspace = Workspace::new();
-    workspace.add("t.csv", "Order date\n45000\n");
+    workspace.add("t.csv", "Due\n45000\n");
     assert_has(
         &workspace.describe().await,
         "serial dates, which date(x + 2415018.5) converts",
     );
     assert_has(
-        &workspace
-            .query("SELECT date([Order date] + 2415018.5) FROM t")
-            .await,
+        &workspace.query("SELECT date(Due + 2415018.5) FROM t").await,
         "2023-03-15",
     );
 }
 
 #[tokio::test]
-async fn totals_that_stay_among_the_rows_are_pointed_out() {
-    for (rows, note) in [
-        (
-            "North,a,1\nNorth Total,,1\nSouth,a,5\n",
-            r#"first "North Total | 1" at rowid 2"#,
-        ),
-        (
-            "North,a,1\nNorth,Subtotal,1\nSouth,a,5\n",
-            r#"first "North | Subtotal | 1" at rowid 2"#,
-        ),
-        (
-            "North,a,1\nSouth,a,5\nTotal (EUR),,6\n",
-            r#"first "Total (EUR) | 6" at rowid 3"#,
-        ),
-        (
-            "North,a,1.1\nSouth,a,5.2\n,,6.3\n",
-            "The last row, rowid 3, holds the sum",
-        ),
-    ] {
-        let mut workspace = Workspace::new();
-        workspace.add("t.csv", format!("region,item,amount\n{rows}"));
-        assert_has(&workspace.query("SELECT sum(amount) FROM t").await, note);
-    }
+async fn a_plain_table_has_no_notes() {
     let (_, description) = all_of("id,name\n1,Ann\n2,Bob\n3,Cy\n").await;
     assert_eq!(description.lines().count(), 1, "{description}");
 }

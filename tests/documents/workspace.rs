@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use tempfile::TempDir;
-use turnwire::documents::{DocumentError, Documents, DocumentsConfig, Source, sniff};
+use turnwire::documents::{
+    DocumentError, Documents, DocumentsConfig, QueryRequest, SaveFormat, Source, sniff,
+};
 use uuid::Uuid;
 
 pub struct Workspace {
@@ -57,12 +59,20 @@ impl Workspace {
     }
 
     pub async fn query(&self, sql: &str) -> String {
-        let output = self.documents.query(&self.sources, sql, None).await;
+        let output = self
+            .documents
+            .query(&self.sources, QueryRequest::new(sql))
+            .await;
         shown(output.map(|output| output.text))
     }
 
     pub async fn save(&self, sql: &str, name: &str) -> Vec<u8> {
-        let output = self.documents.query(&self.sources, sql, Some(name)).await;
+        let save = Some(SaveFormat::table(name).unwrap());
+        let request = QueryRequest {
+            save,
+            ..QueryRequest::new(sql)
+        };
+        let output = self.documents.query(&self.sources, request).await;
         std::fs::read(output.unwrap().saved.unwrap()).unwrap()
     }
 

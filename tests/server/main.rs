@@ -32,6 +32,7 @@ mod page;
 mod protocol;
 mod providers;
 mod remote_files;
+mod reports;
 mod resume;
 mod safe_defaults;
 mod search;

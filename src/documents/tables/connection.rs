@@ -20,11 +20,38 @@ pub struct Database {
     pub file: TableFile,
     pub path: PathBuf,
     pub tables: Vec<Table>,
+    /// Whether the model gave its table a name that another database has too.
+    hides_other_table: bool,
+}
+
+impl Database {
+    pub fn new(file: TableFile, path: PathBuf, tables: Vec<Table>) -> Self {
+        Self {
+            file,
+            path,
+            tables,
+            hides_other_table: false,
+        }
+    }
+
+    /// Adds a table that the model defined, in place of any other of its name.
+    pub fn add_over(mut self, databases: &mut Vec<Self>) {
+        for other in databases.iter_mut() {
+            let count = other.tables.len();
+            other
+                .tables
+                .retain(|table| !table.name.eq_ignore_ascii_case(&self.file.table));
+            self.hides_other_table |= other.tables.len() < count;
+        }
+        databases.push(self);
+    }
 }
 
 /// Whether connecting may take a while.
 pub fn may_copy(databases: &[Database], sql: &str) -> bool {
-    databases.len() > MAX_ATTACHED || !right_joins(sql).is_empty()
+    databases.len() > MAX_ATTACHED
+        || databases.iter().any(|database| database.hides_other_table)
+        || !right_joins(sql).is_empty()
 }
 
 pub fn connect(databases: &[Database], files: &[TableFile], sql: &str) -> Result<Connection> {
@@ -40,7 +67,16 @@ pub fn connect(databases: &[Database], files: &[TableFile], sql: &str) -> Result
         Reverse(database.tables.iter().map(|table| table.rows).sum::<u64>())
     });
     let joins = right_joins(sql);
-    for (index, Database { path, tables, .. }) in largest_first.into_iter().enumerate() {
+    for (
+        index,
+        Database {
+            path,
+            tables,
+            hides_other_table,
+            ..
+        },
+    ) in largest_first.into_iter().enumerate()
+    {
         let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let schema = format!("file{index}");
         connection.execute_batch(&format!(
@@ -48,7 +84,7 @@ pub fn connect(databases: &[Database], files: &[TableFile], sql: &str) -> Result
         ))?;
         for table in tables {
             let is_joined = mentions(&joins, &table.name);
-            if is_joined || index >= MAX_ATTACHED {
+            if is_joined || index >= MAX_ATTACHED || *hides_other_table {
                 copy(&connection, &schema, table)?;
             }
             if is_joined {
@@ -121,7 +157,9 @@ fn add_aliases(connection: &Connection, databases: &[Database], files: &[TableFi
         taken.claim(name);
     }
     for Database { file, tables, .. } in databases {
-        let [table] = &tables[..] else { continue };
+        let Some(table) = tables.iter().find(|table| table.name == file.table) else {
+            continue;
+        };
         for alias in file
             .aliases()
             .into_iter()

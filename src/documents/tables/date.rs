@@ -1,6 +1,6 @@
 //! Dates as people write them.
 
-use chrono::{Datelike, NaiveDate};
+use chrono::{Datelike, Days, NaiveDate};
 
 /// English, German, French, Spanish, Italian, Dutch and Portuguese. Three letters or more match.
 const MONTHS: [&str; 12] = [
@@ -35,17 +35,20 @@ pub struct Moment<'a> {
     pub decimals: &'a str,
     /// The sign, hours and minutes of the offset from UTC.
     pub offset: Option<(char, u32, u32)>,
+    /// Whether only a month and a year were written.
+    pub lacks_day: bool,
 }
 
 impl<'a> Moment<'a> {
     pub fn parse(text: &'a str, order: Order) -> Option<Self> {
         let mut rest = Scanner(text);
-        let mut moment = Self {
-            date: rest.date(order)?,
-            time: [0; 3],
-            decimals: "",
-            offset: None,
+        let Some(date) = rest.date(order) else {
+            return Scanner(text).month().map(|date| Self {
+                lacks_day: true,
+                ..Self::at_midnight(date)
+            });
         };
+        let mut moment = Self::at_midnight(date);
         if !rest.0.is_empty() {
             if !rest.eat("T") && rest.run(|c| c == ',' || c.is_whitespace()).is_empty() {
                 return None;
@@ -53,6 +56,32 @@ impl<'a> Moment<'a> {
             rest.time(&mut moment)?;
         }
         rest.0.is_empty().then_some(moment)
+    }
+
+    fn at_midnight(date: NaiveDate) -> Self {
+        Self {
+            date,
+            time: [0; 3],
+            decimals: "",
+            offset: None,
+            lacks_day: false,
+        }
+    }
+
+    /// From days since 1900, as spreadsheets count them.
+    pub fn from_serial(days: f64) -> Option<Self> {
+        let seconds = (days * 86_400.0).round() as u64;
+        let date =
+            NaiveDate::from_ymd_opt(1899, 12, 30)?.checked_add_days(Days::new(seconds / 86_400))?;
+        let time = [seconds / 3600 % 24, seconds / 60 % 60, seconds % 60].map(|part| part as u32);
+        (date.year() <= 9999).then_some(Self {
+            time,
+            ..Self::at_midnight(date)
+        })
+    }
+
+    pub fn bare_month(&self) -> Option<u32> {
+        self.lacks_day.then(|| self.date.month())
     }
 
     pub fn has_time(&self) -> bool {
@@ -173,14 +202,29 @@ impl<'a> Scanner<'a> {
             },
             _ => return None,
         };
-        // Two digits are read as Excel reads them.
-        let year = match (year.len(), year.parse().ok()?) {
-            (2, year @ ..50) => year + 2000,
-            (2, year) => year + 1900,
-            (4, year @ 1000..) => year,
+        NaiveDate::from_ymd_opt(full_year(year)?, month, small(day)?)
+    }
+
+    /// The first day of a month such as Mar-24, March 2024 or 03/2024.
+    fn month(&mut self) -> Option<NaiveDate> {
+        let ((first, separator), second) = (self.field(), self.field());
+        let (month, year) = match (first, separator, second) {
+            _ if !self.0.is_empty() || !second.1.is_empty() => return None,
+            (year, _, (month, _)) if year.len() == 4 && is_number(year) => {
+                (month_named(month)?, year)
+            }
+            (month, "/", (year, _)) if month.len() == 2 && year.len() == 4 => (small(month)?, year),
+            // "Mar 24" is more often a day.
+            (month, _, (year, _)) if year.len() == 4 || separator == "-" => {
+                (month_named(month)?, year)
+            }
             _ => return None,
         };
-        NaiveDate::from_ymd_opt(year, month, small(day)?)
+        NaiveDate::from_ymd_opt(
+            full_year(year).filter(|year| (1900..2200).contains(year))?,
+            month,
+            1,
+        )
     }
 
     fn time(&mut self, moment: &mut Moment<'a>) -> Option<()> {
@@ -212,6 +256,16 @@ impl<'a> Scanner<'a> {
         }
         moment.time = [hour, minute, second];
         (hour < 24 && minute < 60 && second < 60).then_some(())
+    }
+}
+
+/// Two digits are read as Excel reads them.
+fn full_year(digits: &str) -> Option<i32> {
+    match (digits.len(), digits.parse().ok()?) {
+        (2, year @ ..50) => Some(year + 2000),
+        (2, year) => Some(year + 1900),
+        (4, year @ 1000..) => Some(year),
+        _ => None,
     }
 }
 

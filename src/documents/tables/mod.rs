@@ -1,20 +1,29 @@
 //! Tables: each file becomes a small SQLite database once, and queries run over those.
+//!
+//! `load` finds a table's `layout`, takes a `survey` of its rows, which judges the `role` of each
+//! and fills a `profile` of each column, and stores them by a `plan`. `query` runs the SQL.
 
-mod column;
+mod arithmetic;
+mod cell_type;
 mod connection;
+mod convention;
 mod date;
-mod delimited;
-mod footer;
 mod functions;
+mod headings;
 mod insert;
+mod labels;
 mod layout;
 mod load;
 mod names;
+mod notes;
 mod number;
 mod output;
+mod plan;
+mod profile;
 mod query;
-mod reading;
+mod role;
 mod schema;
+mod selection;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -22,6 +31,9 @@ mod tests;
 pub(super) use connection::Database;
 pub(super) use load::LoadTables;
 pub(super) use names::TableFile;
-pub(super) use output::{Save, SaveFormat};
+pub(super) use output::Save;
+pub use output::SaveFormat;
 pub(super) use query::Query;
 pub(super) use schema::{Table, describe};
+pub(super) use selection::Selection;
+pub use selection::TableDefinition;

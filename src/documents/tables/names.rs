@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::documents::error::{DocumentError, Result};
+
 /// Stands between a workbook's name and a sheet's. No file's table name holds it, so none clashes.
 const SHEET_SEPARATOR: &str = "__";
 
@@ -41,6 +43,24 @@ impl TableFile {
             }
         });
         named.collect()
+    }
+
+    /// For a table that the model defines after these others.
+    pub fn defined<'a>(name: &str, mut others: impl Iterator<Item = &'a Self>) -> Result<Self> {
+        let is_taken = others.any(|other| other.table.eq_ignore_ascii_case(name));
+        if is_taken
+            || name.is_empty()
+            || name.contains('\0')
+            || name.to_ascii_lowercase().starts_with("sqlite")
+        {
+            return Err(DocumentError::Query(format!(
+                "{name:?} cannot name a table, or names two; choose another name"
+            )));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            table: name.to_owned(),
+        })
     }
 
     /// Other names that a model may well try for the file's only table.

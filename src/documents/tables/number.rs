@@ -1,14 +1,17 @@
 //! Numbers as people write them.
 
+use crate::documents::sheets::Unit;
+
 /// A float holds no more digits than this, so a longer whole number is an id.
 pub const EXACT_DIGITS: usize = 15;
-pub const PERCENT: &str = "%";
 
-const CURRENCY_SIGNS: [&str; 18] = [
-    "$", "€", "£", "¥", "₹", "₩", "₽", "₺", "₪", "฿", "₫", "₴", "₦", "￥", "R$", "US$", "C$", "A$",
+const CURRENCY_SIGNS: [&str; 28] = [
+    "円", "元", "원", "₱", "₸", "￡", "HK$", "NZ$", "S$", "CA$", "$", "€", "£", "¥", "₹", "₩", "₽",
+    "₺", "₪", "฿", "₫", "₴", "₦", "￥", "R$", "US$", "C$", "A$",
 ];
 /// These count only with a space beside them, since "CAD100" may be an article's code.
-const CURRENCY_WORDS: [&str; 22] = [
+const CURRENCY_WORDS: [&str; 36] = [
+    "RUB", "TRY", "KRW", "SGD", "HKD", "AED", "ILS", "RON", "THB", "IDR", "Ft", "lei", "руб", "Rp",
     "USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD", "AUD", "NZD", "SEK", "NOK", "DKK",
     "PLN", "CZK", "HUF", "BRL", "MXN", "ZAR", "kr", "zł", "Kč",
 ];
@@ -31,15 +34,15 @@ pub struct Number {
     /// Written without decimals.
     pub whole: bool,
     /// A currency, a measure or the percent sign.
-    pub unit: Option<&'static str>,
+    pub unit: Option<Unit>,
 }
 
 impl Number {
-    pub fn stored(value: f64) -> Self {
+    pub fn stored(value: f64, unit: Option<Unit>) -> Self {
         Self {
             value,
             whole: value.fract() == 0.0 && value.abs() < 1e15,
-            unit: None,
+            unit,
         }
     }
 
@@ -127,7 +130,7 @@ fn split_sign(text: &str) -> (Option<f64>, &str) {
     }
 }
 
-fn split_unit(text: &str) -> (Option<&'static str>, &str) {
+fn split_unit(text: &str) -> (Option<Unit>, &str) {
     let is_numeric = |c: char| c.is_ascii_digit() || "-−+.,()".contains(c);
     let rest = text.trim_matches(|c| !is_numeric(c));
     let beside = text.strip_suffix(rest).or_else(|| text.strip_prefix(rest));
@@ -137,18 +140,18 @@ fn split_unit(text: &str) -> (Option<&'static str>, &str) {
     let spaced = beside.trim() != beside;
     let words = CURRENCY_WORDS.iter().filter(|_| spaced);
     let measures = MEASURES.iter().filter(|_| spaced && text.ends_with(beside));
-    let mut units = [PERCENT]
+    let mut units = ["%"]
         .iter()
         .chain(&CURRENCY_SIGNS)
         .chain(words)
         .chain(measures);
     match units.find(|unit| **unit == beside.trim()) {
-        Some(unit) => (Some(unit), rest),
+        Some(unit) => (Unit::new(unit), rest),
         None => (None, text),
     }
 }
 
-fn unsigned(text: &str, mark: Mark, unit: Option<&'static str>) -> Option<Number> {
+fn unsigned(text: &str, mark: Mark, unit: Option<Unit>) -> Option<Number> {
     let (decimal, thousands) = match mark {
         Mark::Point => ('.', ','),
         Mark::Comma => (',', '.'),
@@ -190,7 +193,8 @@ fn unsigned(text: &str, mark: Mark, unit: Option<&'static str>) -> Option<Number
     if digits.count == 0 {
         return None;
     }
-    let power = i64::from(exponent) - decimals as i64 - if unit == Some(PERCENT) { 2 } else { 0 };
+    let power =
+        i64::from(exponent) - decimals as i64 - if unit == Some(Unit::PERCENT) { 2 } else { 0 };
     let value = if digits.count <= EXACT_DIGITS && (-18..=0).contains(&power) {
         // Both are exact, so the quotient is rounded correctly.
         digits.value as f64 / 10u64.pow(-power as u32) as f64

@@ -1,6 +1,5 @@
 //! Runs one statement that can read the loaded tables and do nothing else.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Database, connect, may_copy};
 use super::names::{TableFile, quoted_if_needed};
+use super::notes::{ColumnsRead, notes_on_query};
 use super::output::{Preview, Save};
 use super::schema::Table;
 use crate::documents::error::{DocumentError, Result};
@@ -35,10 +35,9 @@ pub struct Query {
 }
 
 /// What the hooks of a connection share with the code that runs the statement.
-struct Watch {
+struct Progress {
     deadline: Instant,
-    /// The tables and columns that the statement reads.
-    read: HashSet<(String, String)>,
+    read: ColumnsRead,
 }
 
 impl Job for Query {
@@ -48,13 +47,13 @@ impl Job for Query {
     fn run(self) -> Result<String> {
         let connection = connect(&self.databases, &self.files, &self.sql);
         let mut connection = connection.map_err(|error| self.explain(error))?;
-        let watch = Arc::new(Mutex::new(Watch {
+        let progress = Arc::new(Mutex::new(Progress {
             deadline: Instant::now() + self.time_limit,
-            read: HashSet::new(),
+            read: ColumnsRead::new(),
         }));
-        confine(&mut connection, &watch).map_err(|error| self.explain(error))?;
-        let rows = self.execute(&connection, &watch)?;
-        Ok(rows + &shorten(&self.notes(&watch.lock().read), 3000, "…"))
+        confine(&mut connection, &progress).map_err(|error| self.explain(error))?;
+        let rows = self.execute(&connection, &progress)?;
+        Ok(rows + &notes_on_query(&self.sql, self.tables(), &progress.lock().read))
     }
 }
 
@@ -68,7 +67,7 @@ impl Query {
         self.databases.iter().flat_map(|database| &database.tables)
     }
 
-    fn execute(&self, connection: &Connection, watch: &Mutex<Watch>) -> Result<String> {
+    fn execute(&self, connection: &Connection, progress: &Mutex<Progress>) -> Result<String> {
         let explain = |error| self.explain(error);
         let mut statement = connection.prepare(&self.sql).map_err(explain)?;
         let names: Vec<String> = statement.column_names().map(Into::into).collect();
@@ -88,7 +87,7 @@ impl Query {
                 let started = Instant::now();
                 export
                     .push(row)
-                    .map(|()| watch.lock().deadline += started.elapsed())
+                    .map(|()| progress.lock().deadline += started.elapsed())
             })
         };
         let header: Vec<ValueRef> = names.iter().map(|name| name.as_str().into()).collect();
@@ -99,23 +98,12 @@ impl Query {
                 (0..names.len()).map(|i| row.get_ref(i)).collect();
             emit(&values.map_err(explain)?)?;
         }
+        let mut text = preview.finish(self.save.is_some());
         if let Some((export, save)) = export.zip(self.save.as_ref()) {
-            export.finish(File::options().write(true).open(&save.path)?)?;
+            let remarks = export.finish(File::options().write(true).open(&save.path)?)?;
+            text.extend(remarks.iter().map(|remark| format!("\n[{remark}]")));
         }
-        Ok(preview.finish(self.save.is_some()))
-    }
-
-    /// The model may not have listed the files, so it hears of doubts where they matter.
-    fn notes(&self, read: &HashSet<(String, String)>) -> String {
-        let used = self
-            .tables()
-            .filter(|table| read.iter().any(|(name, _)| *name == table.name));
-        let notes = used.flat_map(|table| {
-            let is_read = |column: &str| read.contains(&(table.name.clone(), column.to_owned()));
-            let notes = table.notes_on(is_read).into_iter();
-            notes.map(|note| format!("\n[{}: {note}]", table.name))
-        });
-        notes.collect()
+        Ok(text)
     }
 
     fn explain(&self, error: rusqlite::Error) -> DocumentError {
@@ -190,11 +178,11 @@ fn only_select() -> DocumentError {
     )
 }
 
-fn confine(connection: &mut Connection, watch: &Arc<Mutex<Watch>>) -> rusqlite::Result<()> {
+fn confine(connection: &mut Connection, progress: &Arc<Mutex<Progress>>) -> rusqlite::Result<()> {
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    let clock = Arc::clone(watch);
+    let clock = Arc::clone(progress);
     connection.progress_handler(10_000, Some(move || Instant::now() > clock.lock().deadline))?;
-    let watch = Arc::clone(watch);
+    let progress = Arc::clone(progress);
     connection.authorizer(Some(move |context: AuthContext| match context.action {
         AuthAction::Select | AuthAction::Recursive => Authorization::Allow,
         AuthAction::Function { function_name } if function_name != "load_extension" => {
@@ -205,7 +193,7 @@ fn confine(connection: &mut Connection, watch: &Arc<Mutex<Watch>>) -> rusqlite::
             table_name,
             column_name,
         } if !table_name.starts_with("sqlite_") => {
-            watch
+            progress
                 .lock()
                 .read
                 .insert((table_name.to_owned(), column_name.to_owned()));

@@ -16,6 +16,8 @@ const MAX_NOTES: usize = 30;
 pub struct Table {
     pub name: String,
     pub sheet: Option<String>,
+    /// The number in its sheet of the first row, which may be a title.
+    pub first_row: u64,
     pub rows: u64,
     pub columns: Vec<Column>,
     /// Which rows were left out or look wrong.
@@ -28,6 +30,18 @@ pub struct Column {
     pub kind: Kind,
     /// How its cells were read, where that is not obvious.
     pub note: Option<String>,
+    /// A cell of a text column, in quotes.
+    pub example: Option<String>,
+}
+
+impl Column {
+    pub fn sentence(&self) -> Option<String> {
+        Some(format!(
+            "Column {} {}.",
+            quoted_if_needed(&self.name),
+            self.note.as_ref()?
+        ))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -91,24 +105,6 @@ impl Table {
         }
         columns.join(", ")
     }
-
-    /// The notes on the table, and on the columns that are wanted.
-    pub fn notes_on(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let columns = self.columns.iter().filter(|column| wanted(&column.name));
-        let on_columns = columns.filter_map(|Column { name, note, .. }| {
-            Some(format!(
-                "Column {} {}.",
-                quoted_if_needed(name),
-                note.as_ref()?
-            ))
-        });
-        self.notes
-            .iter()
-            .cloned()
-            .chain(on_columns)
-            .take(MAX_NOTES)
-            .collect()
-    }
 }
 
 pub fn describe(file_name: &str, tables: &[Table]) -> String {
@@ -125,12 +121,18 @@ pub fn describe(file_name: &str, tables: &[Table]) -> String {
             count_rows(table.rows),
             table.column_list()
         ));
-        lines.extend(
-            table
-                .notes_on(|_| true)
-                .iter()
-                .map(|note| format!("  {note}")),
-        );
+        let on_columns = table
+            .columns
+            .iter()
+            .filter_map(Column::sentence)
+            .take(MAX_NOTES);
+        let notes = table
+            .notes
+            .iter()
+            .take(MAX_NOTES)
+            .cloned()
+            .chain(on_columns);
+        lines.extend(notes.map(|note| format!("  {note}")));
     }
     shorten(&lines.join("\n"), MAX_DESCRIPTION_CHARS, "…").into_owned()
 }

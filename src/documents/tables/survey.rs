@@ -1,213 +1,309 @@
-//! One pass over the rows of a table: which of them are data, and what its columns hold.
+//! One pass over the rows of a table: which of them are data, and where the table ends.
 
 use std::ops::ControlFlow;
 
-use super::column::{Customs, Profile};
-use super::footer::{is_total, mentions_total, starts_remark};
-use super::layout::{Layout, Row, is_rule, quote_rows};
-use super::names::Taken;
-use super::number::Mark;
-use super::reading::{Plain, Reading, is_number, is_value, stands_for_missing};
-use super::schema::{Column, Table, count_rows};
-use crate::documents::error::{DocumentError, Result};
-use crate::documents::grid::{Cell, Grid};
-use crate::domain::shorten;
+use super::cell_type::{Parsed, is_value};
+use super::labels::{is_page_number, starts_remark};
+use super::layout::{Layout, is_rule, quote_rows};
+use super::profile::Profile;
+use super::role::{Above, Role};
+use super::schema::count_rows;
+use crate::documents::error::Result;
+use crate::documents::sheets::{Cell, Grid, OwnedRow, Row};
 
-/// SQLite's limit.
-const MAX_COLUMNS: usize = 2000;
-const MAX_FOOTER_ROWS: usize = 8;
+const MAX_HELD_ROWS: usize = 30;
+const QUOTED_ROWS: usize = 6;
 
-/// The columns to store: the place of each in the grid, and how it is read.
-pub type Plan = Vec<(usize, Reading)>;
-
-#[derive(Default)]
-pub struct Survey {
-    rows: u64,
-    profiles: Vec<Profile>,
-    /// Of the latest row.
-    plain: Vec<Option<Plain>>,
-    footer: Vec<Row>,
-    /// The first row with a cell to the right of the header.
-    overlong_row: Option<u64>,
-    /// The first row of the data that speaks of a total, and its number.
-    total: Option<(u64, Row)>,
-    latest_row_has_gaps: bool,
-    header_width: Option<usize>,
-    repeated_headers: u64,
+/// What a survey may do with rows that are no data.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Rules {
+    /// Each row is a record.
+    KeepAll,
+    /// Each row is kept, and totals are pointed out.
+    PointOut,
+    LeaveOut,
+    /// The table also ends where another begins.
+    LeaveOutAndSplit,
 }
 
-impl Survey {
+pub type Store<'a> = &'a mut dyn FnMut(&Row, &[Option<Parsed>]) -> Result<()>;
+
+pub struct Survey<'a> {
+    layout: &'a Layout,
+    rules: Rules,
+    pub above: Above,
+    pub has_hidden_rows: bool,
+    /// The number of the first row of the next table.
+    pub next_table: Option<u64>,
+    /// Of the latest row.
+    parsed: Vec<Option<Parsed>>,
+    /// Rows whose role depends on what follows, each with whether an empty row is above it.
+    held: Vec<(OwnedRow, Role, bool)>,
+    last_line: u64,
+    /// The least distance between two rows, which is 2 in a file with doubled line breaks.
+    spacing: u64,
+    left_out: Vec<OwnedRow>,
+    left_out_count: u64,
+    footer: Vec<OwnedRow>,
+    repeated_headers: u64,
+    /// The rowid of the first row with a cell to the right of the header.
+    overlong_row: Option<u64>,
+    doubtful: Option<(u64, OwnedRow)>,
+    /// The first data rows that follow an empty row, with their rowids.
+    after_gaps: Vec<(u64, OwnedRow)>,
+    /// The rowid of the latest row that holds the sum of those above it.
+    summing_row: u64,
+}
+
+impl<'a> Survey<'a> {
     pub fn take(
         grid: &mut dyn Grid,
-        layout: &Layout,
-        max_rows: u64,
-        mut store: impl FnMut(&[Cell], &[Option<Plain>]) -> Result<()>,
+        layout: &'a Layout,
+        rules: Rules,
+        store: Store,
     ) -> Result<Self> {
-        let header_width = layout.header.as_ref().map(Vec::len);
         let mut survey = Self {
-            profiles: vec![Profile::default(); header_width.unwrap_or(0)],
-            header_width,
-            ..Self::default()
+            layout,
+            rules,
+            above: Above::default(),
+            has_hidden_rows: false,
+            next_table: None,
+            parsed: Vec::new(),
+            held: Vec::new(),
+            last_line: layout.first_data_row.saturating_sub(1),
+            spacing: u64::MAX,
+            left_out: Vec::new(),
+            left_out_count: 0,
+            footer: Vec::new(),
+            repeated_headers: 0,
+            overlong_row: None,
+            doubtful: None,
+            after_gaps: Vec::new(),
+            summing_row: 0,
         };
-        let mut to_skip = layout.rows_before_data();
+        let width = layout.header.as_ref().map_or(0, Vec::len);
+        survey.above.profiles.resize_with(width, Profile::default);
         grid.scan(&mut |row| {
-            if to_skip > 0 {
-                to_skip -= 1;
-            } else if layout.repeats_header(row) {
-                survey.repeated_headers += 1;
-            } else if !is_rule(row) {
-                survey.add(row, &mut store)?;
+            if row.number >= layout.first_data_row {
+                survey.add(row, store)?;
             }
-            Ok(match survey.rows < max_rows {
-                true => ControlFlow::Continue(()),
-                false => ControlFlow::Break(()),
-            })
+            Ok(survey
+                .next_table
+                .map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(())))
         })?;
+        survey.release(true, store)?;
         Ok(survey)
     }
 
-    /// What may be a footer is held back until a row of data follows it.
-    fn add(
-        &mut self,
-        row: &[Cell],
-        store: &mut impl FnMut(&[Cell], &[Option<Plain>]) -> Result<()>,
-    ) -> Result<()> {
-        let held = self.rows > 0 && self.may_be_footer(row);
-        if !held || self.footer.len() == MAX_FOOTER_ROWS {
-            for data in std::mem::take(&mut self.footer) {
-                self.observe(&data);
-                store(&data, &self.plain)?;
-            }
+    fn add(&mut self, row: &Row, store: Store) -> Result<()> {
+        let distance = row.number.saturating_sub(self.last_line);
+        let after_gap = distance > self.spacing;
+        self.spacing = self.spacing.min(distance);
+        self.last_line = row.number + u64::from(row.extra_lines);
+        if self.rules == Rules::KeepAll {
+            return self.keep(row, Role::Data, false, store);
         }
-        if held {
-            self.footer.push(row.iter().map(Cell::to_owned).collect());
+        if self.rules == Rules::PointOut {
+            return self.keep(row, self.above.role_of(row, false), false, store);
+        }
+        if self.layout.repeats_header(row) {
+            self.add_repeated_header(row);
             return Ok(());
         }
-        self.observe(row);
-        store(row, &self.plain)
-    }
-
-    /// Whether the row is no data if only rows like it follow.
-    fn may_be_footer(&self, row: &[Cell]) -> bool {
-        let is_remark = |text: &str| {
-            // Prose under numbers, or under a total, cannot be an entry of the first column.
-            let out_of_place = !self.footer.is_empty() || self.profiles[0].is_typed();
-            starts_remark(text) || (out_of_place && text.contains(' ') && !is_value(&row[0]))
+        if is_rule(&row.cells) {
+            return Ok(());
+        }
+        let is_break = |(_, role, after_gap): &(_, Role, bool)| {
+            *after_gap || matches!(role, Role::Summary | Role::FinalSummary)
         };
-        let stands_alone = self.profiles.len() > 1 && row[1..].iter().all(Cell::is_empty);
-        is_total(row) || (stands_alone && is_remark(&row[0].text())) || self.is_summary_line(row)
+        let role = self
+            .above
+            .role_of(row, after_gap || self.held.iter().any(is_break));
+        let is_data = matches!(role, Role::Data | Role::Doubtful);
+        if is_data && let Some(header) = self.held_header(row) {
+            self.split(header, row);
+            return Ok(());
+        }
+        if !self.held.is_empty() && (is_data || self.held.len() == MAX_HELD_ROWS) {
+            self.release(false, store)?;
+        }
+        match is_data {
+            true => self.keep(row, role, after_gap, store)?,
+            false => self.held.push((row.to_owned(), role, after_gap)),
+        }
+        Ok(())
     }
 
-    /// Such as an invoice's "VAT 19%": a label under a column of numbers, with nothing to its left
-    /// and amounts to its right.
-    fn is_summary_line(&self, row: &[Cell]) -> bool {
-        let start = row.iter().take_while(|cell| cell.is_empty()).count();
-        let (Some([label, rest @ ..]), Some([left @ .., column])) =
-            (row.get(start..), self.profiles.get(..=start))
-        else {
-            return false;
+    /// Exports that were joined or printed in pages repeat their header. After a total or a title
+    /// of its own, the same header starts another table.
+    fn add_repeated_header(&mut self, header: &Row) {
+        let is_page_break = |row: &OwnedRow| {
+            self.layout
+                .titles
+                .iter()
+                .any(|title| title.cells == row.cells)
+                || row.filled().any(|cell| is_page_number(&cell.text()))
         };
-        let mut amounts = rest.iter().filter(|cell| !cell.is_empty()).peekable();
-        left.iter().any(|profile| !profile.is_empty())
-            && column.is_typed()
-            && !is_value(label)
-            && !stands_for_missing(label)
-            && amounts.peek().is_some()
-            && amounts.all(is_number)
+        let is_own = |(row, role, _): &(OwnedRow, Role, bool)| {
+            matches!(role, Role::Summary | Role::FinalSummary) || !is_page_break(row)
+        };
+        if self.rules == Rules::LeaveOutAndSplit
+            && self.above.rows > 0
+            && self.held.iter().any(is_own)
+        {
+            return self.split(self.held.len(), header);
+        }
+        self.repeated_headers += 1;
+        self.held
+            .iter_mut()
+            .for_each(|(_, role, _)| *role = Role::Summary);
     }
 
-    fn observe(&mut self, row: &[Cell]) {
-        self.rows += 1;
-        let beyond = self.header_width.and_then(|width| row.get(width..));
+    /// The place among the held rows of a header that this row of data stands under.
+    fn held_header(&self, row: &Row) -> Option<usize> {
+        let is_header = |(_, role, _): &(_, Role, _)| matches!(role, Role::Header { above_values } if *above_values || self.above.changes_types(row));
+        self.held
+            .iter()
+            .position(is_header)
+            .filter(|_| self.rules == Rules::LeaveOutAndSplit)
+    }
+
+    /// The titles above the header go with the next table.
+    fn split(&mut self, header: usize, current: &Row) {
+        let is_title = |(row, role, _): &(OwnedRow, Role, bool)| {
+            matches!(role, Role::Remark { .. } | Role::Header { .. })
+                && !row.filled().any(|cell| starts_remark(&cell.text()))
+        };
+        let start = header
+            - self.held[..header]
+                .iter()
+                .rev()
+                .take_while(|held| is_title(held))
+                .count();
+        self.next_table = Some(
+            self.held
+                .get(start)
+                .map_or(current.number, |(row, ..)| row.number),
+        );
+        self.held.truncate(start);
+    }
+
+    /// Decides on the held rows, now that it is known whether data follows them.
+    fn release(&mut self, is_end: bool, store: Store) -> Result<()> {
+        for (row, role, after_gap) in std::mem::take(&mut self.held) {
+            let is_left_out = match role {
+                Role::Summary => true,
+                Role::FinalSummary => is_end,
+                Role::Remark { among_data, at_end } => among_data || (is_end && at_end),
+                Role::Header { above_values } => is_end && above_values,
+                Role::Data | Role::Doubtful => false,
+            };
+            if !is_left_out {
+                self.keep(&row, role, after_gap, store)?;
+            } else if is_end {
+                self.footer.push(row);
+            } else {
+                self.above.start_section();
+                self.left_out_count += 1;
+                self.left_out
+                    .extend((self.left_out.len() < QUOTED_ROWS).then_some(row));
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, row: &Row, role: Role, after_gap: bool, store: Store) -> Result<()> {
+        let rowid = self.above.rows + 1;
+        // Any row may turn out to be the last, but summing is too slow for each row of a long file.
+        if self.rules != Rules::KeepAll
+            && (4..1000).contains(&rowid)
+            && self.above.adds_up(row, false)
+        {
+            self.summing_row = rowid;
+        }
+        self.above.rows = rowid;
+        self.has_hidden_rows |= row.hidden;
+        let beyond = self
+            .layout
+            .header
+            .as_ref()
+            .and_then(|header| row.cells.get(header.len()..));
         if beyond.is_some_and(|cells| !cells.iter().all(Cell::is_empty)) {
-            self.overlong_row.get_or_insert(self.rows);
+            self.overlong_row.get_or_insert(rowid);
         }
-        if row.len() > self.profiles.len() {
-            self.profiles.resize_with(row.len(), Profile::default);
+        if matches!(role, Role::Doubtful | Role::Summary | Role::FinalSummary) {
+            self.doubtful.get_or_insert_with(|| (rowid, row.to_owned()));
         }
-        self.plain.clear();
-        let cells = self.profiles.iter_mut().zip(row);
-        self.plain
-            .extend(cells.map(|(profile, cell)| profile.observe(cell)));
-        let is_gap = |(cell, profile): (&Cell, &Profile)| cell.is_empty() && !profile.is_empty();
-        self.latest_row_has_gaps = row.iter().zip(&self.profiles).any(is_gap);
-        if self.total.is_none() && mentions_total(row) {
-            self.total = Some((self.rows, row.iter().map(Cell::to_owned).collect()));
+        if after_gap && self.after_gaps.len() < QUOTED_ROWS {
+            self.after_gaps.push((rowid, row.to_owned()));
         }
+        let profiles = &mut self.above.profiles;
+        if row.cells.len() > profiles.len() {
+            profiles.resize_with(row.cells.len(), Profile::default);
+        }
+        self.parsed.clear();
+        let cells = profiles.iter_mut().zip(&row.cells);
+        self.parsed
+            .extend(cells.map(|(profile, cell)| profile.observe(cell, row.number)));
+        store(row, &self.parsed)
     }
 
-    pub fn plan(&self, layout: &Layout, usual_mark: Option<Mark>) -> Result<Plan> {
-        let customs = Customs::of(&self.profiles, usual_mark);
-        let plan: Plan = (self.profiles.iter().enumerate())
-            .filter(|(index, profile)| !profile.is_empty() || heading(layout, *index).is_some())
-            .map(|(index, profile)| (index, profile.reading(customs)))
-            .collect();
-        if plan.len() > MAX_COLUMNS {
-            return Err(DocumentError::Refused(format!(
-                "the table has {} columns, over the limit of {MAX_COLUMNS}",
-                plan.len()
-            )));
-        }
-        Ok(plan)
-    }
-
-    pub fn table(&self, name: &str, layout: &Layout, plan: &Plan) -> Table {
-        let mut taken = Taken::default();
-        let column = |(&(index, reading), number): (&(usize, Reading), usize)| {
-            let name = heading(layout, index).unwrap_or_else(|| format!("column_{number}"));
-            Column {
-                name: taken.claim(&name),
-                kind: reading.kind(),
-                note: self.profiles[index].note(&name, reading),
-            }
-        };
-        Table {
-            name: name.to_owned(),
-            sheet: None,
-            rows: self.rows,
-            columns: plan.iter().zip(1..).map(column).collect(),
-            notes: self.notes(layout),
-        }
-    }
-
-    fn notes(&self, layout: &Layout) -> Vec<String> {
+    /// What was left out, and which of the rows that were kept are in doubt.
+    pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        let among = format!(
+            "{} among the data, such as",
+            count_rows(self.left_out_count)
+        );
         for (place, rows) in [
-            ("above the table", &layout.titles[..]),
-            ("under the header", layout.subheader.as_slice()),
-            ("below the table", &self.footer),
+            ("above the table,", &self.layout.titles[..]),
+            ("under the header,", self.layout.subheader.as_slice()),
+            (&among, &self.left_out),
+            ("below the table,", &self.footer),
         ] {
-            if !rows.is_empty() {
-                notes.push(format!("Left out, {place}: {}.", quote_rows(rows)));
-            }
-        }
-        if layout.header.is_none() {
-            notes.push("The first row looks like data, so the columns are numbered.".to_owned());
+            notes.extend(
+                (!rows.is_empty()).then(|| format!("Left out, {place} {}.", quote_rows(rows))),
+            );
         }
         if self.repeated_headers > 0 {
-            let rows = count_rows(self.repeated_headers);
-            notes.push(format!("Left out: {rows} repeating the header."));
+            notes.push(format!(
+                "Left out: {} repeating the header.",
+                count_rows(self.repeated_headers)
+            ));
         }
         notes.extend(self.overlong_row.map(|row| {
             format!("Some rows have more cells than the header, first at rowid {row}.")
         }));
-        notes.extend(self.total.as_ref().map(|(number, row)| {
-            let row = quote_rows(std::slice::from_ref(row));
-            format!("Some rows may be totals of others, first {row} at rowid {number}; leave totals out of sums.")
+        let quoted = |(rowid, row): &(u64, OwnedRow)| {
+            format!("{} at rowid {rowid}", quote_rows(std::slice::from_ref(row)))
+        };
+        notes.extend(self.doubtful.as_ref().map(|row| {
+            format!(
+                "Some rows may be totals or balances, first {}; leave those out of sums.",
+                quoted(row)
+            )
         }));
-        if self.latest_row_has_gaps && self.profiles.iter().any(Profile::ends_with_its_sum) {
+        if self.summing_row > 0 && self.summing_row == self.above.rows {
             notes.push(format!(
                 "The last row, rowid {}, holds the sum of those above it; if it is a total, leave it out of sums.",
-                self.rows
+                self.summing_row
             ));
         }
+        // Many empty rows are only spacing.
+        let is_odd = |(rowid, row): &&(u64, OwnedRow)| {
+            *rowid == self.above.rows && *rowid > 3 || !row.filled().any(is_value)
+        };
+        let apart = self
+            .after_gaps
+            .iter()
+            .find(is_odd)
+            .filter(|_| self.after_gaps.len() < QUOTED_ROWS);
+        notes.extend(apart.map(|row| {
+            format!(
+                "An empty row sets off {}, so it may be a summary or start another table.",
+                quoted(row)
+            )
+        }));
         notes
     }
-}
-
-fn heading(layout: &Layout, index: usize) -> Option<String> {
-    let text = layout.header.as_ref()?.get(index)?.text();
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    (!words.is_empty()).then(|| shorten(&words.join(" "), 200, "").into_owned())
 }

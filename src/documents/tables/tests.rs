@@ -47,9 +47,10 @@ fn load(csv: &str) -> Result<Vec<Vec<Value>>> {
             format: Format::Delimited,
         },
         table: "t".into(),
+        selection: None,
         output: output.path().to_owned(),
     };
-    let Some(table) = job.run()?.pop() else {
+    let Some(table) = job.run()?.into_iter().next() else {
         return Ok(Vec::new());
     };
     let rows = checked_rows(&output, "t");
@@ -131,7 +132,8 @@ fn dates_are_read_as_people_write_them() {
         ),
         ("2024-02-30", None),
         ("1.2.10", None),
-        ("March 2024", None),
+        ("March 2024", Some("2024-03-01")),
+        ("Mar 24", None),
     ] {
         assert_eq!(iso(text, Order::MonthFirst).as_deref(), expected, "{text}");
     }

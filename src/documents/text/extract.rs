@@ -2,8 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +10,8 @@ use super::extracted::{Extracted, Gaps};
 use super::{container, docx, epub, html, json, odf, office, pdf, rtf};
 use crate::documents::decode::{Utf8Reader, read_text};
 use crate::documents::error::Result;
-use crate::documents::format::{Format, Input, WorkbookFormat};
-use crate::documents::workbook::for_each_sheet;
+use crate::documents::format::{Format, Input};
+use crate::documents::sheets;
 use crate::documents::worker::Job;
 
 #[derive(Serialize, Deserialize)]
@@ -61,28 +60,10 @@ pub fn extract(
             return Ok(Gaps::default());
         }
         Format::Workbook(format) => {
-            write_sheets(path, format, output)?;
+            sheets::write_text(path, format, output)?;
             return Ok(Gaps::default());
         }
     };
     output.write_all(text.as_bytes())?;
     Ok(gaps)
-}
-
-fn write_sheets(path: &Path, format: WorkbookFormat, output: &mut impl Write) -> Result<()> {
-    for_each_sheet(path, format, |sheet| {
-        writeln!(output, "[Sheet: {}]", sheet.name)?;
-        for caveat in sheet.caveats {
-            writeln!(output, "[{caveat}]")?;
-        }
-        let mut rows = csv::WriterBuilder::new()
-            .flexible(true)
-            .from_writer(&mut *output);
-        sheet.grid.scan(&mut |row| {
-            let cells = row.iter().map(|cell| cell.text().into_owned());
-            rows.write_record(cells).map_err(io::Error::from)?;
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(rows.flush()?)
-    })
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use rusqlite::types::ValueRef;
 
-use super::{Export, text_of};
+use super::export::{Export, text_of};
 use crate::documents::error::Result;
 
 pub fn write_line(out: &mut String, cells: impl Iterator<Item = impl AsRef<str>>) {
@@ -39,12 +39,13 @@ impl Export for CsvExport {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, mut file: File) -> Result<()> {
+    fn finish(self: Box<Self>, mut file: File) -> Result<Vec<String>> {
         // Excel needs the mark to read UTF-8, and some other programs trip over it.
         if !self.0.is_ascii() {
             file.write_all("\u{feff}".as_bytes())?;
         }
-        Ok(file.write_all(self.0.as_bytes())?)
+        file.write_all(self.0.as_bytes())?;
+        Ok(Vec::new())
     }
 }
 

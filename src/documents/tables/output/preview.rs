@@ -3,7 +3,8 @@
 use rusqlite::types::ValueRef;
 
 use super::csv::write_line;
-use super::text_of;
+use super::export::text_of;
+use crate::documents::tables::notes::MAX_NOTE_BYTES;
 use crate::documents::tables::schema::count_rows;
 use crate::documents::text::MAX_RESULT_BYTES;
 use crate::domain::shorten;
@@ -28,7 +29,7 @@ impl Preview {
 
     pub fn push(&mut self, row: &[ValueRef]) {
         /// Leaves room for notes.
-        const MAX_BYTES: usize = MAX_RESULT_BYTES - 4096;
+        const MAX_BYTES: usize = MAX_RESULT_BYTES - MAX_NOTE_BYTES - 1024;
         if self.shown_lines == self.lines && self.lines <= self.max_rows {
             let mut line = String::new();
             let cells = row

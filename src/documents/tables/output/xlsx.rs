@@ -7,7 +7,7 @@ use chrono::Datelike;
 use rusqlite::types::ValueRef;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
-use super::{Export, text_of};
+use super::export::{Export, text_of};
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::tables::date::{Moment, Order};
 use crate::documents::tables::number::EXACT_DIGITS;
@@ -101,8 +101,9 @@ impl Export for XlsxExport {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, file: File) -> Result<()> {
-        self.save(file).map_err(xlsx_error)
+    fn finish(self: Box<Self>, file: File) -> Result<Vec<String>> {
+        self.save(file).map_err(xlsx_error)?;
+        Ok(Vec::new())
     }
 }
 
@@ -115,6 +116,7 @@ fn excel_date(text: &str) -> Option<ExcelDateTime> {
         time: [hour, minute, second],
         decimals,
         offset: None,
+        lacks_day: false,
     } = moment
     else {
         return None;

@@ -1,0 +1,181 @@
+//! Rows of cells, as a file holds them before any of them is understood.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::ControlFlow;
+
+use crate::documents::error::Result;
+
+/// A currency, a measure or the percent sign. It is stored inline so that cells need no allocation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Unit([u8; 12]);
+
+impl Unit {
+    pub const PERCENT: Self = Self(*b"%\0\0\0\0\0\0\0\0\0\0\0");
+
+    /// `None` if the name is empty, or too long to be a unit.
+    pub fn new(name: &str) -> Option<Self> {
+        let mut bytes = [0; 12];
+        bytes
+            .get_mut(..name.len())?
+            .copy_from_slice(name.as_bytes());
+        (!name.is_empty()).then_some(Self(bytes))
+    }
+
+    pub fn name(&self) -> &str {
+        str::from_utf8(&self.0).map_or("", |name| name.trim_end_matches('\0'))
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell<'a> {
+    /// Without padding. Dates of a sheet arrive as ISO text.
+    Text(Cow<'a, str>),
+    /// A number that the file stores as one, and the unit that its format shows.
+    Number(f64, Option<Unit>),
+}
+
+impl<'a> Cell<'a> {
+    pub const EMPTY: Cell<'static> = Cell::Text(Cow::Borrowed(""));
+
+    #[inline]
+    pub fn trimmed(text: &'a str) -> Self {
+        let visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+        let bare = visible(text.as_bytes().first()) && visible(text.as_bytes().last());
+        let padding =
+            |c: char| c.is_whitespace() || c.is_control() || matches!(c, '\u{feff}' | '\u{200b}');
+        match bare {
+            true => Self::Text(text.into()),
+            false => Self::Text(text.trim_matches(padding).into()),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Text(text) if text.is_empty())
+    }
+
+    #[inline]
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Number(number, None) => number_text(*number).into(),
+            Self::Number(number, Some(Unit::PERCENT)) => (number_text(number * 100.0) + "%").into(),
+            Self::Number(number, Some(unit)) => format!("{} {unit}", number_text(*number)).into(),
+        }
+    }
+
+    pub fn to_owned(&self) -> Cell<'static> {
+        match self {
+            Self::Text(text) => Cell::Text(text.to_string().into()),
+            Self::Number(number, unit) => Cell::Number(*number, *unit),
+        }
+    }
+}
+
+/// Rounded to 15 digits, as spreadsheets show numbers, so that 0.1 + 0.2 is 0.3.
+pub fn number_text(number: f64) -> String {
+    let rounded: f64 = format!("{number:.14e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-9..1e21).contains(&rounded.abs()) {
+        (rounded + 0.0).to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Row<'a> {
+    /// As a spreadsheet numbers it, from 1. In a CSV file it is the line.
+    pub number: u64,
+    /// The line breaks inside the cells of a CSV row.
+    pub extra_lines: u32,
+    /// From column A.
+    pub cells: Vec<Cell<'a>>,
+    pub hidden: bool,
+    /// Whether a cell has the value of a merged cell above it.
+    pub continues_merge: bool,
+    /// Whether a formula adds up the cells above it.
+    pub sums_rows_above: bool,
+}
+
+pub type OwnedRow = Row<'static>;
+
+impl<'a> Row<'a> {
+    pub fn new(number: u64, cells: Vec<Cell<'a>>) -> Self {
+        Self {
+            number,
+            cells,
+            ..Self::default()
+        }
+    }
+
+    pub fn set(&mut self, column: usize, cell: Cell<'a>) {
+        self.cells
+            .resize(self.cells.len().max(column + 1), Cell::EMPTY);
+        self.cells[column] = cell;
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &Cell<'a>> + Clone {
+        self.cells.iter().filter(|cell| !cell.is_empty())
+    }
+
+    pub fn to_owned(&self) -> OwnedRow {
+        Row {
+            cells: self.cells.iter().map(Cell::to_owned).collect(),
+            ..*self
+        }
+    }
+
+    /// Shows the row to the visitor unless it is empty. Returns whether to go on.
+    #[inline]
+    pub fn offer(&self, visit: Visit) -> Result<bool> {
+        Ok(self.cells.iter().all(Cell::is_empty) || visit(self)?.is_continue())
+    }
+}
+
+pub type Visit<'v> = &'v mut dyn FnMut(&Row) -> Result<ControlFlow<()>>;
+
+pub trait Grid {
+    /// Visits each row that is not empty, from the first.
+    fn scan(&mut self, visit: Visit) -> Result<()>;
+}
+
+impl Grid for Vec<OwnedRow> {
+    fn scan(&mut self, visit: Visit) -> Result<()> {
+        for row in self {
+            if !row.offer(visit)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SheetKind {
+    /// Laid out by a person or a report, so it may have titles, totals and several tables.
+    Free,
+    /// The same, in a file whose commas separate cells and so are no decimal marks.
+    CommaSeparated,
+    /// The first row is the header, and all others are data.
+    Records,
+}
+
+pub struct Sheet<'a> {
+    /// `None` in a format that has no sheets.
+    pub name: Option<&'a str>,
+    pub kind: SheetKind,
+    pub grid: &'a mut dyn Grid,
+    /// What was assumed, and what the sheet holds beside its cells.
+    pub notes: Vec<String>,
+    /// Formulas and links, which only a reader of the whole sheet needs.
+    pub appendix: Vec<String>,
+}
+
+pub type EachSheet<'e> = &'e mut dyn FnMut(Sheet) -> Result<()>;

@@ -1,0 +1,242 @@
+//! The annotations of an XLSX file, which calamine does not read.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::Path;
+
+use memchr::memmem::Finder;
+
+use super::address::{Area, Position};
+use super::annotations::{Annotations, moved};
+use super::xml::{Node, walk};
+use crate::documents::error::{DocumentError, Result};
+use crate::documents::format::{Archive, open_archive};
+
+struct Relationship {
+    id: String,
+    kind: String,
+    /// A part's path in the archive, or a URL.
+    target: String,
+}
+
+pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
+    let mut archive = open_archive(path)?;
+    let root = relationships(&mut archive, "")?;
+    let workbook = root.iter().find(|link| link.kind == "officeDocument");
+    let workbook = workbook.map_or("xl/workbook.xml", |link| &link.target);
+    let (mut sheets, mut recalculates) = (Vec::new(), false);
+    walk(part(&mut archive, workbook)?, |node| match node {
+        Node::Open("sheet", attributes) => sheets.push(attributes.text("id")),
+        Node::Open("calcPr", attributes) => recalculates = attributes.is_true("fullCalcOnLoad"),
+        _ => {}
+    })?;
+    let links = relationships(&mut archive, workbook)?;
+    let read = |id: &String| match links.iter().find(|link| link.id == *id) {
+        Some(link) => sheet(&mut archive, &link.target, recalculates),
+        None => Ok(Annotations::default()),
+    };
+    sheets.iter().map(read).collect()
+}
+
+fn part<'a>(archive: &'a mut Archive, name: &str) -> Result<impl Read + use<'a>> {
+    archive.by_name(name).map_err(DocumentError::damaged)
+}
+
+fn relationships(archive: &mut Archive, source: &str) -> Result<Vec<Relationship>> {
+    let (folder, name) = source.rsplit_once('/').unwrap_or(("", source));
+    let mut links = Vec::new();
+    let Ok(xml) = part(
+        archive,
+        format!("{folder}/_rels/{name}.rels").trim_start_matches('/'),
+    ) else {
+        return Ok(links);
+    };
+    walk(xml, |node| {
+        if let Node::Open("Relationship", attributes) = node {
+            let (kind, target) = (attributes.text("Type"), attributes.text("Target"));
+            links.push(Relationship {
+                id: attributes.text("Id"),
+                kind: kind.rsplit('/').next().unwrap_or_default().to_owned(),
+                target: if attributes.text("TargetMode") == "External" {
+                    target
+                } else {
+                    resolve(folder, &target)
+                },
+            });
+        }
+    })?;
+    Ok(links)
+}
+
+fn resolve(folder: &str, target: &str) -> String {
+    let base = if target.starts_with('/') { "" } else { folder };
+    let mut steps = Vec::new();
+    for step in base.split('/').chain(target.split('/')) {
+        match step {
+            "" | "." => {}
+            ".." => _ = steps.pop(),
+            name => steps.push(name),
+        }
+    }
+    steps.join("/")
+}
+
+fn sheet(archive: &mut Archive, name: &str, recalculates: bool) -> Result<Annotations> {
+    let links = relationships(archive, name)?;
+    let mut annotations = Annotations::default();
+    if may_be_annotated(part(archive, name)?)? {
+        read_cells(part(archive, name)?, &links, recalculates, &mut annotations)?;
+    }
+    for link in &links {
+        match (link.kind.as_str(), part(archive, &link.target)) {
+            ("comments", Ok(xml)) => read_comments(xml, &mut annotations)?,
+            ("drawing", Ok(xml)) => read_drawing(xml, &mut annotations)?,
+            _ => {}
+        }
+    }
+    Ok(annotations)
+}
+
+/// A search is much quicker than parsing, and most long sheets are plain exports.
+fn may_be_annotated(mut xml: impl Read) -> Result<bool> {
+    const SIGNS: [&str; 10] = [
+        "<f>",
+        "<f ",
+        ":f>",
+        ":f ",
+        "hidden=\"1",
+        "hidden=\"t",
+        "hidden='",
+        "zeroHeight",
+        "mergeCell ",
+        "hyperlink ",
+    ];
+    let finders = SIGNS.map(Finder::new);
+    let mut window = Vec::new();
+    while xml
+        .by_ref()
+        .take(64 << 10)
+        .read_to_end(&mut window)
+        .map_err(DocumentError::damaged)?
+        > 0
+    {
+        if finders.iter().any(|finder| finder.find(&window).is_some()) {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(16));
+    }
+    Ok(false)
+}
+
+#[derive(Default)]
+struct OpenCell {
+    is_text: bool,
+    formula: Option<String>,
+    shared_index: Option<u32>,
+    value: String,
+}
+
+fn read_cells(
+    xml: impl Read,
+    links: &[Relationship],
+    recalculates: bool,
+    annotations: &mut Annotations,
+) -> Result<()> {
+    let targets: HashMap<&str, &String> = links
+        .iter()
+        .map(|link| (link.id.as_str(), &link.target))
+        .collect();
+    let (mut position, mut next_column) = ((0, 0), 0);
+    let (mut cell, mut in_formula) = (OpenCell::default(), false);
+    let mut shared: HashMap<u32, (Position, String)> = HashMap::new();
+    // Some libraries save 0 for every formula, and ask the spreadsheet program to recalculate.
+    let mut zeros = recalculates.then(Vec::new);
+    walk(xml, |node| match node {
+        Node::Open("col", attributes) if attributes.is_true("hidden") => {
+            let column = |name| attributes.get(name).unwrap_or(1u64).saturating_sub(1);
+            annotations.hidden_columns.add(column("min"), column("max"));
+        }
+        Node::Open("row", attributes) => {
+            position.0 = attributes.get::<u32>("r").map_or(position.0 + 1, u64::from);
+            next_column = 0;
+            if attributes.is_true("hidden") {
+                annotations.hidden_rows.add(position.0, position.0);
+            }
+        }
+        Node::Open("c", attributes) => {
+            position = Area::parse(&attributes.text("r"))
+                .map_or((position.0, next_column), |area| area.first);
+            next_column = position.1 + 1;
+            cell = OpenCell {
+                is_text: matches!(attributes.text("t").as_str(), "str" | "inlineStr"),
+                ..OpenCell::default()
+            };
+        }
+        Node::Open("f", attributes) => {
+            (cell.formula, cell.shared_index, in_formula) =
+                (Some(String::new()), attributes.get("si"), true);
+        }
+        Node::Close("f") => in_formula = false,
+        Node::Text(text) => match &mut cell.formula {
+            Some(formula) if in_formula => formula.push_str(text),
+            Some(_) => cell.value.push_str(text.trim()),
+            None => {}
+        },
+        Node::Close("c") => {
+            let Some(mut formula) = cell.formula.take() else {
+                return;
+            };
+            if let Some(index) = cell.shared_index {
+                let (origin, first) = shared.entry(index).or_insert((position, formula));
+                formula = moved(first, *origin, position).unwrap_or_default();
+            }
+            annotations.formulas.add(position, &formula);
+            match cell.value.as_str() {
+                "" if !cell.is_text => _ = annotations.uncalculated.insert(position),
+                "0" => zeros.iter_mut().for_each(|zeros| zeros.push(position)),
+                _ => zeros = None,
+            }
+        }
+        Node::Open("mergeCell", attributes) => annotations
+            .merged
+            .extend(Area::parse(&attributes.text("ref"))),
+        Node::Open("hyperlink", attributes) => {
+            let target = targets
+                .get(attributes.text("id").as_str())
+                .map(|url| url.to_string());
+            annotations
+                .links
+                .extend(Area::parse(&attributes.text("ref")).zip(target));
+        }
+        _ => {}
+    })?;
+    annotations.uncalculated.extend(zeros.into_iter().flatten());
+    Ok(())
+}
+
+fn read_comments(xml: impl Read, annotations: &mut Annotations) -> Result<()> {
+    let mut in_text = false;
+    walk(xml, |node| match (node, annotations.comments.last_mut()) {
+        (Node::Open("comment", attributes), _) => {
+            let cell = Area::parse(&attributes.text("ref")).unwrap_or(Area::ALL);
+            annotations.comments.push((cell.first, String::new()));
+        }
+        (Node::Open("t", _), _) => in_text = true,
+        (Node::Close("t"), _) => in_text = false,
+        (Node::Text(text), Some((_, comment))) if in_text => comment.push_str(text),
+        _ => {}
+    })
+}
+
+fn read_drawing(xml: impl Read, annotations: &mut Annotations) -> Result<()> {
+    let (mut text_box, mut in_text) = (String::new(), false);
+    walk(xml, |node| match node {
+        Node::Open("pic" | "graphicFrame", _) => annotations.drawings += 1,
+        Node::Open("t", _) => in_text = true,
+        Node::Close("t") => in_text = false,
+        Node::Text(text) if in_text => text_box.push_str(text),
+        Node::Close("p" | "br") => text_box.push('\n'),
+        Node::Close("txBody") => annotations.text_boxes.push(std::mem::take(&mut text_box)),
+        _ => {}
+    })
+}

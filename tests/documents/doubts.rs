@@ -1,0 +1,229 @@
+//! Rows and values that are easy to get wrong: each is read right, or the query says what is in doubt.
+
+use serde_json::{Value, json};
+use turnwire::documents::QueryRequest;
+
+use crate::workspace::{Workspace, assert_has};
+
+async fn query(csv: impl AsRef<[u8]>, sql: &str) -> String {
+    let mut workspace = Workspace::new();
+    workspace.add("t.csv", csv);
+    workspace.query(sql).await
+}
+
+#[tokio::test]
+async fn a_plain_summary_row_is_left_out_and_named() {
+    let rows = "2026-02-01,Shop,10\n2026-02-02,Rent,20\n";
+    for (file, named) in [
+        (
+            format!("{rows}\nClosing balance,,4800\n"),
+            "Closing balance | 4800",
+        ),
+        (
+            format!("{rows}2026-02-28,Closing balance,4800\n"),
+            "Closing balance | 4800",
+        ),
+        (
+            format!("Opening balance,,4800\n{rows}"),
+            "Opening balance | 4800",
+        ),
+        (format!("{rows}Loppusaldo,,4800\n"), "Loppusaldo | 4800"),
+        (format!("{rows},,30\n"), "\"30\" (row 4)"),
+        (format!("{rows},Total (EUR),30\n"), "Total (EUR) | 30"),
+        (
+            rows.replace("10\n", "10\n,Shop total,10\n"),
+            "Shop total | 10",
+        ),
+    ] {
+        let result = query(
+            format!("day,text,amount\n{file}"),
+            "SELECT sum(amount), max(day) FROM t",
+        )
+        .await;
+        assert_has(&result, "\n30,2026-02-02\n");
+        assert_has(&result, named);
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_only_may_be_a_summary_is_kept_and_named() {
+    for (rows, sum, note) in [
+        (
+            "Shell,10\nTotal Energies,5\nBP,1\n",
+            16,
+            "first \"Total Energies | 5\"",
+        ),
+        (
+            "a,1\nb,2\nc,4\nYhteensä,7\n",
+            14,
+            "The last row, rowid 4, holds the sum",
+        ),
+        (
+            "a,1\nb,2\nc,4\n\nNet position,90\n",
+            97,
+            "An empty row sets off \"Net position | 90\"",
+        ),
+    ] {
+        let result = query(format!("name,amount\n{rows}"), "SELECT sum(amount) FROM t").await;
+        assert_has(&result, &format!("\n{sum}\n"));
+        assert_has(&result, note);
+    }
+}
+
+#[tokio::test]
+async fn tables_under_each_other_stay_apart() {
+    let first = "product,units\nbolt,10\nnut,20\npin,35\n";
+    for (second, line_break) in [
+        ("\nemployee,salary\nAnn,5000\n", "\n"),
+        ("\n\nSalaries\nemployee,salary\nAnn,5000\n", "\r\n"),
+        ("\nemployee,salary\nAnn,5000\n", "\r\r\n"),
+        ("Total,65\n\nLast year\nproduct,units\nAnn,5000\n", "\n"),
+        ("\nemployee,2023,2024\nAnn,5000,1\n", "\n"),
+    ] {
+        let file = format!("{first}{second}").replace('\n', line_break);
+        let result = query(&file, "SELECT sum(units) FROM t").await;
+        assert_has(&result, "\n65\n");
+        assert_has(
+            &result,
+            "several tables: t (from row 1, 3 rows), t__2 (from row",
+        );
+        assert_has(&query(&file, "SELECT * FROM t__2").await, "\nAnn,5000");
+    }
+    let beside = query(
+        "product,units,,employee,salary\nbolt,10,,Ann,5000\nnut,20,,,\n",
+        "SELECT count(*) FROM t",
+    )
+    .await;
+    assert_has(&beside, "Columns D:E stand apart");
+}
+
+#[tokio::test]
+async fn arithmetic_on_text_or_dates_is_never_silent() {
+    let file = "day,name,fee,n\n2024-01-02,Ann,waived,1\n2024-01-03,Bob,about 1200,2\n2024-01-04,Cy,open,3\n";
+    for (sql, warns) in [
+        ("SELECT sum(fee) FROM t", true),
+        ("SELECT n * t.\"fee\" FROM t", true),
+        ("SELECT avg(coalesce((fee), 0)) FROM t", true),
+        (
+            "SELECT sum(CASE WHEN n > 1 THEN fee ELSE 0 END) FROM t",
+            true,
+        ),
+        (
+            "WITH x AS (SELECT fee AS f FROM t) SELECT total(f) FROM x",
+            true,
+        ),
+        (
+            "WITH x(f) AS (SELECT fee FROM t) SELECT sum(f) FROM x",
+            true,
+        ),
+        ("SELECT CAST(fee AS REAL) FROM t", true),
+        ("SELECT name FROM t WHERE fee >= 100", true),
+        ("SELECT max(day) - min(day) FROM t", true),
+        (
+            "SELECT name, fee, sum(n) FROM t GROUP BY name -- fee + 1",
+            false,
+        ),
+        (
+            "SELECT sum(CASE WHEN fee = 'open' THEN n END), sum(length(name)), count(fee) * 2 FROM t",
+            false,
+        ),
+        (
+            "SELECT julianday(max(day)) - julianday(min(day)) FROM t WHERE day >= '2024'",
+            false,
+        ),
+    ] {
+        let result = query(file, sql).await;
+        assert_eq!(
+            (result.contains("Warning"), result.starts_with("error")),
+            (warns, false),
+            "{sql}\n{result}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn values_keep_their_meaning() {
+    for (file, rows) in [
+        ("price\n1200円\n2300円\n", "\n1200\n2300\n"),
+        (
+            "month,n\nSep-23,1\nMarch 2024,2\n",
+            "\n2023-09-01,1\n2024-03-01,2\n",
+        ),
+        ("sku,n\nSET-10,1\nSET-11,2\n", "\nSET-10,1\n"),
+        ("no,n\n1.1,a\n1.9,b\n1.10,c\n", "\n1.10,c\n"),
+        ("version,n\n2.10,a\n1.3,b\n", "\n2.10,a\n"),
+        ("price,n\n4.5,a\n12.50,b\n", "\n12.5,b\n"),
+        (
+            "orderDate,salary\n45000,45000\n45000.5,46000\n",
+            "\n2023-03-15 12:00:00,46000\n",
+        ),
+        (
+            "id,item,n\n1,\"pipe 5\\\", steel\",10\n",
+            "\n1,\"pipe 5\"\", steel\",10\n",
+        ),
+        ("id,path,n\n1,\"C:\\\",10\n", "\n1,C:\\,10\n"),
+        ("id\ttitle\n1\t\"Heroes\n2\tRain\n3\t12\"\n", "\n2,Rain\n"),
+        (
+            "\"id\",\"tags\",\"n\",\"x\"\n\"1\",\"a;b;c\",\"5\"\n\"2\",\"a;b;c\",\"6\"\n",
+            "\n1,\"a;b;c\",5,\n",
+        ),
+    ] {
+        assert_has(&query(file, "SELECT * FROM t").await, rows);
+    }
+}
+
+#[tokio::test]
+async fn an_assumed_encoding_and_a_stray_quote_are_named() {
+    assert_has(
+        &query(b"city,n\nGen\xe8ve,1\n", "SELECT sum(n) FROM t").await,
+        "was read as windows-125",
+    );
+    let stray = "id,title\n1,\"Heroes\n2,Rain\n3,12\" mix\n";
+    assert_has(
+        &query(stray, "SELECT count(*) FROM t").await,
+        "A quotation mark in line 2",
+    );
+}
+
+#[tokio::test]
+async fn the_model_can_say_how_to_read_a_sheet() {
+    let mut workspace = Workspace::new();
+    let source = workspace.add(
+        "t.csv",
+        "Report\n\nx,firm,n,,y\n1,Shell,5,,9\n2,BP,6,,9\n,Total,11,,\n",
+    );
+    let read = async |mut definition: Value| {
+        definition["file"] = json!("t.csv");
+        let sql = format!("SELECT * FROM {}", definition["name"].as_str().unwrap());
+        let definitions = vec![(source.clone(), serde_json::from_value(definition).unwrap())];
+        let request = QueryRequest {
+            definitions,
+            ..QueryRequest::new(sql)
+        };
+        let output = workspace.documents.query(&workspace.sources, request).await;
+        output.map_or_else(|error| error.to_string(), |output| output.text)
+    };
+    for (definition, result) in [
+        (
+            json!({"name": "t", "range": "B3:C6"}),
+            "firm,n\nShell,5\nBP,6\nTotal,11\n[3 rows]",
+        ),
+        (
+            json!({"name": "u", "range": "B3:C"}),
+            "firm,n\nShell,5\nBP,6\n[2 rows]",
+        ),
+        (
+            json!({"name": "u", "range": "b5:c5", "header_row": 3}),
+            "firm,n\nBP,6\n[1 row]",
+        ),
+        (
+            json!({"name": "u", "range": "B4:C4", "header_row": 0}),
+            "column_1,column_2\nShell,5\n[1 row]",
+        ),
+        (json!({"name": "u", "range": "B0:?"}), "is no range"),
+        (json!({"name": "u", "header_row": 2}), "row 2 is empty"),
+        (json!({"name": "u", "range": "A50:B60"}), "no cells match"),
+    ] {
+        assert_has(&read(definition).await, result);
+    }
+}

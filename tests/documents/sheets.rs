@@ -1,0 +1,158 @@
+//! What spreadsheets, JSON and markup hold beside plain rows.
+
+use rust_xlsxwriter::{Format, Workbook};
+
+use crate::workspace::{Workspace, assert_has};
+
+/// One sheet, written by XlsxWriter and converted by LibreOffice.
+const ANNOTATED: [(&str, &[u8]); 3] = [
+    ("t.xlsx", include_bytes!("samples/annotated.xlsx")),
+    ("t.xls", include_bytes!("samples/annotated.xls")),
+    ("t.ods", include_bytes!("samples/annotated.ods")),
+];
+
+async fn query(name: &str, bytes: impl AsRef<[u8]>, sql: &str) -> String {
+    let mut workspace = Workspace::new();
+    workspace.add(name, bytes);
+    workspace.query(sql).await
+}
+
+#[tokio::test]
+async fn each_workbook_format_gives_its_formats_notes_formulas_and_hidden_rows() {
+    for (name, bytes) in ANNOTATED {
+        let mut workspace = Workspace::new();
+        let text = workspace.read(name, bytes).await;
+        for part in [
+            "North,01067,300 $,5%,600",
+            "[Row 4 is hidden]\nSouth,00501",
+            "E2:E4 =C2*2, filled down",
+        ] {
+            assert_has(&text, part);
+        }
+        assert_has(
+            &workspace
+                .query("SELECT region, zip, price, price_unit, share, row_hidden FROM t")
+                .await,
+            "\nNorth,01067,300,$,0.05,0\nNorth,80331,4500,¥,0.25,0\nSouth,00501,20,$,0.5,1\n",
+        );
+        let count = workspace.query("SELECT count(*) FROM t").await;
+        for note in [
+            "hidden or filtered out in the sheet are included here: 4.",
+            "Columns that are hidden in the sheet are included here: D.",
+            "Note on C2: \"Disputed – do not pay\"",
+            "Text box: \"Figures in thousands\"",
+            "Column price mixes $ and ¥",
+            "Column share holds percentages",
+        ] {
+            assert_has(&count, note);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_formula_that_was_saved_as_zero_is_no_value() {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["qty", "total"]).unwrap();
+    sheet
+        .write(1, 0, 2)
+        .unwrap()
+        .write_formula(1, 1, "=A2*15")
+        .unwrap();
+    let result = query(
+        "t.xlsx",
+        workbook.save_to_buffer().unwrap(),
+        "SELECT qty, total FROM t",
+    )
+    .await;
+    assert_has(&result, "\n2,\n");
+    assert_has(&result, "compute them from their inputs: B2 =A2*15.");
+}
+
+#[tokio::test]
+async fn merged_headings_name_their_columns_and_a_merged_amount_counts_once() {
+    let (mut workbook, plain) = (Workbook::new(), Format::new());
+    let sheet = workbook.add_worksheet();
+    sheet.merge_range(0, 0, 1, 0, "item", &plain).unwrap();
+    sheet.merge_range(0, 1, 0, 2, "Price", &plain).unwrap();
+    sheet.write_row(1, 1, ["net", "freight"]).unwrap();
+    sheet
+        .write_column(2, 0, ["Tea", "Cup"])
+        .unwrap()
+        .write_column(2, 1, [10, 20])
+        .unwrap();
+    sheet
+        .merge_range(2, 2, 3, 2, "", &plain)
+        .unwrap()
+        .write(2, 2, 7)
+        .unwrap();
+    assert_has(
+        &query(
+            "t.xlsx",
+            workbook.save_to_buffer().unwrap(),
+            "SELECT * FROM t",
+        )
+        .await,
+        "item,Price net,Price freight\nTea,10,7\nCup,20,\n",
+    );
+}
+
+#[tokio::test]
+async fn html_and_xml_that_are_saved_as_xls_are_tables() {
+    let html = "<html><style>td{}</style><h1>Stock report</h1><table><tr><th>site<th>item<th>qty\
+                <tr><td rowspan=2>K&ouml;ln<td>Desk &amp; chair<td>3<tr><td><b>Lamp</b><td>45</table>";
+    let cell =
+        |kind: &str, value: &str| format!(r#"<Cell><Data ss:Type="{kind}">{value}</Data></Cell>"#);
+    let text = |value| cell("String", value);
+    let xml = format!(
+        r#"<?xml version="1.0"?><Workbook><Worksheet ss:Name="S"><Table><Row>{}{}{}</Row>
+           <Row><Cell ss:MergeDown="1"><Data ss:Type="String">Köln</Data></Cell>{}{}</Row>
+           <Row><Cell ss:Index="2"><Data ss:Type="String">Lamp</Data></Cell>{}</Row></Table></Worksheet></Workbook>"#,
+        text("site"),
+        text("item"),
+        text("qty"),
+        text("Desk &amp; chair"),
+        cell("Number", "3"),
+        cell("Number", "45")
+    );
+    for file in [html, &xml] {
+        let rows = "site,item,qty\nKöln,Desk & chair,3\nKöln,Lamp,45\n";
+        assert_has(&query("t.xls", file, "SELECT * FROM t").await, rows);
+        assert_has(&Workspace::new().read("t.xls", file).await, rows);
+    }
+}
+
+#[tokio::test]
+async fn each_shape_of_json_gives_the_same_rows() {
+    let first = r#"{"id": 12345678901234567890, "to": {"name": "Jos\u00e9"}, "amount": 1.5}"#;
+    let second = r#"{"amount": "2.25", "id": 7, "to": {"name": "Total"}}"#;
+    for (name, file) in [
+        ("t.json", format!("[{first}, {second}]")),
+        (
+            "t.json",
+            format!("\u{feff}{{\"page\": {{\"data\": [{first}, {second}]}}, \"has_more\": true}}"),
+        ),
+        ("t.jsonl", format!("{first}\r\n\r\n{second}\r\n")),
+        ("t.ndjson", format!("{first}\n{second}")),
+        (
+            "t.json",
+            r#"[["id","to_name","amount"],["12345678901234567890","José",1.5],[7,"Total",2.25]]"#
+                .to_owned(),
+        ),
+    ] {
+        let result = query(name, &file, "SELECT id, to_name, amount FROM t").await;
+        assert_has(&result, "\n12345678901234567890,José,1.5\n7,Total,2.25\n");
+        assert_eq!(result.contains("has_more: true"), file.contains("has_more"));
+    }
+}
+
+#[tokio::test]
+async fn each_list_of_a_json_file_is_a_table() {
+    let file = r#"{"users": {"u1": {"name": "Ann"}, "u2": {"name": "Bob"}}, "orders": [{"user": "u2", "lines": [3, 4]}]}"#;
+    let sql = "SELECT name, sum(value) FROM t__users u JOIN t__orders o ON u.key = o.user, json_each(lines)";
+    assert_has(&query("t.json", file, sql).await, "\nBob,7\n");
+    assert_has(
+        &query("t.jsonl", "{\"a\": 1}\n{\"a\": ", "SELECT * FROM t").await,
+        "at line 2",
+    );
+}
