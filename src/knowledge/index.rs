@@ -1,66 +1,26 @@
 //! The full-text index: an SQLite file that holds nothing which cannot be made again.
-//!
-//! Each term is stored with its organization's number in front, so a search reads only the entries
-//! of its own organization and of the shared documents, however many others there are. FTS5 finds
-//! the passages. Its own `bm25()` would weigh words by all organizations' documents, and gives no
-//! weight to a word in half of a small collection, so the score is computed here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params};
 
-use super::terms::terms;
+use super::keys::{PassageId, SHARED, term_prefix};
+use super::ranking::{self, Hit};
+use super::terms::{terms, title_terms};
 use crate::documents::passages;
 
 /// Raise this with any change to the schema, the terms or the passages. The file is then made anew.
 const FORMAT: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
-/// The `org` of the documents that everybody finds. No token has an empty one.
-const SHARED: &str = "";
-const MAX_QUERY_TERMS: usize = 32;
-/// The usual parameters of BM25.
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
 
 /// Every method blocks. Searches never wait for a write.
 pub struct Index {
     path: PathBuf,
     writer: Mutex<Connection>,
     idle_readers: Mutex<Vec<Connection>>,
-}
-
-pub struct Hit {
-    /// The document's name.
-    pub(super) source: String,
-    pub(super) passage: String,
-    pub(super) score: f32,
-}
-
-/// A passage's row id: its document, its number in there, and its count of terms. Ranking needs
-/// nothing else, so it looks up no rows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct PassageId(i64);
-
-impl PassageId {
-    const LENGTH_BITS: u32 = 10;
-    const DOCUMENT_SHIFT: u32 = 32;
-    const MAX_LENGTH: usize = (1 << Self::LENGTH_BITS) - 1;
-
-    fn new(document: i64, number: i64, length: usize) -> Self {
-        let length = length.min(Self::MAX_LENGTH) as i64;
-        Self(document << Self::DOCUMENT_SHIFT | number << Self::LENGTH_BITS | length)
-    }
-
-    fn document(self) -> i64 {
-        self.0 >> Self::DOCUMENT_SHIFT
-    }
-
-    fn length(self) -> f32 {
-        (self.0 & Self::MAX_LENGTH as i64) as f32
-    }
 }
 
 impl Index {
@@ -115,25 +75,7 @@ impl Index {
         let idle = self.idle_readers.lock().pop();
         let mut reader = idle.map_or_else(|| Connection::open(&self.path), Ok)?;
         let snapshot = reader.transaction()?;
-        let mut ranked = Vec::from_iter(scores(&snapshot, org.unwrap_or(SHARED), query)?);
-        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-        let mut seen = HashSet::new();
-        let best = ranked
-            .into_iter()
-            .filter(|(id, _)| seen.insert(id.document()));
-        let hits = best.take(limit).map(|(id, score)| {
-            let mut find = snapshot.prepare_cached(
-                "SELECT name, text FROM documents, passages WHERE documents.id = ?1 AND passages.id = ?2",
-            )?;
-            find.query_row([id.document(), id.0], |row| {
-                Ok(Hit {
-                    source: row.get(0)?,
-                    passage: row.get(1)?,
-                    score,
-                })
-            })
-        });
-        let hits = hits.collect();
+        let hits = ranking::search(&snapshot, org.unwrap_or(SHARED), query, limit);
         drop(snapshot);
         self.idle_readers.lock().push(reader);
         hits
@@ -172,7 +114,7 @@ fn put_document(change: &Connection, collection: i64, name: &str, text: &str) ->
     let document: i64 = change
         .prepare_cached("SELECT COALESCE(MAX(id), 0) + 1 FROM documents")?
         .query_row([], |row| row.get(0))?;
-    let title = terms(name.rsplit_once('.').map_or(name, |(stem, _)| stem));
+    let title = title_terms(name);
     let mut add_text = change.prepare_cached("INSERT INTO passages VALUES (?1, ?2)")?;
     let mut add_terms =
         change.prepare_cached("INSERT INTO postings (rowid, terms) VALUES (?1, ?2)")?;
@@ -209,45 +151,6 @@ fn remove_document(change: &Connection, document: i64) -> Result<()> {
     Ok(())
 }
 
-fn term_prefix(collection: i64) -> String {
-    format!("{collection}x")
-}
-
-/// The BM25 score of each passage that has any term of the query.
-fn scores(snapshot: &Connection, org: &str, query: &str) -> Result<HashMap<PassageId, f32>> {
-    let collections: Vec<(i64, f32, f32)> = snapshot
-        .prepare_cached("SELECT id, passages, terms FROM collections WHERE org IN (?1, ?2)")?
-        .query_map([SHARED, org], |row| {
-            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
-        })?
-        .collect::<Result<_>>()?;
-    let passages: f32 = collections.iter().map(|collection| collection.1).sum();
-    let total_length: f32 = collections.iter().map(|collection| collection.2).sum();
-    let mut find = snapshot.prepare_cached("SELECT doc FROM occurrences WHERE term = ?1")?;
-    let (mut scores, mut seen) = (HashMap::new(), HashSet::new());
-    let distinct = terms(query)
-        .into_iter()
-        .filter(|term| seen.insert(term.clone()));
-    for term in distinct.take(MAX_QUERY_TERMS) {
-        // A passage comes once for each time that it has the term, and those rows are neighbours.
-        let mut occurrences = Vec::new();
-        for (collection, ..) in &collections {
-            for id in find.query_map([term_prefix(*collection) + &term], |row| row.get(0))? {
-                occurrences.push(PassageId(id?));
-            }
-        }
-        let by_passage = || occurrences.chunk_by(PartialEq::eq);
-        let found = by_passage().count() as f32;
-        let rarity = ((passages - found + 0.5) / (found + 0.5)).ln_1p();
-        for repeats in by_passage() {
-            let (id, count) = (repeats[0], repeats.len() as f32);
-            let saturation = K1 * (1.0 - B + B * id.length() * passages / total_length);
-            *scores.entry(id).or_default() += rarity * count * (K1 + 1.0) / (count + saturation);
-        }
-    }
-    Ok(scores)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -277,6 +180,32 @@ mod tests {
             "parcel damaged wet torn"
         );
         assert_eq!(texts(&index, None, "parcels")[0], "parcel parcel parcel");
+    }
+
+    #[test]
+    fn skipping_the_postings_of_common_words_changes_no_hit() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(&folder.path().join("index")).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut words = |count| {
+            let word = |_| format!("w{} ", 3000_f32.powf(random.f32()) as u32);
+            (0..count).map(word).collect::<String>()
+        };
+        let documents: Vec<_> = (0..3000)
+            .map(|n| (format!("w{}.{n}", n % 9), words(20 + n % 20)))
+            .collect();
+        index.put(None, &documents).unwrap();
+        for _ in 0..20 {
+            let query = format!("w1 w2 {}", words(3));
+            let best = |limit| {
+                let hits = index.search(None, &query, limit).unwrap().into_iter();
+                hits.take(3)
+                    .map(|hit| (hit.source, hit.score))
+                    .collect::<Vec<_>>()
+            };
+            // When every document is asked for, nothing can be skipped.
+            assert_eq!(best(3), best(3000));
+        }
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! The documents of `--knowledge-dir`, cut into passages and ranked by BM25.
 
 mod index;
+mod keys;
+mod ranking;
 mod terms;
 
 use std::collections::HashSet;
@@ -9,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-pub use index::Hit;
 use index::Index;
+pub use ranking::Hit;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::domain::{Citation, shorten};

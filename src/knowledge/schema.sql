@@ -31,3 +31,4 @@ CREATE TABLE passages (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
 -- The terms arrive stemmed and folded, so the tokenizer only splits them at spaces.
 CREATE VIRTUAL TABLE postings USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
 CREATE VIRTUAL TABLE occurrences USING fts5vocab(postings, instance);
+CREATE VIRTUAL TABLE frequencies USING fts5vocab(postings, row);

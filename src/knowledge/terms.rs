@@ -30,6 +30,11 @@ pub fn terms(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// A document's name counts as part of each of its passages.
+pub fn title_terms(name: &str) -> Vec<String> {
+    terms(name.rsplit_once('.').map_or(name, |(stem, _)| stem))
+}
+
 fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
