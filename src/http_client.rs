@@ -4,7 +4,7 @@ use reqwest::{NoProxy, Proxy};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-const LOOPBACK: &str = "localhost,127.0.0.0/8,::1,0.0.0.0";
+pub const LOOPBACK: &str = "localhost,127.0.0.0/8,::1,0.0.0.0";
 
 /// One connection pool, made at first use because loading the system's certificates is slow.
 #[derive(Default)]

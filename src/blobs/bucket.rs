@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -18,6 +18,9 @@ use object_store::{
     RetryConfig, UploadPart,
 };
 use parking_lot::Mutex;
+use url::Url;
+
+use crate::http_client;
 
 /// While a blob is uploaded in parts, the upload's id is kept at its path under this prefix.
 const UPLOADS: &str = "uploads";
@@ -33,7 +36,17 @@ impl Bucket {
             max_retries: 3,
             ..RetryConfig::default()
         };
-        let s3 = AmazonS3Builder::from_env().with_bucket_name(name);
+        let mut s3 = AmazonS3Builder::from_env().with_bucket_name(name);
+        let endpoint = s3.get_config_value(&AmazonS3ConfigKey::Endpoint);
+        if let Some(endpoint) = endpoint.and_then(|endpoint| Url::parse(&endpoint).ok())
+            && http_client::is_loopback(&endpoint)
+        {
+            // A proxy cannot reach our loopback. The client ignores `HTTP_PROXY` only when it is
+            // given a proxy of its own, so it gets one that it never uses.
+            s3 = s3
+                .with_proxy_url(endpoint)
+                .with_proxy_excludes(http_client::LOOPBACK);
+        }
         let store = PrefixStore::new(s3.with_retry(retry).build()?, prefix);
         // A wrong bucket or key should stop the start, not the first upload.
         store.put(&Path::from("probe"), "ok".into()).await?;

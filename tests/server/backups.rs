@@ -113,3 +113,17 @@ async fn a_backup_overwrites_nothing_and_hides_no_lost_file() {
         ["kept", "Noted."]
     );
 }
+
+#[tokio::test]
+async fn the_database_file_of_an_idle_server_holds_all_its_conversations() {
+    let server = answering_server().await;
+    converse(&server, "kept").await;
+    let copy = server.setup.folder.path().join("copy.db");
+    let has_the_turn = async || {
+        std::fs::copy(server.data_dir().join("turnwire.db"), &copy).unwrap();
+        let count = "SELECT message_count FROM conversations";
+        let database = rusqlite::Connection::open(&copy).unwrap();
+        database.query_row(count, [], |row| row.get(0)).ok() == Some(2)
+    };
+    eventually("the log to be copied into the file", has_the_turn).await;
+}
