@@ -47,6 +47,7 @@ pub struct Config {
     pub default_model: String,
     pub jwt_secret: Option<Secret>,
     pub tool_secret: Option<Secret>,
+    pub admin_token: Option<Secret>,
     pub metrics_token: Option<Secret>,
 }
 
@@ -63,6 +64,7 @@ impl Config {
             mcp_servers: mcp_servers.transpose()?.unwrap_or_default(),
             jwt_secret: Secret::from_env("TURNWIRE_JWT_SECRET"),
             tool_secret: Secret::from_env("TURNWIRE_TOOL_SECRET"),
+            admin_token: Secret::from_env("TURNWIRE_ADMIN_TOKEN"),
             metrics_token: Secret::from_env("TURNWIRE_METRICS_TOKEN"),
             settings,
         };
@@ -88,6 +90,12 @@ impl Config {
             return Err(ConfigError::new(
                 "--listen",
                 "an address other than loopback needs TURNWIRE_JWT_SECRET, --jwks-url or --allow-anonymous",
+            ));
+        }
+        if self.admin_token.as_ref().is_some_and(|s| s.0.len() < 16) {
+            return Err(ConfigError::new(
+                "TURNWIRE_ADMIN_TOKEN",
+                "must be at least 16 characters, or it can be guessed; try `openssl rand -hex 32`",
             ));
         }
         if self.jwt_secret.as_ref().is_some_and(|s| s.0.len() < 32) {

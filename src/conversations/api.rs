@@ -19,10 +19,10 @@ use crate::turn::CheckedMessage;
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 200;
 /// About what the rows of a session and its conversation take, with their indexes.
-const SESSION_BYTES: u64 = 512;
+pub(super) const SESSION_BYTES: u64 = 512;
 
 #[derive(Clone)]
-pub struct Conversations(Arc<Backend>);
+pub struct Conversations(pub(super) Arc<Backend>);
 
 /// A session that the caller may use, and its conversation.
 pub struct OpenSession {
@@ -65,18 +65,10 @@ impl Conversations {
         let Backend {
             store,
             cache,
-            agents,
             quotas,
             ..
         } = &*self.0;
-        if request.agent_id.trim().is_empty() {
-            return Err(ConversationError::Invalid("`agentId` is blank.".to_owned()));
-        }
-        let agent = agents.resolve(&request.agent_id).to_owned();
-        agents
-            .get(&agent, caller)
-            .ok_or(ConversationError::NoAgent)?;
-        quotas.create_session(caller).await?;
+        let agent = self.admit(caller, &request.agent_id).await?;
         let resumed = match &request.conversation_id {
             Some(id) => self.find(caller, id).await?,
             None => None,
@@ -97,7 +89,7 @@ impl Conversations {
         };
         let conversation = match resumed {
             Some(conversation) => {
-                self.ensure_agent(&conversation, &session).await?;
+                self.ensure_agent(&conversation, &session.agent_id).await?;
                 // The client's own spelling of the id is kept where it names the same agent.
                 if let Some(kept) = conversation.agent().filter(|kept| *kept != agent) {
                     session.agent_id = kept.to_owned();
@@ -106,7 +98,12 @@ impl Conversations {
                 conversation
             }
             None => {
-                let row = new_row(caller, agent, &session);
+                let row = new_row(
+                    caller,
+                    agent,
+                    session.conversation,
+                    session.supports.clone(),
+                );
                 store.start_conversation(&row, &session).await?;
                 cache.insert(row)
             }
@@ -140,7 +137,7 @@ impl Conversations {
         };
         let conversation = self.open_if_owner(caller, session.conversation).await?;
         let conversation = conversation.ok_or(ConversationError::NoSession)?;
-        self.ensure_agent(&conversation, &session).await?;
+        self.ensure_agent(&conversation, &session.agent_id).await?;
         Ok(OpenSession {
             session,
             conversation: OpenConversation::new(&self.0, conversation, caller),
@@ -191,6 +188,24 @@ impl Conversations {
         })
     }
 
+    /// Counts one more session or conversation, and gives the id of the agent that will serve it.
+    pub(super) async fn admit(
+        &self,
+        caller: &Caller,
+        agent_id: &str,
+    ) -> Result<String, ConversationError> {
+        let Backend { agents, quotas, .. } = &*self.0;
+        if agent_id.trim().is_empty() {
+            return Err(ConversationError::Invalid("`agentId` is blank.".to_owned()));
+        }
+        let agent = agents.resolve(agent_id);
+        agents
+            .get(agent, caller)
+            .ok_or(ConversationError::NoAgent)?;
+        quotas.create_session(caller).await?;
+        Ok(agent.to_owned())
+    }
+
     /// The one access check.
     async fn open_if_owner(
         &self,
@@ -202,7 +217,7 @@ impl Conversations {
     }
 
     /// The row is read anew, so that a deletion on another replica is never missed.
-    async fn find(
+    pub(super) async fn find(
         &self,
         caller: &Caller,
         public_id: &str,
@@ -217,16 +232,16 @@ impl Conversations {
     }
 
     /// Format 1 stored no agent with a conversation, so it gets the one of its first message.
-    async fn ensure_agent(
+    pub(super) async fn ensure_agent(
         &self,
         conversation: &Conversation,
-        session: &Session,
+        agent_id: &str,
     ) -> Result<(), StoreError> {
         if conversation.agent().is_some() {
             return Ok(());
         }
         let first = Box::pin(self.0.cache.turn(conversation, 0)).await?;
-        let asked = Progress::of_last(&first).map_or(&session.agent_id, |turn| &turn.user.agent_id);
+        let asked = Progress::of_last(&first).map_or(agent_id, |turn| &turn.user.agent_id);
         Box::pin(
             self.0
                 .cache
@@ -236,17 +251,22 @@ impl Conversations {
     }
 }
 
-fn new_row(caller: &Caller, agent: String, session: &Session) -> ConversationRow {
+pub(super) fn new_row(
+    caller: &Caller,
+    agent: String,
+    id: ConversationId,
+    supports: Vec<String>,
+) -> ConversationRow {
     ConversationRow {
-        id: session.conversation,
+        id,
         // A visitor proves ownership by this id, so it must differ from the one in links and logs.
         public_id: match caller.is_visitor() {
             true => Uuid::new_v4(),
-            false => session.conversation.0,
+            false => id.0,
         },
         owner: caller.owner(),
         agent: Some(agent),
-        supports: session.supports.clone(),
+        supports,
         has_title: false,
         question_sent: None,
         head: Head::default(),

@@ -15,7 +15,7 @@ pub enum ConversationError {
     NoSession,
     #[error("There is no such conversation.")]
     NoConversation,
-    #[error("This conversation has no such turn.")]
+    #[error("There is no such turn.")]
     NoTurn,
     #[error(transparent)]
     Turn(#[from] TurnError),

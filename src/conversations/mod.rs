@@ -9,6 +9,7 @@ mod api;
 mod backend;
 mod error;
 mod housekeeping;
+mod lookup;
 mod open;
 
 pub use answer::{AnswerError, Answered, Submission};
@@ -16,4 +17,5 @@ pub use api::{Conversations, ListQuery, NewSession, OpenSession};
 pub use backend::Backend;
 pub use error::ConversationError;
 pub use housekeeping::Housekeeping;
+pub use lookup::{ClientKey, NewConversation, OpenTurn};
 pub use open::OpenConversation;

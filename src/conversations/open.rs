@@ -8,9 +8,9 @@ use super::answer::{AnswerError, Answered, Submission};
 use super::backend::Backend;
 use super::error::ConversationError;
 use crate::agent::Profile;
-use crate::domain::{Caller, ConversationId, Position};
+use crate::domain::{Caller, ConversationId, Position, Record};
 use crate::journal::{Conversation, Cursor, HistoryReader};
-use crate::store::StoreError;
+use crate::store::{ResultText, StoreError};
 use crate::turn::{self, CheckedMessage, OpenQuestion, Started, clean_title, detached};
 use crate::workspace::Workspace;
 
@@ -78,6 +78,16 @@ impl OpenConversation {
     /// Reads one turn from the entry at `from` to its end.
     pub fn follow_turn(&self, turn: Position, from: Position) -> Cursor {
         Cursor::on_turn(&self.backend.cache, &self.conversation, turn, from)
+    }
+
+    /// The records of one turn so far. Empty when no turn starts there.
+    pub async fn turn_records(
+        &self,
+        turn: Position,
+        text: ResultText,
+    ) -> Result<Vec<Arc<Record>>, StoreError> {
+        let cache = &self.backend.cache;
+        cache.turn_with(&self.conversation, turn, text).await
     }
 
     /// Follows the conversation from `after_seq` in the turn of `turn_id`, or else from the start
@@ -159,6 +169,21 @@ impl OpenConversation {
 
     /// The turn that was active and has now ended, and where its end stands.
     pub async fn cancel(&self) -> Result<Option<(Position, Position)>, StoreError> {
+        self.cancel_only(None).await
+    }
+
+    /// Does nothing if this turn has ended, even if a later one is active.
+    pub async fn cancel_turn(&self, turn: Position) -> Result<(), StoreError> {
+        if self.active_turn() == Some(turn) {
+            self.cancel_only(Some(turn)).await?;
+        }
+        Ok(())
+    }
+
+    async fn cancel_only(
+        &self,
+        only: Option<Position>,
+    ) -> Result<Option<(Position, Position)>, StoreError> {
         let Self {
             backend,
             conversation,
@@ -172,7 +197,7 @@ impl OpenConversation {
                     None => false,
                 }
             };
-            turn::cancel(&backend.cache, &conversation, ask_remote_runner).await
+            turn::cancel(&backend.cache, &conversation, only, ask_remote_runner).await
         })
         .await
     }

@@ -1,6 +1,7 @@
 //! Ids of conversations, and of the entries in them.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,13 @@ impl ConversationId {
     pub fn position_of(self, entry_id: &str) -> Option<Position> {
         let difference = Uuid::try_parse(entry_id).ok()?.as_u128() ^ self.0.as_u128() ^ SCRAMBLE;
         difference.try_into().ok()
+    }
+
+    /// The ids of all conversations that could have this entry. They differ only in their last 32
+    /// bits, so no two real ones are among them.
+    pub fn candidates_for(entry_id: Uuid) -> RangeInclusive<Uuid> {
+        let (id, positions) = (entry_id.as_u128() ^ SCRAMBLE, u128::from(Position::MAX));
+        Uuid::from_u128(id & !positions)..=Uuid::from_u128(id | positions)
     }
 }
 

@@ -174,6 +174,17 @@ impl ConversationCache {
         conversation: &Conversation,
         turn: Position,
     ) -> Result<Vec<Arc<Record>>, StoreError> {
+        self.turn_with(conversation, turn, ResultText::Abridged)
+            .await
+    }
+
+    /// As [`Self::turn`], with at least this much of each result.
+    pub async fn turn_with(
+        &self,
+        conversation: &Conversation,
+        turn: Position,
+        text: ResultText,
+    ) -> Result<Vec<Arc<Record>>, StoreError> {
         let cached = conversation.read(|tail| {
             let records = tail.since(turn)?.iter();
             Some(records.take_while(|r| r.turn == turn).cloned().collect())
@@ -185,15 +196,22 @@ impl ConversationCache {
         let is_current = |last: &Arc<Record>| {
             matches!(last.entry, Entry::End(_)) || last.position + 1 >= conversation.head().length
         };
-        let held = shared.get(&turn).into_iter().flatten().map(Weak::upgrade);
+        let held = shared
+            .get(&(turn, text))
+            .into_iter()
+            .flatten()
+            .map(Weak::upgrade);
         if let Some(records) = held.collect::<Option<Vec<_>>>()
             && records.last().is_some_and(is_current)
         {
             return Ok(records);
         }
-        let records = self.store.turn_records(conversation.id(), turn).await?;
+        let records = self
+            .store
+            .turn_records(conversation.id(), turn, text)
+            .await?;
         shared.retain(|_, held| held.first().is_some_and(|first| first.strong_count() > 0));
-        shared.insert(turn, records.iter().map(Arc::downgrade).collect());
+        shared.insert((turn, text), records.iter().map(Arc::downgrade).collect());
         Ok(records)
     }
 

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::tail::{LiveTokens, Run, StopReason, Tail};
 use crate::domain::{Channel, ConversationId, Position, Record};
 use crate::quotas::Permit;
-use crate::store::{ConversationRow, Head};
+use crate::store::{ConversationRow, Head, ResultText};
 
 /// Hears what happens to journals in this process. It exists only where other processes write to
 /// the same store. Its methods must not wait.
@@ -40,9 +40,11 @@ pub struct Conversation {
     gate: tokio::sync::Mutex<()>,
     state: Mutex<State>,
     /// Turns that are no longer in the tail, for as long as a cursor reads them.
-    pub(super) shared_turns: tokio::sync::Mutex<HashMap<Position, Vec<Weak<Record>>>>,
+    pub(super) shared_turns: tokio::sync::Mutex<SharedTurns>,
     observer: Option<Arc<dyn Observer>>,
 }
+
+type SharedTurns = HashMap<(Position, ResultText), Vec<Weak<Record>>>;
 
 struct State {
     tail: Tail,

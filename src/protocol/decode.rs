@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -126,7 +126,22 @@ impl Action {
     }
 }
 
-fn check_id(field: &str, id: Option<&str>) -> Result<(), ClientError> {
+/// The JSON object in the body of an HTTP request. An error names the field.
+pub fn decode_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ClientError> {
+    let text = str::from_utf8(body)
+        .map_err(|error| ClientError::invalid(format!("The body must be UTF-8: {error}.")))?;
+    let text = replace_lone_surrogates(text.trim_start_matches('\u{feff}').trim_start());
+    if !text.starts_with('{') {
+        return Err(ClientError::invalid("The body must be one JSON object."));
+    }
+    // Keeping track of the path is slow, so only a body that fails is read that way.
+    serde_json::from_str(&text).map_err(|error| {
+        let named = fields::<T>(&text).err();
+        named.unwrap_or_else(|| ClientError::invalid(error))
+    })
+}
+
+pub fn check_id(field: &str, id: Option<&str>) -> Result<(), ClientError> {
     match id {
         Some(id) if id.len() > MAX_ID_BYTES => Err(ClientError::invalid(format!(
             "`{field}` is longer than the limit of {MAX_ID_BYTES} bytes."

@@ -9,20 +9,28 @@ mod encoder;
 mod error;
 mod error_codes;
 mod event;
+#[cfg(test)]
+mod openapi;
 mod payload;
 mod reply;
 #[cfg(test)]
 mod spec;
+mod sse;
 mod view;
 
 pub use action::*;
-pub use decode::Request;
+pub use decode::{Request, check_id, decode_body};
 pub use dialect::{Dialect, SUBPROTOCOL};
 pub use encoder::FrameEncoder;
 pub use error::{ClientError, Code};
 pub use event::{Event, Frame};
+#[cfg(test)]
+pub use openapi::OpenApi;
 pub use payload::*;
 pub use reply::*;
+#[cfg(test)]
+pub use spec::check_spec_file;
+pub use sse::{SseBuffer, SseEncoder};
 pub use view::{View, conversation_summary};
 
 /// The prefix of a subprotocol that carries a token, for browsers, which cannot set headers.

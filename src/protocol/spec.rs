@@ -31,16 +31,22 @@ fn spec_matches_the_types() {
         ("events", writing().into_root_schema_for::<Frame>()),
         ("upload", writing().into_root_schema_for::<FileLink>()),
     ] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("spec/{name}.schema.json"));
-        let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";
-        if std::env::var_os("UPDATE_SPEC").is_some() {
-            std::fs::write(&path, &generated).unwrap();
-        }
-        let stored = std::fs::read_to_string(&path).unwrap_or_default();
-        assert!(
-            stored == generated,
-            "{} has drifted: run `UPDATE_SPEC=1 cargo test spec`",
-            path.display()
-        );
+        check_spec_file(&format!("{name}.schema.json"), schema.as_value());
     }
+}
+
+pub fn check_spec_file(name: &str, content: &serde_json::Value) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("spec")
+        .join(name);
+    let generated = serde_json::to_string_pretty(content).unwrap() + "\n";
+    if std::env::var_os("UPDATE_SPEC").is_some() {
+        std::fs::write(&path, &generated).unwrap();
+    }
+    let stored = std::fs::read_to_string(&path).unwrap_or_default();
+    assert!(
+        stored == generated,
+        "{} has drifted: run `UPDATE_SPEC=1 cargo test spec`",
+        path.display()
+    );
 }

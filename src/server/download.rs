@@ -118,3 +118,17 @@ fn disposition(file: &FileHandle) -> String {
         Links::escape(&file.name)
     )
 }
+
+#[cfg(test)]
+pub(super) fn describe(api: &mut crate::protocol::OpenApi) {
+    api.operation(
+        "GET /v1/files/{conversation}/{blob}/{name}",
+        "downloadFile",
+        "Download a file by a link that the server gave",
+    )
+    .tokens(&[])
+    .parameter::<i64>("query", "expires", "Part of the link.")
+    .parameter::<String>("query", "signature", "Part of the link.")
+    .returns_as::<String>(200, "*/*", "The file.")
+    .returns_as::<String>(206, "*/*", "The range that was asked for.");
+}

@@ -12,13 +12,20 @@ impl IntoResponse for ClientError {
         let status = match error.code {
             Code::Unauthenticated => StatusCode::UNAUTHORIZED,
             Code::OriginNotAllowed | Code::AgentNotAuthorized => StatusCode::FORBIDDEN,
-            Code::SessionNotFound | Code::ConversationNotFound | Code::FileNotFound => {
-                StatusCode::NOT_FOUND
-            }
+            Code::SessionNotFound
+            | Code::ConversationNotFound
+            | Code::TurnNotFound
+            | Code::FileNotFound => StatusCode::NOT_FOUND,
+            Code::TurnInProgress
+            | Code::NoPendingConfirmation
+            | Code::NoPendingInteraction
+            | Code::InteractionMismatch => StatusCode::CONFLICT,
             Code::LinkExpired => StatusCode::GONE,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::ShuttingDown | Code::StorageError => StatusCode::SERVICE_UNAVAILABLE,
+            Code::ShuttingDown | Code::StorageError | Code::LlmUnavailable => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::BAD_REQUEST,
         };
         let mut response = (

@@ -14,6 +14,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 
 use super::connection_limiter::{ConnectionLimiter, refuse_connection};
+use super::connection_slot::ConnectionSlot;
 use super::guard::Peer;
 use super::page::Page;
 use super::routes::router;
@@ -71,17 +72,18 @@ async fn accept_forever(listener: TcpListener, service: &Arc<Service>, page: Pag
             true => u64::MAX,
             false => limits.user_sockets.saturating_mul(CONNECTIONS_PER_SOCKET),
         };
-        let Some(permit) = limiter.try_acquire(ip, limit) else {
+        let Some(slot) = ConnectionSlot::take(place, &limiter, ip, limit) else {
             let _ = refuse_connection(stream, limit, limits.handshake_time);
             continue;
         };
         // Without this the first token waits 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
         let (router, first_request) = (router.clone(), Arc::new(Notify::new()));
-        let requested = first_request.clone();
+        let (requested, own_slot) = (first_request.clone(), slot.clone());
         let route = service_fn(move |mut request: Request<_>| {
             requested.notify_one();
             request.extensions_mut().insert(Peer { address });
+            request.extensions_mut().insert(own_slot.clone());
             // Until its token is read, a request counts under its peer's network.
             CallerKey::Network(client_network(ip)).scope(router.call(request))
         });
@@ -90,14 +92,14 @@ async fn accept_forever(listener: TcpListener, service: &Arc<Service>, page: Pag
         let (closing, handshake_time) = (service.closing.clone(), limits.handshake_time);
         service.tasks.spawn(async move {
             tokio::select! {
-                _ = connection.as_mut() => {}
-                Err(_) = timeout(handshake_time, first_request.notified()) => {}
-                () = closing.cancelled() => {
-                    connection.as_mut().graceful_shutdown();
-                    let _ = connection.await;
-                }
+                biased;
+                _ = connection.as_mut() => return,
+                Err(_) = timeout(handshake_time, first_request.notified()) => return,
+                () = closing.cancelled() => {}
+                () = slot.lost() => {}
             }
-            drop((permit, place));
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
         });
     }
 }

@@ -23,6 +23,7 @@ pub struct Service {
     pub(super) quotas: Arc<Quotas>,
     pub(super) admission: Admission,
     pub(super) limits: Limits,
+    pub(super) admin_token: Option<Secret>,
     pub(super) metrics_token: Option<Secret>,
     /// KiB of large frames that may be in memory at once.
     pub(super) frame_budget: Pool,
@@ -57,6 +58,7 @@ impl Service {
             files: parts.files,
             quotas: parts.quotas,
             admission: Admission::new(config, parts.auth),
+            admin_token: config.admin_token.clone(),
             metrics_token: config.metrics_token.clone(),
             frame_budget: Pool::new(
                 "frame buffers",

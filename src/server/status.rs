@@ -48,3 +48,18 @@ pub(super) async fn metrics(
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     Ok(([(header::CONTENT_TYPE, format)], METRICS.encode()))
 }
+
+#[cfg(test)]
+pub(super) fn describe(api: &mut crate::protocol::OpenApi) {
+    api.operation("GET /health", "health", "Whether the process is up")
+        .tokens(&[])
+        .returns_as::<String>(200, "text/plain", "It is up.");
+    api.operation(
+        "GET /ready",
+        "ready",
+        "Whether this server should get traffic",
+    )
+    .tokens(&[])
+    .returns_as::<String>(200, "text/plain", "It should.")
+    .returns_as::<String>(503, "text/plain", "The text says why.");
+}

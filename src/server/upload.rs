@@ -77,3 +77,16 @@ fn chunks(body: Body, stall_limit: Duration, closing: CancellationToken) -> Byte
     });
     chunks.boxed()
 }
+
+#[cfg(test)]
+pub(super) fn describe(api: &mut crate::protocol::OpenApi) {
+    api.operation(
+        "POST /v1/sessions/{sessionId}/files",
+        "uploadFile",
+        "Upload a file into a socket's session",
+    )
+    .parameter::<String>("query", "name", "The file's name.")
+    .required()
+    .body_as::<String>("application/octet-stream")
+    .returns::<FileLink>(201, "The file as it was stored.");
+}

@@ -26,16 +26,7 @@ impl Store {
         row: &ConversationRow,
         session: &Session,
     ) -> Result<(), StoreError> {
-        let conversation = sql!(
-            "INSERT INTO conversations (id, public_id, owner, agent, supports, updated_at)
-             VALUES ($1, $2, $3, $4, $5, $6)",
-            row.id,
-            Some(row.public_id).filter(|public| *public != row.id.0),
-            row.owner.as_str(),
-            row.agent.as_deref(),
-            to_json(&row.supports)?,
-            now_ms()
-        );
+        let conversation = insert_conversation(row, None, false)?;
         self.write(vec![conversation, insert_session(session)?])
             .await
     }
@@ -153,6 +144,25 @@ fn conversation_row(row: &mut Row) -> Result<ConversationRow, StoreError> {
             last_at: row.take()?,
         },
     })
+}
+
+pub(super) fn insert_conversation(
+    row: &ConversationRow,
+    client_key: Option<&str>,
+    hidden: bool,
+) -> Result<Statement, StoreError> {
+    Ok(sql!(
+        "INSERT INTO conversations (id, public_id, owner, agent, supports, updated_at, client_key, hidden)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        row.id,
+        Some(row.public_id).filter(|public| *public != row.id.0),
+        row.owner.as_str(),
+        row.agent.as_deref(),
+        to_json(&row.supports)?,
+        now_ms(),
+        client_key,
+        hidden
+    ))
 }
 
 fn insert_session(session: &Session) -> Result<Statement, StoreError> {

@@ -28,8 +28,8 @@ const TABLES: [(&str, &str); 5] = [
     table!(
         "conversations",
         "id",
-        "id, owner, supports, title, title_folded, preview, length, message_count, window_start, active_turn, runner, due_at, updated_at, agent, public_id, question_sent",
-        "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16"
+        "id, owner, supports, title, title_folded, preview, length, message_count, window_start, active_turn, runner, due_at, updated_at, agent, public_id, question_sent, client_key, hidden",
+        "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18"
     ),
     table!(
         "first_messages",

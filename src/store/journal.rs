@@ -17,7 +17,7 @@ const PREVIEW_CHARS: usize = 60;
 const ABRIDGED_FROM_BYTES: usize = 4 << 10;
 
 /// How much of each tool result's text a read needs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ResultText {
     Whole,
     /// At least the start that clients are shown.
@@ -130,20 +130,24 @@ impl Store {
         self.read(read, record).await
     }
 
-    /// With abridged results. Empty when no turn starts at `turn`.
+    /// Empty when no turn starts at `turn`.
     pub async fn turn_records(
         &self,
         conversation: ConversationId,
         turn: Position,
+        text: ResultText,
     ) -> Result<Vec<Arc<Record>>, StoreError> {
         let read = sql!(
-            "SELECT position, turn, at, COALESCE(abridged, body) FROM entries
+            "SELECT position, turn, at,
+                 CASE WHEN CAST($3 AS BIGINT) = 1 THEN body ELSE COALESCE(abridged, body) END
+             FROM entries
              WHERE conversation = $1 AND turn = $2 AND position >= $2 AND position < COALESCE(
                  (SELECT position FROM entries WHERE conversation = $1 AND position > $2
                   AND position = turn ORDER BY position LIMIT 1), 4294967296)
              ORDER BY position",
             conversation,
-            turn
+            turn,
+            text == ResultText::Whole
         );
         self.read(read, record).await
     }

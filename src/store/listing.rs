@@ -51,7 +51,7 @@ impl Store {
                      COALESCE(title, preview), message_count, title_folded,
                      CASE WHEN $4 = 1 THEN (SELECT folded FROM first_messages WHERE conversation = id) END
                  FROM conversations
-                 WHERE owner = $1 AND (updated_at, id) < ($2, $3) AND preview IS NOT NULL
+                 WHERE owner = $1 AND (updated_at, id) < ($2, $3) AND preview IS NOT NULL AND hidden = 0
                  ORDER BY updated_at DESC, id DESC LIMIT $5",
                 owner,
                 after.map_or(i64::MAX, |after| after.updated_at),

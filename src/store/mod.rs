@@ -7,6 +7,7 @@ mod files;
 mod journal;
 mod leases;
 mod listing;
+mod lookup;
 mod postgres;
 mod spending;
 mod sql;

@@ -17,15 +17,18 @@ const STOP_TIME: Duration = Duration::from_secs(5);
 const REMOTE_STOP_TIME: Duration = Duration::from_secs(2);
 
 /// The turn that was active and has now ended, and where its end stands. `ask_remote_runner` says
-/// whether another process runs the turn and has heard. The future must be run to its end.
+/// whether another process runs the turn and has heard. With `only`, any other turn is left alone.
+/// The future must be run to its end.
 pub async fn cancel<F: Future<Output = bool>>(
     cache: &Arc<ConversationCache>,
     conversation: &Arc<Conversation>,
+    only: Option<Position>,
     ask_remote_runner: impl FnOnce(Position) -> F,
 ) -> Result<Option<(Position, Position)>, StoreError> {
     let _gate = conversation.lock_gate_to_cancel().await;
     cache.catch_up(conversation).await?;
-    let Some(turn) = conversation.active_turn() else {
+    let active = conversation.active_turn();
+    let Some(turn) = active.filter(|turn| only.is_none_or(|only| only == *turn)) else {
         return Ok(None);
     };
     let follower = Follower::new(conversation.clone());

@@ -95,16 +95,11 @@ impl Meter {
                 Overrun::TooSlow
             });
         }
-        let held = self
-            .share
-            .as_ref()?
-            .since
-            .elapsed()
-            .saturating_sub(HEAD_START);
-        let received = self.scanner.received();
-        let scarce = self.budget.available() < self.max_message >> 10;
-        (scarce && (received as f64) < held.as_secs_f64() * MIN_BYTES_PER_SECOND)
-            .then_some(Overrun::TooSlow)
+        let (held, received) = (
+            self.share.as_ref()?.since.elapsed(),
+            self.scanner.received(),
+        );
+        is_crawling(&self.budget, self.max_message, held, received).then_some(Overrun::TooSlow)
     }
 
     fn poll_share(&mut self, cx: &mut Context) -> Poll<Result<(), Overrun>> {
@@ -133,6 +128,12 @@ impl Meter {
         self.overrun = Some(overrun);
         io::ErrorKind::InvalidData.into()
     }
+}
+
+/// Whether a sender who has `held` a share for so long, and sent this much, must give it back.
+pub fn is_crawling(budget: &Pool, max_message: u64, held: Duration, received: u64) -> bool {
+    let due = held.saturating_sub(HEAD_START).as_secs_f64() * MIN_BYTES_PER_SECOND;
+    (received as f64) < due && budget.available() < max_message >> 10
 }
 
 impl AsyncRead for Meter {

@@ -16,3 +16,4 @@ mod subscriptions;
 mod timekeeping;
 
 pub(super) use handshake::upgrade;
+pub(super) use meter::{LARGE, is_crawling};

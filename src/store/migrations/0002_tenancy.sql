@@ -22,3 +22,11 @@ ALTER TABLE entries ADD COLUMN abridged TEXT;
 
 -- Only the beginning of a first message is searched.
 UPDATE first_messages SET folded = substr(folded, 1, 2000) WHERE length(folded) > 2000;
+
+-- A name that the owner's client made up for the conversation.
+ALTER TABLE conversations ADD COLUMN client_key TEXT;
+CREATE UNIQUE INDEX conversations_by_client_key ON conversations (owner, client_key)
+    WHERE client_key IS NOT NULL;
+
+-- 1 when the conversation is left out of its owner's list.
+ALTER TABLE conversations ADD COLUMN hidden BIGINT NOT NULL DEFAULT 0;

@@ -1,0 +1,136 @@
+//! A request's body, read under the limits of a socket's frame and decoded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, Request};
+use futures_util::StreamExt;
+use http_body::Body as _;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
+
+use super::service::Service;
+use super::socket::{LARGE, is_crawling};
+use crate::domain::byte_size;
+use crate::fairness::{BlockingError, Permit};
+use crate::protocol::{ClientError, Code, decode_body};
+use crate::quotas::QuotaError;
+
+/// The limit of a route whose requests carry no message.
+pub(super) const SMALL: u64 = 256 << 10;
+
+/// A JSON object of up to `MAX` bytes, and never above `--max-frame`. Its `Content-Type` is not
+/// looked at, since `curl -d` sends a wrong one.
+///
+/// In a body that may be large, give `T` no `Value` and no `#[serde(flatten)]`: their trees take
+/// up to 30 times the memory of the text.
+pub(super) struct JsonBody<T, const MAX: u64 = { u64::MAX }> {
+    pub value: T,
+    /// Its share of the server's budget for frames. Keep it until the attachments are stored.
+    pub share: Option<Permit>,
+}
+
+impl<T, const MAX: u64> FromRequest<Arc<Service>> for JsonBody<T, MAX>
+where
+    T: DeserializeOwned + Send + 'static,
+{
+    type Rejection = ClientError;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ClientError> {
+        let (bytes, share) = read(service, request.into_body(), MAX).await?;
+        let value = decode(service, bytes, |bytes| decode_body(&bytes)).await?;
+        Ok(Self { value, share })
+    }
+}
+
+/// The whole body, with its share of the budget if it is large.
+pub(super) async fn read(
+    service: &Service,
+    body: Body,
+    max: u64,
+) -> Result<(Bytes, Option<Permit>), ClientError> {
+    let (limits, began) = (&service.limits, Instant::now());
+    let declared = body.size_hint().exact().unwrap_or(0);
+    let mut share = Share::default();
+    share.cover(service, declared, max).await?;
+    let mut bytes = Vec::with_capacity(declared as usize);
+    let mut chunks = body.into_data_stream();
+    let too_slow = |flag| ClientError::invalid(format!("The body arrived too slowly ({flag})."));
+    loop {
+        let (deadline, flag) = std::cmp::min(
+            (Instant::now() + limits.handshake_time, "--handshake-secs"),
+            (began + limits.frame_time, "--frame-secs"),
+        );
+        let next = timeout_at(deadline, chunks.next()).await;
+        let Some(chunk) = next.map_err(|_| too_slow(flag))? else {
+            return Ok((bytes.into(), share.0.map(|(permit, _)| permit)));
+        };
+        let chunk = chunk.map_err(|_| ClientError::invalid("The body was cut off."))?;
+        let received = (bytes.len() + chunk.len()) as u64;
+        share.cover(service, received, max).await?;
+        bytes.extend_from_slice(&chunk);
+        if let Some((_, since)) = share.0
+            && is_crawling(
+                &service.frame_budget,
+                limits.max_frame,
+                since.elapsed(),
+                received,
+            )
+        {
+            return Err(too_slow("--max-frames-in-flight"));
+        }
+    }
+}
+
+/// A large body is decoded off the runtime.
+pub(super) async fn decode<T: Send + 'static>(
+    service: &Service,
+    bytes: Bytes,
+    decode: impl FnOnce(Bytes) -> Result<T, ClientError> + Send + 'static,
+) -> Result<T, ClientError> {
+    if bytes.len() as u64 <= SMALL {
+        return decode(bytes);
+    }
+    match service.decoders.blocking(|| decode(bytes)).await {
+        Ok(decoded) => decoded,
+        Err(BlockingError::Busy(busy)) => Err(busy.into()),
+        Err(BlockingError::Failed(_)) => Err(ClientError::invalid("The body cannot be decoded.")),
+    }
+}
+
+/// A part of the budget for frames, and since when it is held.
+#[derive(Default)]
+struct Share(Option<(Permit, Instant)>);
+
+impl Share {
+    async fn cover(&mut self, service: &Service, bytes: u64, max: u64) -> Result<(), ClientError> {
+        let limits = &service.limits;
+        if bytes > max.min(limits.max_frame) {
+            let limit = match max < limits.max_frame {
+                true => format!("{} for this route", byte_size(max)),
+                false => format!("{} (--max-frame)", byte_size(limits.max_frame)),
+            };
+            let message = format!("The body is over the limit of {limit}.");
+            return Err(ClientError::new(Code::TooLarge, message));
+        }
+        let has_room = match &mut self.0 {
+            Some((permit, _)) => permit.try_grow_to(bytes >> 10),
+            None if bytes <= LARGE => true,
+            None => {
+                let permit = service.frame_budget.acquire_many(bytes >> 10).await;
+                self.0 = permit.ok().map(|permit| (permit, Instant::now()));
+                self.0.is_some()
+            }
+        };
+        if has_room {
+            return Ok(());
+        }
+        let budget = byte_size(limits.max_frames_in_flight);
+        let (limit, wait) = (
+            format!("{budget} of frames in flight"),
+            Duration::from_secs(5),
+        );
+        Err(QuotaError::reached("max-frames-in-flight", limit, wait).into())
+    }
+}

@@ -1,0 +1,14 @@
+//! Keeps `spec/openapi.json` equal to what the routes say of themselves.
+//! `UPDATE_SPEC=1 cargo test spec` writes it anew.
+
+use super::{download, status, upload};
+use crate::protocol::{OpenApi, check_spec_file};
+
+#[test]
+fn spec_matches_the_routes() {
+    let mut api = OpenApi::default();
+    upload::describe(&mut api);
+    download::describe(&mut api);
+    status::describe(&mut api);
+    check_spec_file("openapi.json", &api.into_document());
+}

@@ -1,0 +1,46 @@
+//! Conversations that have no session: making them, and finding them by a key or by a turn's id.
+
+use std::ops::RangeInclusive;
+
+use super::conversations::insert_conversation;
+use super::sql::sql;
+use super::{ConversationRow, Store, StoreError};
+use crate::domain::ConversationId;
+
+impl Store {
+    /// Fails with [`StoreError::Conflict`] if the owner has a conversation with this key.
+    pub async fn create_conversation(
+        &self,
+        row: &ConversationRow,
+        client_key: Option<&str>,
+        hidden: bool,
+    ) -> Result<(), StoreError> {
+        let insert = insert_conversation(row, client_key, hidden)?;
+        self.write(vec![insert]).await
+    }
+
+    pub async fn conversation_with_key(
+        &self,
+        owner: &str,
+        client_key: &str,
+    ) -> Result<Option<ConversationId>, StoreError> {
+        let find = sql!(
+            "SELECT id FROM conversations WHERE owner = $1 AND client_key = $2",
+            owner,
+            client_key
+        );
+        self.read_one(find, |row| row.take()).await
+    }
+
+    pub async fn conversation_among(
+        &self,
+        ids: RangeInclusive<uuid::Uuid>,
+    ) -> Result<Option<ConversationId>, StoreError> {
+        let find = sql!(
+            "SELECT id FROM conversations WHERE id >= $1 AND id <= $2 LIMIT 1",
+            *ids.start(),
+            *ids.end()
+        );
+        self.read_one(find, |row| row.take()).await
+    }
+}
