@@ -82,7 +82,7 @@ impl Above {
             Some(_) if adds_up || is_misplaced => Role::Summary,
             Some(Label::Total) if words == 1 && has_gaps => Role::Summary,
             Some(Label::Balance) if has_gaps => Role::Summary,
-            Some(Label::Total) if words == 1 && !in_typed_column => Role::FinalSummary,
+            Some(Label::Total) if words == 1 && is_word(first) => Role::FinalSummary,
             Some(Label::Balance) => Role::FinalSummary,
             // Such as an invoice's "VAT 19%", under a column of numbers.
             _ if is_misplaced && words == 1 && (set_off || (has_gaps && is_label)) => {
