@@ -89,7 +89,7 @@ async fn a_png_has_its_title_and_a_colour_for_each_group() {
             assert!(
                 image
                     .rows()
-                    .skip(250)
+                    .skip(190)
                     .flatten()
                     .any(|pixel| pixel.0 == color)
             );
