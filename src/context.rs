@@ -8,10 +8,13 @@ use bytes::Bytes;
 pub use directive::ContextError;
 use directive::{CheckedDirective, DirectiveSink, InlineFile};
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use crate::domain::{
-    Caller, Content, Directive, FileHandle, ImageRef, Interaction, Origin, UserMessage,
+    CallRef, Caller, Content, Decision, Directive, FileHandle, ImageRef, Interaction, Origin,
+    UserMessage,
 };
 use crate::fairness;
 use crate::telemetry::Span;
@@ -33,6 +36,7 @@ pub struct TurnContext {
 struct Turn {
     workspace: Workspace,
     caller: Caller,
+    client_context: Option<Box<RawValue>>,
     images: Vec<ImageRef>,
     files: Vec<FileHandle>,
     sink: Mutex<DirectiveSink>,
@@ -42,12 +46,23 @@ struct Turn {
 
 #[derive(Default)]
 struct Call {
-    id: String,
+    start: CallStart,
     idempotency_key: String,
     span: Span,
     additions: Mutex<Additions>,
     /// The files that this call's directive holds as `data:` URLs, and that directive's version.
     inline_files: Mutex<(u64, Vec<InlineFile>)>,
+}
+
+/// What a call is started with, beside its arguments.
+#[derive(Default)]
+pub(crate) struct CallStart {
+    pub id: String,
+    pub place: CallRef,
+    /// The reply of a deferred tool, which is then not called again.
+    pub delivery: Option<Decision>,
+    /// Takes the call's index and what it reports.
+    pub progress: Option<mpsc::Sender<(usize, String)>>,
 }
 
 /// What embedded tools and hooks, which return only text, add to their call's output through
@@ -79,6 +94,21 @@ impl TurnContext {
         &self.turn.caller
     }
 
+    /// The JSON object that the client sent as the message's `context`. It proves nothing.
+    pub fn client_context(&self) -> Option<&RawValue> {
+        self.turn.client_context.as_deref()
+    }
+
+    /// Tells clients how far this call is. Reports that come faster than they are saved are dropped.
+    pub fn report_progress(&self, message: impl Into<String>) {
+        let CallStart {
+            place, progress, ..
+        } = &self.call.start;
+        if let Some(progress) = progress {
+            let _ = progress.try_send((place.index, message.into()));
+        }
+    }
+
     /// The conversation that this turn belongs to.
     pub fn conversation_id(&self) -> Uuid {
         self.turn.workspace.conversation.0
@@ -86,7 +116,7 @@ impl TurnContext {
 
     /// The model's id for this call.
     pub fn call_id(&self) -> &str {
-        &self.call.id
+        &self.call.start.id
     }
 
     /// Unique to this call, and the same if the call is repeated after a crash.
@@ -200,12 +230,17 @@ impl TurnContext {
     pub(crate) fn new(
         workspace: Workspace,
         message: &UserMessage,
+        caller: Caller,
         directive: Option<Directive>,
         span: Span,
     ) -> Self {
         let turn = Turn {
             workspace,
-            caller: message.caller.clone(),
+            caller,
+            client_context: message
+                .context
+                .clone()
+                .and_then(|json| RawValue::from_string(json).ok()),
             images: message.images.clone(),
             files: message.files.clone(),
             sink: Mutex::new(DirectiveSink::new(directive)),
@@ -222,11 +257,12 @@ impl TurnContext {
     }
 
     /// The same turn, as one of its calls sees it.
-    pub(crate) fn for_call(&self, tool: &str, id: &str, idempotency_key: String) -> Self {
+    pub(crate) fn for_call(&self, tool: &str, start: CallStart) -> Self {
+        let reply_id = self.workspace().conversation.entry_id(start.place.reply);
         let call = Call {
-            id: id.to_owned(),
-            idempotency_key,
-            span: self.span().tool_span(tool, id),
+            idempotency_key: format!("{reply_id}-{}", start.place.index),
+            span: self.span().tool_span(tool, &start.id),
+            start,
             ..Call::default()
         };
         Self {
@@ -241,6 +277,18 @@ impl TurnContext {
 
     pub(crate) fn workspace(&self) -> &Workspace {
         &self.turn.workspace
+    }
+
+    pub(crate) fn callback_url(&self) -> String {
+        let workspace = self.workspace();
+        workspace
+            .shared
+            .links
+            .callback_url(workspace.conversation, self.call.start.place)
+    }
+
+    pub(crate) fn delivery(&self) -> Option<&Decision> {
+        self.call.start.delivery.as_ref()
     }
 
     pub(crate) fn span(&self) -> &Span {

@@ -28,13 +28,21 @@ use model_step::ModelStep;
 use plan::{PlannedCall, Step};
 pub use roster::{Profile, Roster};
 
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::context::TurnContext;
-use crate::domain::{Entry, Outcome, Progress, ToolResult, now_ms};
+use crate::context::{CallStart, TurnContext};
+use crate::domain::{
+    Approval, CallProgress, Entry, Outcome, Progress, Question, ToolResult, now_ms,
+};
 use crate::model::Model;
 use crate::quotas::{QuotaError, TokenBudget};
-use crate::tools::{Effect, Readiness, Toolset};
+use crate::tools::{Effect, Readiness, ToolOutput, Toolset};
+
+/// Reports of progress are saved together, this far apart, and those past the count are dropped.
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_WAITING_REPORTS: usize = 8;
 
 pub struct Agent<'a> {
     pub profile: &'a Profile,
@@ -61,12 +69,8 @@ impl Agent<'_> {
 
     async fn run_steps(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
-            let (conversation, max_steps) = (
-                self.context.workspace().conversation,
-                self.profile.config.max_steps,
-            );
-            let readiness = |call: &_| self.tools.readiness(call, &turn.user.supports);
-            match plan::next_step(turn, conversation, max_steps, readiness) {
+            let readiness = |call: &_| self.readiness(turn, call);
+            match plan::next_step(turn, self.profile.config.max_steps, readiness) {
                 Step::CallModel { may_call_tools } => {
                     // The first step was checked when the message was accepted.
                     if turn.replies().next().is_some()
@@ -83,14 +87,7 @@ impl Agent<'_> {
                 }
                 Step::Run(calls) => self.run_calls(journal, calls).await?,
                 Step::Settle(result) => journal.append(Entry::Result(Box::new(result))),
-                Step::Ask(call, question) => {
-                    let expires_at = now_ms() + self.pause_time.as_millis() as i64;
-                    journal.append(Entry::Paused {
-                        call,
-                        question,
-                        expires_at,
-                    });
-                }
+                Step::Ask(call, question) => journal.append(self.pause(call, question)),
                 Step::End(outcome) => journal.append(Entry::End(outcome)),
                 Step::Stop => break,
             }
@@ -131,15 +128,42 @@ impl Agent<'_> {
         Ok(())
     }
 
+    /// A write that already ran for a replaced message never runs again unasked.
+    fn readiness(&self, turn: Progress, progress: &CallProgress) -> Readiness {
+        let mut ran = turn
+            .user
+            .replaces
+            .iter()
+            .flat_map(|replaced| &replaced.writes);
+        let name = &progress.call.name;
+        let is_repeat = progress.answer.is_none() && ran.any(|call| call.tool == *name);
+        let mut approval = match self.tools.readiness(progress, &turn.user.supports) {
+            Readiness::Run(Effect::Write) if is_repeat => Approval::default(),
+            Readiness::Ask(Question::Approval(approval)) if is_repeat => approval,
+            other => return other,
+        };
+        let question = approval
+            .description
+            .unwrap_or_else(|| format!("Run {name} again?"));
+        approval.description = Some(format!(
+            "This already ran for the message that was replaced. {question}"
+        ));
+        Readiness::Ask(Question::Approval(approval))
+    }
+
     fn is_write(&self, turn: Progress, planned: &[PlannedCall]) -> bool {
         let calls = turn.calls();
-        let readiness = |planned: &PlannedCall| {
-            self.tools
-                .readiness(&calls[planned.index], &turn.user.supports)
-        };
-        planned
-            .iter()
-            .any(|planned| matches!(readiness(planned), Readiness::Run(Effect::Write)))
+        let mut planned = planned.iter().map(|planned| &calls[planned.place.index]);
+        planned.any(|call| matches!(self.readiness(turn, call), Readiness::Run(Effect::Write)))
+    }
+
+    fn pause(&self, call: usize, question: Question) -> Entry {
+        let expires_at = now_ms() + self.pause_time.as_millis() as i64;
+        Entry::Paused {
+            call,
+            question,
+            expires_at,
+        }
     }
 
     /// The calls are joined in this task, where the task-local context reaches them.
@@ -148,41 +172,76 @@ impl Agent<'_> {
         journal: &mut impl Journal,
         calls: Vec<PlannedCall>,
     ) -> Result<(), Superseded> {
-        let indexes = calls.iter().map(|planned| planned.index).collect();
+        let indexes = calls.iter().map(|planned| planned.place.index).collect();
         journal.append(Entry::Started { calls: indexes });
         journal.save().await?;
-        let mut running: FuturesUnordered<_> =
-            calls.into_iter().map(|c| self.run_call(c)).collect();
-        let mut finished = Vec::new();
-        while !running.is_empty() || !finished.is_empty() {
+        let (progress, mut reports) = mpsc::channel(MAX_WAITING_REPORTS);
+        let run = |planned| self.run_call(planned, progress.clone());
+        let mut running: FuturesUnordered<_> = calls.into_iter().map(run).collect();
+        let (mut finished, mut reported) = (Vec::new(), Vec::new());
+        let mut next_report_at = Instant::now();
+        loop {
             if finished.is_empty() {
-                finished.extend(running.next().await);
+                let report = async {
+                    sleep_until(next_report_at).await;
+                    reports.recv().await
+                };
+                tokio::select! {
+                    done = running.next() => finished.extend(done),
+                    report = report => reported.extend(report),
+                }
             }
-            for mut result in finished.drain(..) {
-                result.directive = self.context.drain_directive();
-                journal.append(Entry::Result(Box::new(result)));
+            reported.extend(std::iter::from_fn(|| reports.try_recv().ok()));
+            for (call, message) in reported.drain(..) {
+                journal.append(Entry::progress(call, &message));
+                next_report_at = Instant::now() + REPORT_INTERVAL;
+            }
+            for (call, output) in finished.drain(..) {
+                journal.append(self.entry_for(call, output));
             }
             // The last result shares its commit with the next step.
             if running.is_empty() {
-                break;
+                return Ok(());
             }
             // Calls go on during the save, since they may hold database connections that it needs.
             let mut saving = std::pin::pin!(journal.save());
             loop {
                 tokio::select! {
                     saved = &mut saving => break saved?,
-                    Some(result) = running.next() => finished.push(result),
+                    Some(done) = running.next() => finished.push(done),
                 }
             }
         }
-        Ok(())
     }
 
-    async fn run_call(&self, PlannedCall { index, call, key }: PlannedCall) -> ToolResult {
-        let context = self.context.for_call(&call.name, &call.id, key);
-        ToolResult {
-            call: index,
-            ..self.tools.run(&call, context).await
+    async fn run_call(
+        &self,
+        planned: PlannedCall,
+        progress: mpsc::Sender<(usize, String)>,
+    ) -> (usize, ToolOutput) {
+        let PlannedCall {
+            place,
+            call,
+            delivery,
+        } = planned;
+        let start = CallStart {
+            id: call.id.clone(),
+            place,
+            delivery,
+            progress: Some(progress),
+        };
+        let context = self.context.for_call(&call.name, start);
+        (place.index, self.tools.run(&call, context).await)
+    }
+
+    fn entry_for(&self, call: usize, output: ToolOutput) -> Entry {
+        if output.is_deferred {
+            return self.pause(call, Question::Deferred);
         }
+        let directive = self.context.drain_directive();
+        Entry::Result(Box::new(ToolResult {
+            directive,
+            ..output.into_result(call)
+        }))
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses a turn's next step from what its journal says.
 
 use crate::domain::{
-    CallProgress, ConversationId, Outcome, Progress, Question, Reply, Stop, ToolCall, ToolResult,
+    CallProgress, CallRef, Decision, Outcome, Progress, Question, Reply, Stop, ToolCall, ToolResult,
 };
 use crate::tools::{Effect, Readiness};
 
@@ -21,16 +21,14 @@ pub(super) enum Step {
 }
 
 pub(super) struct PlannedCall {
-    /// Among the calls of its reply.
-    pub index: usize,
+    pub place: CallRef,
     pub call: ToolCall,
-    /// The idempotency key, which is the same whenever this call is run again.
-    pub key: String,
+    /// What a deferred tool has posted.
+    pub delivery: Option<Decision>,
 }
 
 pub(super) fn next_step<'a>(
     turn: Progress<'a>,
-    conversation: ConversationId,
     max_steps: usize,
     readiness: impl Fn(&CallProgress<'a>) -> Readiness,
 ) -> Step {
@@ -73,14 +71,16 @@ pub(super) fn next_step<'a>(
     let companions = open
         .take(companions)
         .take_while(|(_, call)| matches!(readiness(call), Readiness::Run(Effect::ReadOnly)));
-    let reply_id = conversation.entry_id(record.position);
     let planned = [(index, first)]
         .into_iter()
         .chain(companions)
         .map(|(index, progress)| PlannedCall {
-            index,
+            place: CallRef {
+                reply: record.position,
+                index,
+            },
             call: progress.call.clone(),
-            key: format!("{reply_id}-{index}"),
+            delivery: progress.delivery.cloned(),
         });
     Step::Run(planned.collect())
 }

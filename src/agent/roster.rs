@@ -103,10 +103,11 @@ impl Roster {
             .map_or(asked, String::as_str)
     }
 
-    /// The agent of exactly this id; for a visitor only a public one.
+    /// The agent of exactly this id, if it is open to the caller.
     pub fn get(&self, id: &str, caller: &Caller) -> Option<&Arc<Profile>> {
         let agent = self.0.get(id)?;
-        (agent.config.public || !caller.is_visitor()).then_some(agent)
+        let is_open = agent.config.public || !caller.is_visitor();
+        (is_open && agent.config.allow.permits(caller)).then_some(agent)
     }
 }
 

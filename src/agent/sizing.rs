@@ -11,7 +11,7 @@ const MIN_TEXT_TOKENS: usize = 100;
 fn count_record(record: &Record, count: fn(&str) -> usize) -> usize {
     let (text, images) = text_and_images(record);
     let own_words = match &record.entry {
-        Entry::User(user) => count(&user.text),
+        Entry::User(user) => count(user.text_for_model()) + count(&user.info),
         Entry::Reply(reply) => count_reply(reply, count),
         Entry::Result(_) => 0,
         _ => return 0,
@@ -24,7 +24,19 @@ fn count_window(window: &Window, count: fn(&str) -> usize) -> usize {
         .records
         .iter()
         .map(|record| count_record(record, count));
-    records.sum::<usize>() + window.summary.as_ref().map_or(0, |(_, text)| count(text))
+    let mut instructions: Vec<_> = window
+        .records
+        .iter()
+        .filter_map(|record| match &record.entry {
+            Entry::User(user) => Some(user.instructions.as_str()),
+            _ => None,
+        })
+        .collect();
+    instructions.dedup();
+    records
+        .chain(instructions.into_iter().map(count))
+        .sum::<usize>()
+        + window.summary.as_ref().map_or(0, |(_, text)| count(text))
 }
 
 pub(super) fn tokens(window: &Window) -> usize {

@@ -86,7 +86,12 @@ async fn ask(
 
 fn transcript_line(record: &Record) -> Option<String> {
     match &record.entry {
-        Entry::User(user) => Some(format!("User: {}\n{}", user.text, user.note)),
+        Entry::User(user) => Some(format!(
+            "User: {}\n{}\n{}",
+            user.text_for_model(),
+            user.note,
+            user.info
+        )),
         Entry::Reply(reply) => {
             let calls = reply
                 .calls

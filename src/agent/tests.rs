@@ -12,8 +12,8 @@ use super::plan::{Step, next_step};
 use super::sizing;
 use super::window::{Window, text_and_images};
 use crate::domain::{
-    Answer, CallProgress, CallStatus, Channel, ConversationId, Decision, Entry, Outcome, Position,
-    Progress, Question, Record, Reply, Stop, ToolCall, ToolResult,
+    Answer, CallProgress, CallStatus, Channel, Decision, Entry, Outcome, Position, Progress,
+    Question, Record, Reply, Stop, ToolCall, ToolResult,
 };
 use crate::model::Message;
 use crate::tools::{Effect, Readiness};
@@ -30,7 +30,9 @@ struct Simulation {
 fn readiness(progress: &CallProgress) -> Readiness {
     match progress.call.name.as_str() {
         "look" => Readiness::Run(Effect::ReadOnly),
-        "pay" if progress.answer.is_none() => Readiness::Ask(Question::Approval),
+        "pay" if progress.answer.is_none() => {
+            Readiness::Ask(Question::Approval(Default::default()))
+        }
         "pay" if !progress.started => Readiness::Run(Effect::Write),
         _ => Readiness::Settled("Not run.".to_owned().into()),
     }
@@ -74,8 +76,7 @@ impl Simulation {
             if self.turn().outcome().is_none() && self.dice.u8(..40) == 0 {
                 self.add(Entry::End(Outcome::Cancelled));
             }
-            let conversation = ConversationId(uuid::Uuid::nil());
-            match next_step(self.turn(), conversation, MAX_STEPS, readiness) {
+            match next_step(self.turn(), MAX_STEPS, readiness) {
                 Step::CallModel { may_call_tools } => {
                     assert!(self.turn().calls().iter().all(|call| call.result.is_some()));
                     let step = self.turn().replies().count() + 1;
@@ -87,15 +88,15 @@ impl Simulation {
                 Step::Run(calls) => {
                     let progress = self.turn().calls();
                     assert!(
-                        progress[..calls[0].index]
+                        progress[..calls[0].place.index]
                             .iter()
                             .all(|call| call.result.is_some())
                     );
                     for planned in calls.iter().filter(|planned| planned.call.name != "look") {
-                        assert!(calls.len() == 1 && progress[planned.index].answer.is_some());
-                        assert!(writes.insert(planned.key.clone()), "a write ran twice");
+                        assert!(calls.len() == 1 && progress[planned.place.index].answer.is_some());
+                        assert!(writes.insert(planned.call.id.clone()), "a write ran twice");
                     }
-                    self.run(calls.iter().map(|planned| planned.index).collect());
+                    self.run(calls.iter().map(|planned| planned.place.index).collect());
                 }
                 Step::Settle(result) => self.add(Entry::Result(Box::new(result))),
                 Step::Ask(call, question) => self.add(Entry::Paused {

@@ -41,6 +41,7 @@ pub(super) struct Window {
 impl Window {
     /// `suspects` are turns and summaries to leave out, beside those that the provider has refused.
     pub fn new(mut records: Vec<Arc<Record>>, suspects: &[Position]) -> Self {
+        drop_replaced_turns(&mut records);
         let mut window = Self::default();
         window.refused_history.extend(suspects);
         let current_turn = records.last().map(|record| record.turn);
@@ -134,11 +135,13 @@ impl Window {
                 "[A summary of earlier messages and tool calls]\n{summary}"
             )),
         }));
+        let mut instructions = "";
         for turn in Progress::of_each(&self.records) {
+            let earlier = std::mem::replace(&mut instructions, &turn.user.instructions);
             messages.push(Message::User {
-                text: &turn.user.text,
+                text: turn.user.text_for_model(),
                 images: self.for_model(&turn.user.images),
-                note: Cow::Borrowed(&turn.user.note),
+                note: whole_note(turn.user, earlier),
             });
             for (_, reply, calls) in turn.steps().filter(|(_, reply, _)| !is_blank(reply)) {
                 messages.push(Message::Assistant(reply));
@@ -180,6 +183,41 @@ impl Window {
     }
 }
 
+/// Drops the turns that a later message replaced, and the summaries that tell of them.
+fn drop_replaced_turns(records: &mut Vec<Arc<Record>>) {
+    let ranges = records.iter().filter_map(|record| match &record.entry {
+        Entry::User(user) => Some(user.replaces.as_ref()?.turn..record.position),
+        _ => None,
+    });
+    for replaced in ranges.collect::<Vec<_>>() {
+        records.retain(|record| match record.entry {
+            _ if !replaced.contains(&record.position) => true,
+            Entry::Summary { covers, .. } => covers <= replaced.start,
+            _ => false,
+        });
+    }
+}
+
+/// All that the server adds to a message. The backend's instructions are repeated only when they
+/// differ from those of the message before it.
+fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, str> {
+    let instructions = match user.instructions == earlier_instructions {
+        true => "",
+        false => &user.instructions,
+    };
+    match (user.note.as_str(), instructions) {
+        ("", "") => user.info.as_str().into(),
+        (note, instructions) => {
+            let parts = [note, instructions, &user.info].into_iter();
+            parts
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n\n")
+                .into()
+        }
+    }
+}
+
 fn is_blank(reply: &Reply) -> bool {
     let is_paused = reply.stop == Stop::Continue && reply.provider_data.is_some();
     reply.calls.is_empty() && !is_paused && reply.parts.text().trim().is_empty()
@@ -202,10 +240,8 @@ fn stand_in_for(turn: Progress) -> Record {
         note += &format!("\n[It called {}: {outcome}.]", progress.call.name);
     }
     let user = UserMessage {
-        text: String::new(),
-        images: Vec::new(),
         note,
-        ..turn.user.clone()
+        ..UserMessage::new(turn.user.caller.clone(), String::new())
     };
     Record {
         entry: Entry::User(Box::new(user)),

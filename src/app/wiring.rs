@@ -18,7 +18,7 @@ use crate::config::{Config, ConfigError, Settings};
 use crate::conversations::{Backend, Conversations, Housekeeping};
 use crate::documents::{Documents, DocumentsConfig, started_as_worker};
 use crate::http_client::HttpClient;
-use crate::intake::Intake;
+use crate::intake::{ContextClient, Intake};
 use crate::journal::{CacheSettings, ConversationCache};
 use crate::knowledge::Knowledge;
 use crate::model::Model;
@@ -89,6 +89,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let skills = Skills(settings.skills_dir.clone());
     let setup = AgentSetup::new(
         agents.clone(),
+        toolbox,
         mcp.clone(),
         skills,
         files.clone(),
@@ -104,7 +105,12 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         quotas.clone(),
         shutdown.clone(),
     );
-    let intake = Intake::new(limits, knowledge);
+    let signer = config
+        .tool_secret
+        .as_ref()
+        .map(|secret| Signer::new(&secret.0));
+    let contexts = ContextClient::new(http.clone(), signer, limits.fetch_time);
+    let intake = Intake::new(limits, knowledge, contexts);
     let backend = Backend {
         starter: Starter::new(
             runners.clone(),

@@ -21,6 +21,17 @@ impl Signer {
         hex
     }
 
+    /// Adds the header by which the app's backend knows that `body` is ours, and recent.
+    pub fn sign_request(
+        &self,
+        request: reqwest::RequestBuilder,
+        body: &str,
+    ) -> reqwest::RequestBuilder {
+        let time = crate::domain::now_ms() / 1000;
+        let signature = self.sign(format!("{time}.{body}").as_bytes());
+        request.header("turnwire-signature", format!("t={time},v1={signature}"))
+    }
+
     pub fn verify(&self, message: &[u8], signature: &str) -> bool {
         let expected = self.sign(message);
         constant_time::verify_slices_are_equal(expected.as_bytes(), signature.as_bytes()).is_ok()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::identity::{AuthError, Identity, invalid};
 use super::jwks::KeySet;
@@ -19,6 +19,7 @@ pub(super) struct Verifier {
     keys: Option<Arc<KeySet>>,
     rules: Validation,
     audience: Option<String>,
+    claim_names: Vec<String>,
 }
 
 /// Issuers disagree on the types of the optional claims, so those are read leniently.
@@ -85,6 +86,7 @@ impl Verifier {
             keys: settings.jwks_url.clone().map(|url| KeySet::new(url, http)),
             rules,
             audience: settings.jwt_audience.clone(),
+            claim_names: config.claim_names(),
         })
     }
 
@@ -99,15 +101,20 @@ impl Verifier {
         let shared = [Algorithm::HS256, Algorithm::HS384, Algorithm::HS512].contains(&header.alg);
         // The algorithm picks the source of keys, so a public key can never serve as a secret.
         let decoded = match (shared, &self.secret, &self.keys) {
-            (true, Some(secret), _) => jsonwebtoken::decode::<Claims>(token, secret, &rules),
+            (true, Some(secret), _) => {
+                jsonwebtoken::decode::<Map<String, Value>>(token, secret, &rules)
+            }
             (false, _, Some(keys)) => {
                 jsonwebtoken::decode(token, &*keys.find(header.kid.as_deref()).await?, &rules)
             }
             _ => return Err(invalid("this server has no key for its algorithm")),
         };
-        let claims = decoded.map_err(explain)?.claims;
+        let mut all = decoded.map_err(explain)?.claims;
+        let claims =
+            Claims::deserialize(&all).map_err(|_| explain(ErrorKind::InvalidToken.into()))?;
+        all.retain(|name, _| self.claim_names.contains(name));
         claims.check_audience(self.audience.as_deref())?;
-        claims.identity()
+        claims.identity(all)
     }
 }
 
@@ -136,7 +143,7 @@ impl Claims {
         }))
     }
 
-    fn identity(self) -> Result<Identity, AuthError> {
+    fn identity(self, claims: Map<String, Value>) -> Result<Identity, AuthError> {
         let expires_at = (self.exp * 1000.0) as i64;
         if expires_at <= now_ms() {
             return Err(explain(ErrorKind::ExpiredSignature.into()));
@@ -160,6 +167,7 @@ impl Claims {
                 org: org.map(|org| text(org).unwrap_or_else(|| org.to_string())),
                 name: text(&self.name),
                 email: text(&self.email).filter(|_| !unverified),
+                claims,
             }),
             expires_at: Some(expires_at),
         })

@@ -69,8 +69,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
         Caller::User(User {
             id,
             org: flags.local_org,
-            name: None,
-            email: None,
+            ..User::default()
         })
         .owner()
     });

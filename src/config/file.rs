@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::Error as _;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::allow::Allow;
 use super::{ConfigError, DEMO_MODEL, ModelConfig, Prices, Provider, Secret, Settings, units};
 
 const DEFAULT_PATH: &str = "turnwire.toml";
@@ -27,6 +28,14 @@ pub(super) struct ConfigFile {
 pub struct AgentConfig {
     pub name: String,
     pub instructions: String,
+    /// Read at each turn, in place of `instructions`.
+    pub instructions_file: Option<PathBuf>,
+    /// The claims of a user's token that the model and tools are told.
+    pub claims: Vec<String>,
+    /// Asked once a turn for the app's own instructions and context.
+    #[serde(deserialize_with = "some_url")]
+    pub context_url: Option<Url>,
+    pub allow: Allow,
     /// Globs over tool names.
     pub tools: Vec<String>,
     pub public: bool,
@@ -41,11 +50,43 @@ pub struct AgentConfig {
     pub max_history_tokens: usize,
 }
 
+/// The errors hold the key that is wrong, and why.
+impl AgentConfig {
+    /// A relative path starts at the `folder` of `turnwire.toml`.
+    fn locate_files(&mut self, folder: &Path) -> Result<(), (&'static str, String)> {
+        const KEY: &str = "instructions_file";
+        let Some(path) = &mut self.instructions_file else {
+            return Ok(());
+        };
+        if self.instructions != Self::default().instructions {
+            return Err((KEY, "cannot be set together with `instructions`".to_owned()));
+        }
+        *path = folder.join(&path);
+        let read = std::fs::read(&path);
+        read.map(drop)
+            .map_err(|error| (KEY, format!("{}: {error}", path.display())))
+    }
+
+    fn check_access(&self) -> Result<(), (&'static str, String)> {
+        match self.public && !self.allow.is_empty() {
+            true => Err((
+                "allow",
+                "lets in no visitor, so it cannot go with `public = true`".to_owned(),
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
 impl Default for AgentConfig {
     fn default() -> Self {
         Self {
             name: "Assistant".to_owned(),
             instructions: "You are a helpful assistant.".to_owned(),
+            instructions_file: None,
+            claims: Vec::new(),
+            context_url: None,
+            allow: Allow::default(),
             tools: vec!["*".to_owned()],
             public: false,
             model: None,
@@ -70,6 +111,9 @@ pub struct HttpToolConfig {
     pub parameters: Option<Map<String, Value>>,
     #[serde(default)]
     pub read_only: bool,
+    /// The tool may answer 202, and post its reply to `callbackUrl` later.
+    #[serde(default)]
+    pub deferred: bool,
     /// Defaults to the opposite of `read_only`.
     pub approval: Option<bool>,
     #[serde(default, rename = "timeout_secs", deserialize_with = "seconds")]
@@ -126,8 +170,17 @@ impl ConfigFile {
             ConfigError::new(place, without_value(error.message()))
         };
         let parsed = toml::Deserializer::parse(&text).map_err(|e| explain(String::new(), &e))?;
-        serde_path_to_error::deserialize(parsed)
-            .map_err(|error| explain(format!(", {}", error.path()), error.inner()))
+        let mut file: Self = serde_path_to_error::deserialize(parsed)
+            .map_err(|error| explain(format!(", {}", error.path()), error.inner()))?;
+        for (id, agent) in &mut file.agents {
+            let checked = agent
+                .locate_files(path.parent().unwrap_or(path))
+                .and_then(|()| agent.check_access());
+            checked.map_err(|(key, problem)| {
+                ConfigError::new(format!("agents.{id}.{key}"), problem)
+            })?;
+        }
+        Ok(file)
     }
 
     pub fn default_model(&self, settings: &Settings) -> Result<String, ConfigError> {

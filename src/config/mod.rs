@@ -1,5 +1,6 @@
 //! Settings: flags, the environment and `turnwire.toml`, checked once at the start.
 
+mod allow;
 mod file;
 mod limits;
 mod mcp;
@@ -75,6 +76,15 @@ impl Config {
         Ok(config)
     }
 
+    /// The claims that some setting uses. Only these are kept of a token, and stored with a message.
+    pub fn claim_names(&self) -> Vec<String> {
+        let of_agents = self.agents.values().flat_map(|agent| {
+            let listed = agent.claims.iter().map(String::as_str);
+            listed.chain(agent.allow.claim_names())
+        });
+        of_agents.chain(["zoneinfo"]).map(str::to_owned).collect()
+    }
+
     pub fn checks_tokens(&self) -> bool {
         self.jwt_secret.is_some() || self.settings.jwks_url.is_some()
     }
@@ -126,12 +136,23 @@ impl Config {
         if self.is_local() || self.tool_secret.is_some() {
             return Ok(());
         }
-        for (name, tool) in self.tools.iter().filter(|(_, t)| t.headers.is_empty()) {
+        let unproven = self
+            .tools
+            .iter()
+            .filter(|(_, tool)| tool.headers.is_empty());
+        let tools = unproven.map(|(name, tool)| (format!("tools.{name}"), &tool.url));
+        let agents = self.agents.iter().filter_map(|(id, agent)| {
+            Some((
+                format!("agents.{id}.context_url"),
+                agent.context_url.as_ref()?,
+            ))
+        });
+        for (setting, url) in tools.chain(agents) {
             let problem = format!(
-                "tools.{name} cannot tell this server's calls from forged ones; set this to sign them, or give the tool a secret in `headers`"
+                "{setting} cannot tell this server's calls from forged ones; set this to sign them, or give a tool a secret in `headers`"
             );
             let error = ConfigError::new("TURNWIRE_TOOL_SECRET", problem);
-            match tool.url.host_str() {
+            match url.host_str() {
                 Some("localhost" | "127.0.0.1" | "[::1]") => tracing::warn!("{error}"),
                 _ => return Err(error),
             }

@@ -21,6 +21,12 @@ pub enum Submission<'a> {
         values: Option<&'a Value>,
         declined: bool,
     },
+    /// What a client tool gave. A result that is no string is given as its JSON.
+    ToolResult {
+        call_id: &'a str,
+        result: &'a str,
+        is_error: bool,
+    },
 }
 
 /// A question that has been decided.
@@ -44,6 +50,8 @@ pub enum AnswerError {
         /// The id of the request that began the turn.
         request_id: String,
     },
+    #[error("Only the app can approve this call. It goes on once the app has decided.")]
+    BackendDecides,
     #[error("`interactionId` or `kind` is not that of the form that is waiting.")]
     OtherForm,
     #[error("Give `values`, or `declined: true`.")]
@@ -72,7 +80,10 @@ impl Submission<'_> {
         cursors: &[&Cursor],
     ) -> Result<Decision, AnswerError> {
         match (self, &open.question) {
-            (&Self::Approval { approved, call_id }, Question::Approval) => {
+            (&Self::Approval { approved, call_id }, Question::Approval(approval)) => {
+                if approval.by_backend {
+                    return Err(AnswerError::BackendDecides);
+                }
                 let is_meant = match call_id {
                     Some(call_id) => call_id == open.call.id,
                     // A second click on one approval must not decide the next.
@@ -114,6 +125,17 @@ impl Submission<'_> {
                         errors,
                     })
             }
+            (
+                &Self::ToolResult {
+                    call_id,
+                    result,
+                    is_error,
+                },
+                Question::ClientTool,
+            ) if call_id == open.call.id => Ok(Decision::Returned {
+                result: result.to_owned(),
+                is_error,
+            }),
             _ => Err(AnswerError::NothingWaiting),
         }
     }

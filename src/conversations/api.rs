@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::Bytes;
+use futures_util::Stream;
 use uuid::Uuid;
 
 use super::backend::Backend;
+use super::callback::{self, ToolCallback};
 use super::error::ConversationError;
 use super::open::OpenConversation;
 use crate::domain::{Caller, ConversationId, InteractionKind, Progress, Session};
@@ -15,6 +18,7 @@ use crate::intake::MessageInput;
 use crate::journal::Conversation;
 use crate::store::{ConversationRow, Head, ListPosition, ListedConversation, StoreError};
 use crate::turn::CheckedMessage;
+use crate::workspace::FileError;
 
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 200;
@@ -204,6 +208,17 @@ impl Conversations {
             .ok_or(ConversationError::NoAgent)?;
         quotas.create_session(caller).await?;
         Ok(agent.to_owned())
+    }
+
+    /// Takes what a deferred tool posts to its `callbackUrl`.
+    pub async fn deliver_callback<S>(
+        &self,
+        callback: ToolCallback<'_, S>,
+    ) -> Result<(), ConversationError>
+    where
+        S: Stream<Item = Result<Bytes, FileError>> + Send + Unpin,
+    {
+        callback::deliver(&self.0, callback).await
     }
 
     /// The one access check.

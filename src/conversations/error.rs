@@ -15,8 +15,8 @@ pub enum ConversationError {
     NoSession,
     #[error("There is no such conversation.")]
     NoConversation,
-    #[error("There is no such turn.")]
-    NoTurn,
+    #[error("This call no longer waits: it was answered or cancelled, or it has expired.")]
+    CallOver,
     #[error(transparent)]
     Turn(#[from] TurnError),
     #[error(transparent)]

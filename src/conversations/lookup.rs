@@ -12,6 +12,7 @@ use crate::domain::{Caller, ConversationId, Position, Progress};
 use crate::fairness::CallerKey;
 use crate::journal::Conversation;
 use crate::store::StoreError;
+use crate::turn::TurnError;
 
 const MAX_KEY_BYTES: usize = 256;
 
@@ -111,7 +112,7 @@ impl Conversations {
         let (conversation, turn, sender) = self.find_turn(turn_id).await?;
         let owner = caller.owner();
         if owner != conversation.owner() && owner != sender.owner() {
-            return Err(ConversationError::NoTurn);
+            return Err(TurnError::NoTurn.into());
         }
         let conversation = OpenConversation::new(&self.0, conversation, caller);
         Ok(OpenTurn { conversation, turn })
@@ -128,7 +129,7 @@ impl Conversations {
         &self,
         turn_id: &str,
     ) -> Result<(Arc<Conversation>, Position, Caller), ConversationError> {
-        let missing = || ConversationError::NoTurn;
+        let missing = || TurnError::NoTurn;
         let entry_id = Uuid::try_parse(turn_id).map_err(|_| missing())?;
         let candidates = ConversationId::candidates_for(entry_id);
         let id = self.0.store.conversation_among(candidates).await?;

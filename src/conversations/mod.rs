@@ -7,6 +7,7 @@
 mod answer;
 mod api;
 mod backend;
+mod callback;
 mod error;
 mod housekeeping;
 mod lookup;
@@ -15,6 +16,7 @@ mod open;
 pub use answer::{AnswerError, Answered, Submission};
 pub use api::{Conversations, ListQuery, NewSession, OpenSession};
 pub use backend::Backend;
+pub use callback::ToolCallback;
 pub use error::ConversationError;
 pub use housekeeping::Housekeeping;
 pub use lookup::{ClientKey, NewConversation, OpenTurn};

@@ -8,14 +8,16 @@ use super::answer::{AnswerError, Answered, Submission};
 use super::backend::Backend;
 use super::error::ConversationError;
 use crate::agent::Profile;
-use crate::domain::{Caller, ConversationId, Position, Record};
+use crate::domain::{Caller, ConversationId, Feedback, Position, Record};
+use crate::fairness::CallerKey;
 use crate::journal::{Conversation, Cursor, HistoryReader};
 use crate::store::{ResultText, StoreError};
-use crate::turn::{self, CheckedMessage, OpenQuestion, Started, clean_title, detached};
+use crate::turn::{self, CheckedMessage, OpenQuestion, Started, TurnError, clean_title, detached};
 use crate::workspace::Workspace;
 
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 100;
+const MAX_COMMENT_CHARS: usize = 4000;
 
 /// A conversation that its caller has been found to own.
 #[derive(Clone)]
@@ -106,12 +108,9 @@ impl OpenConversation {
         let (cursor, is_gapless) = match turn_id {
             None => (Cursor::from_active_turn(cache, conversation), true),
             Some(turn_id) => {
-                let turn = self
-                    .id()
-                    .position_of(turn_id)
-                    .ok_or(ConversationError::NoTurn)?;
+                let turn = self.id().position_of(turn_id).ok_or(TurnError::NoTurn)?;
                 let cursor = Cursor::after_seq(cache, conversation, turn, after_seq.unwrap_or(0));
-                cursor.await?.ok_or(ConversationError::NoTurn)?
+                cursor.await?.ok_or(TurnError::NoTurn)?
             }
         };
         Ok((cursor, is_gapless && !misses_tokens))
@@ -217,6 +216,34 @@ impl OpenConversation {
             limit,
         )
         .await
+    }
+
+    /// `None` takes a rating back.
+    pub async fn rate(
+        &self,
+        turn_id: &str,
+        feedback: Option<Feedback>,
+    ) -> Result<(), ConversationError> {
+        let Backend { store, quotas, .. } = &*self.backend;
+        let comment = feedback
+            .as_ref()
+            .and_then(|feedback| feedback.comment.as_deref());
+        let comment = comment.unwrap_or_default();
+        if comment.chars().nth(MAX_COMMENT_CHARS).is_some() {
+            let problem = format!("`comment` is over the limit of {MAX_COMMENT_CHARS} characters.");
+            return Err(ConversationError::Invalid(problem));
+        }
+        let turn = self.id().position_of(turn_id).ok_or(TurnError::NoTurn)?;
+        if !store.is_listed_turn(self.id(), turn).await? {
+            return Err(TurnError::NoTurn.into());
+        }
+        store
+            .set_feedback(self.id(), turn, feedback.as_ref())
+            .await?;
+        quotas
+            .storage()
+            .add_text(&CallerKey::of(&self.caller), comment.len() as u64);
+        Ok(())
     }
 
     /// The title as it was saved.

@@ -41,6 +41,13 @@ impl ConversationId {
     }
 }
 
+/// One tool call of a conversation: the position of its reply, and its index among that reply's calls.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct CallRef {
+    pub reply: Position,
+    pub index: usize,
+}
+
 impl fmt::Display for ConversationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Caller, Decision, FileHandle, ImageRef, Parts, Position, Question, Reply, Stop, Usage, shorten,
+    CallStatus, Caller, Decision, FileHandle, ImageRef, Parts, Position, Question, Replacement,
+    Reply, Stop, ToolSpec, Usage, shorten,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -39,6 +40,11 @@ pub enum Entry {
     /// Saved before the calls run, so that a call which must not repeat never does.
     Started {
         calls: Vec<usize>,
+    },
+    /// What a running or deferred call has reported of itself.
+    Progress {
+        call: usize,
+        message: String,
     },
     Result(Box<ToolResult>),
     /// Stands in for everything before `covers`, except that turn's own user message.
@@ -85,6 +91,59 @@ pub struct UserMessage {
     pub skill: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// What the model reads in place of `text`, if that holds the tag of `info`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escaped_text: Option<String>,
+    /// What the model is told last: the time, the verified user and the contexts.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub info: String,
+    /// The backend's instructions, as the model is told them whenever they have changed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub instructions: String,
+    /// The client's `context`, as JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub client_tools: Vec<ToolSpec>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Replacement>,
+}
+
+impl UserMessage {
+    pub fn new(caller: Caller, text: String) -> Self {
+        Self {
+            caller,
+            text,
+            request_id: String::new(),
+            agent_id: String::new(),
+            images: Vec::new(),
+            files: Vec::new(),
+            skipped: Vec::new(),
+            note: String::new(),
+            citations: Vec::new(),
+            supports: Vec::new(),
+            model: None,
+            skill: None,
+            idempotency_key: None,
+            escaped_text: None,
+            info: String::new(),
+            instructions: String::new(),
+            context: None,
+            client_tools: Vec::new(),
+            replaces: None,
+        }
+    }
+
+    pub fn text_for_model(&self) -> &str {
+        self.escaped_text.as_ref().unwrap_or(&self.text)
+    }
+
+    fn weight(&self) -> usize {
+        let optional = self.escaped_text.iter().chain(&self.context);
+        let texts = optional.chain([&self.text, &self.note, &self.info, &self.instructions]);
+        let tools = self.client_tools.iter().map(ToolSpec::weight);
+        texts.map(String::len).chain(tools).sum()
+    }
 }
 
 /// An attachment that was left out.
@@ -130,20 +189,6 @@ pub struct ToolResult {
     /// The turn's directive, if it changed since the last result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directive: Option<Directive>,
-}
-
-/// What is known of a call's effect.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CallStatus {
-    #[default]
-    Done,
-    /// The tool ran, and reported an error.
-    Failed,
-    /// The call never reached the tool.
-    NotRun,
-    /// A write was started and gave no answer, so it may have taken effect.
-    OutcomeUnknown,
 }
 
 impl ToolResult {
@@ -205,6 +250,12 @@ pub struct Failure {
 }
 
 impl Entry {
+    pub fn progress(call: usize, message: &str) -> Self {
+        const MAX_CHARS: usize = 500;
+        let message = shorten(message, MAX_CHARS, "…").into_owned();
+        Self::Progress { call, message }
+    }
+
     /// What a step had said when it was cut short.
     pub fn interrupted(parts: Parts) -> Self {
         Self::Reply(Box::new(Reply {
@@ -278,7 +329,7 @@ impl Record {
         const OVERHEAD: usize = 24;
         OVERHEAD
             + match &self.entry {
-                Entry::User(user) => user.text.len() + user.note.len(),
+                Entry::User(user) => user.weight(),
                 Entry::Reply(reply) => {
                     let calls = reply.calls.iter();
                     let calls = calls.map(|call| OVERHEAD + call.name.len() + call.arguments.len());
@@ -293,7 +344,11 @@ impl Record {
                         + citations.sum::<usize>()
                         + result.directive.as_ref().map_or(0, Directive::weight)
                 }
-                Entry::Summary { text, .. } => text.len(),
+                Entry::Summary { text, .. } | Entry::Progress { message: text, .. } => text.len(),
+                Entry::Answered(answer) => match &answer.decision {
+                    Decision::Returned { result, .. } => result.len(),
+                    _ => 0,
+                },
                 _ => 0,
             }
     }

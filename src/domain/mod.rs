@@ -2,27 +2,31 @@
 
 mod attachment;
 mod encoding;
+mod feedback;
 mod file;
 mod ids;
 mod journal;
 mod numbers;
 mod progress;
 mod question;
+mod replacement;
 mod reply;
 mod session;
 mod surrogates;
 
 pub use attachment::{Attachment, Attachments, Content};
 pub use encoding::{BASE64, PAGE, byte_size, data_url, now_ms, shorten};
+pub use feedback::{Feedback, Rating};
 pub use file::{Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name};
-pub use ids::{ConversationId, Position};
+pub use ids::{CallRef, ConversationId, Position};
 pub use journal::{
-    Answer, CallStatus, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped,
-    ToolResult, UserMessage,
+    Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,
+    UserMessage,
 };
 pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
 pub use progress::{CallProgress, Progress};
-pub use question::{Decision, FieldError, Interaction, InteractionKind, Question};
-pub use reply::{Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage};
+pub use question::{Approval, Decision, FieldError, Interaction, InteractionKind, Question};
+pub use replacement::{RanCall, Replacement};
+pub use reply::{CallStatus, Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage};
 pub use session::{Caller, Session, User};
 pub use surrogates::replace_lone_surrogates;

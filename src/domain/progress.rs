@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{
-    Answer, Citation, Directive, Entry, Outcome, Question, Record, Reply, ToolCall, ToolResult,
-    Usage, UserMessage,
+    Answer, CallStatus, Caller, Citation, Decision, Directive, Entry, Outcome, Question, RanCall,
+    Record, Reply, ToolCall, ToolResult, Usage, UserMessage, shorten,
 };
 
 const MAX_CITATIONS: usize = 8;
@@ -25,6 +25,10 @@ pub struct CallProgress<'a> {
     /// When the user answered, and what.
     pub answer: Option<(i64, &'a Answer)>,
     pub started: bool,
+    /// The tool has taken the call, and posts its reply later.
+    pub is_deferred: bool,
+    /// How that wait ended.
+    pub delivery: Option<&'a Decision>,
     pub result: Option<&'a ToolResult>,
 }
 
@@ -105,6 +109,18 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// The user who began the turn, as the token of their latest answer shows them.
+    pub fn caller(self) -> &'a Caller {
+        let mut answerers = self.entries().rev().filter_map(|entry| match entry {
+            Entry::Answered(answer) => answer.by.as_ref(),
+            _ => None,
+        });
+        let began = &self.user.caller;
+        answerers
+            .find(|by| by.owner() == began.owner())
+            .unwrap_or(began)
+    }
+
     /// The text of each step that had any.
     pub fn texts(self) -> Vec<Cow<'a, str>> {
         let texts = self.replies().map(|reply| reply.parts.text());
@@ -141,7 +157,42 @@ impl<'a> Progress<'a> {
     pub fn has_answer(self) -> bool {
         matches!(self.outcome(), Some(Outcome::Failed(_)))
             || !self.texts().is_empty()
-            || self.entries().any(|e| matches!(e, Entry::Started { .. }))
+            || self.entries().any(|e| {
+                matches!(
+                    e,
+                    Entry::Started { .. }
+                        | Entry::Paused {
+                            question: Question::ClientTool,
+                            ..
+                        }
+                )
+            })
+    }
+}
+
+impl CallProgress<'_> {
+    /// For a call of a turn that has ended, or is about to.
+    pub fn status(&self) -> CallStatus {
+        match self.result {
+            Some(result) => result.status(),
+            None if self.started => CallStatus::OutcomeUnknown,
+            None => CallStatus::NotRun,
+        }
+    }
+
+    /// `None` for a call that never reached its tool.
+    pub fn as_ran_call(&self) -> Option<RanCall> {
+        const MAX_ARGUMENT_CHARS: usize = 1000;
+        (self.started && self.status() != CallStatus::NotRun).then(|| RanCall {
+            tool: self.call.name.clone(),
+            arguments: shorten(&self.call.arguments, MAX_ARGUMENT_CHARS, "…").into_owned(),
+            status: self.status(),
+            result: self
+                .result
+                .map(ToolResult::preview)
+                .unwrap_or_default()
+                .into_owned(),
+        })
     }
 }
 
@@ -151,6 +202,8 @@ fn follow_calls<'a>(reply: &'a Reply, step: &'a [Arc<Record>]) -> Vec<CallProgre
         pause: None,
         answer: None,
         started: false,
+        is_deferred: false,
+        delivery: None,
         result: None,
     };
     let mut calls: Vec<_> = reply.calls.iter().map(untouched).collect();
@@ -161,12 +214,18 @@ fn follow_calls<'a>(reply: &'a Reply, step: &'a [Arc<Record>]) -> Vec<CallProgre
             }
         };
         match &record.entry {
-            Entry::Paused { call, question, .. } => {
-                update(*call, &|call| call.pause = Some((record, question)));
-            }
-            Entry::Answered(answer) => {
-                update(answer.call, &|call| call.answer = Some((record.at, answer)));
-            }
+            Entry::Paused { call, question, .. } => update(*call, &|call| match question {
+                Question::Deferred => call.is_deferred = true,
+                _ => {
+                    call.pause = Some((record, question));
+                    // A client may begin its tool as soon as it is asked.
+                    call.started |= *question == Question::ClientTool;
+                }
+            }),
+            Entry::Answered(answer) => update(answer.call, &|call| match call.is_deferred {
+                true => call.delivery = Some(&answer.decision),
+                false => call.answer = Some((record.at, answer)),
+            }),
             Entry::Started { calls } => {
                 for index in calls {
                     update(*index, &|call| call.started = true);

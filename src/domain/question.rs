@@ -1,14 +1,68 @@
-//! What a paused turn asks its user, and what the user may decide.
+//! What a paused turn waits for, and how that may be answered.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::file::FileHandle;
+
+/// Every kind of pause. They differ only in who answers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(from = "StoredQuestion", into = "StoredQuestion")]
 pub enum Question {
-    Approval,
+    Approval(Approval),
+    /// A form for the user.
     Interaction(Interaction),
+    /// The client runs the call, and submits its result.
+    ClientTool,
+    /// The tool has taken the call, and posts its reply later.
+    Deferred,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    /// The question in the tool's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Only the admin API may decide.
+    #[serde(default)]
+    pub by_backend: bool,
+}
+
+/// Format 1 has approvals without fields.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredQuestion {
+    Approval,
+    DetailedApproval(Approval),
+    Interaction(Interaction),
+    ClientTool,
+    Deferred,
+}
+
+impl From<StoredQuestion> for Question {
+    fn from(stored: StoredQuestion) -> Self {
+        match stored {
+            StoredQuestion::Approval => Self::Approval(Approval::default()),
+            StoredQuestion::DetailedApproval(approval) => Self::Approval(approval),
+            StoredQuestion::Interaction(form) => Self::Interaction(form),
+            StoredQuestion::ClientTool => Self::ClientTool,
+            StoredQuestion::Deferred => Self::Deferred,
+        }
+    }
+}
+
+impl From<Question> for StoredQuestion {
+    fn from(question: Question) -> Self {
+        match question {
+            Question::Approval(approval) if approval == Approval::default() => Self::Approval,
+            Question::Approval(approval) => Self::DetailedApproval(approval),
+            Question::Interaction(form) => Self::Interaction(form),
+            Question::ClientTool => Self::ClientTool,
+            Question::Deferred => Self::Deferred,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +102,17 @@ impl InteractionKind {
 pub enum Decision {
     Approved,
     Submitted(Value),
+    /// What a client tool gave.
+    Returned {
+        result: String,
+        is_error: bool,
+    },
+    /// The body that a deferred tool posted, kept as a file that no name reaches.
+    Delivered {
+        file: FileHandle,
+        media_type: String,
+        failed: bool,
+    },
     Declined,
     Expired,
 }

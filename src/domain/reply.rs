@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use uuid::Uuid;
@@ -133,6 +134,20 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// What is known of a call's effect.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    #[default]
+    Done,
+    /// The tool ran, and reported an error.
+    Failed,
+    /// The call never reached the tool.
+    NotRun,
+    /// A write was started and gave no answer, so it may have taken effect.
+    OutcomeUnknown,
+}
+
 /// Why a step ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -187,7 +202,7 @@ impl Usage {
 }
 
 /// How a tool is described to a model.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     /// Letters, digits, `_` and `-`; at most 64.
     pub name: String,
@@ -195,4 +210,16 @@ pub struct ToolSpec {
     pub description: String,
     /// The JSON Schema of the arguments.
     pub parameters: Value,
+}
+
+impl ToolSpec {
+    pub(crate) fn is_valid_name(name: &str) -> bool {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        (1..=64).contains(&name.len()) && name.chars().all(allowed)
+    }
+
+    /// About how many bytes of text this holds.
+    pub(crate) fn weight(&self) -> usize {
+        self.name.len() + self.description.len() + self.parameters.to_string().len()
+    }
 }

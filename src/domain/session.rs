@@ -3,12 +3,13 @@
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::ConversationId;
 
 /// A user whose token the server has verified.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct User {
     /// The token's `sub`.
     pub id: String,
@@ -21,6 +22,18 @@ pub struct User {
     /// The token's `email`, unless the token calls it unverified.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
+    /// Further claims of the token. A tool gets those that its agent's `claims` lists.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub claims: Map<String, Value>,
+}
+
+impl User {
+    /// The same user with only these claims.
+    pub(crate) fn with_claims(&self, names: &[String]) -> Self {
+        let mut user = self.clone();
+        user.claims.retain(|name, _| names.contains(name));
+        user
+    }
 }
 
 /// Who is on the other end of a socket or request.
@@ -58,6 +71,26 @@ impl Caller {
         match self {
             Self::Visitor { .. } => owner.starts_with(VISITOR),
             _ => self.owner() == owner,
+        }
+    }
+
+    /// The same caller with only these claims.
+    pub(crate) fn with_claims(&self, names: &[String]) -> Self {
+        match self {
+            Self::User(user) => Self::User(user.with_claims(names)),
+            other => other.clone(),
+        }
+    }
+
+    /// The `user` that the app's backend is sent: `None` for a visitor.
+    pub(crate) fn as_user(&self) -> Option<User> {
+        match self {
+            Self::User(user) => Some(user.clone()),
+            Self::Local => Some(User {
+                id: "local".to_owned(),
+                ..User::default()
+            }),
+            Self::Visitor { .. } => None,
         }
     }
 

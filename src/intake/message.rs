@@ -1,39 +1,42 @@
-//! What a message becomes in the journal: its text, its attachments, and what the knowledge base
-//! has on it.
+//! What a message becomes in the journal: its text, its attachments, what the knowledge base has on
+//! it, and what the model is told with it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
-use super::attachments::{self, StoredAttachments};
-use crate::domain::{Attachments, Caller, FileHandle, UserMessage};
+use super::attachments;
+use super::backend_context::{BackendContext, ContextClient, ContextRequest};
+use super::input::MessageInput;
+use super::message_info::{MessageInfo, escape, on_one_line, render_instructions};
+use crate::config::{AgentConfig, Limits};
+use crate::domain::{Caller, FileHandle, Outcome, Replacement, UserMessage};
 use crate::knowledge::{Hit, Knowledge};
 use crate::workspace::{FileError, Workspace};
 
 const PASSAGES_PER_MESSAGE: usize = 3;
 
-/// A message as any transport hands it over.
-#[derive(Default)]
-pub struct MessageInput {
-    /// The client's own name for the request, which the turn's events repeat.
-    pub request_id: String,
-    pub text: String,
-    pub images: Attachments,
-    pub files: Attachments,
-    pub model: Option<String>,
-    pub skill: Option<String>,
-    /// A repeat joins the first turn and starts none.
-    pub idempotency_key: Option<String>,
-}
-
 /// What the server knows of a message beside what the client says.
-pub struct Sender {
+pub struct Sender<'a> {
     pub caller: Caller,
-    pub agent_id: String,
+    pub agent_id: &'a str,
+    pub agent: &'a AgentConfig,
     /// The forms that the client can show.
     pub supports: Vec<String>,
     /// Whether the agent may draw on the knowledge base.
     pub uses_knowledge: bool,
+    /// With the message of the first turn that is replaced.
+    pub replaces: Option<(Replacement, UserMessage)>,
+}
+
+pub struct TakenMessage {
+    pub message: UserMessage,
+    /// The files that it has added to the workspace.
+    pub added: Vec<FileHandle>,
+    /// Set when the turn must end at once, because its backend gave no context.
+    pub outcome: Option<Outcome>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,78 +48,136 @@ pub enum IntakeError {
 }
 
 pub struct Intake {
+    limits: Limits,
     knowledge: Option<Arc<Knowledge>>,
-    max_message_chars: usize,
-    max_attachments: usize,
+    contexts: ContextClient,
 }
 
 impl Intake {
-    pub fn new(limits: &crate::config::Limits, knowledge: Option<Arc<Knowledge>>) -> Self {
+    pub fn new(
+        limits: &Limits,
+        knowledge: Option<Arc<Knowledge>>,
+        contexts: ContextClient,
+    ) -> Self {
         Self {
+            limits: limits.clone(),
             knowledge,
-            max_message_chars: limits.max_message_chars,
-            max_attachments: limits.max_attachments,
+            contexts,
         }
     }
 
     /// Checks what can be checked without the conversation.
     pub fn check(&self, input: &MessageInput) -> Result<(), IntakeError> {
-        let (text, limit) = (&input.text, self.max_message_chars);
-        if text.len() > limit && text.chars().nth(limit).is_some() {
-            return Err(IntakeError::Invalid(format!(
-                "`message` is over the limit of {limit} characters (--max-message-chars). Attach it as a file."
-            )));
-        }
-        let (attachments, limit) = (input.images.count + input.files.count, self.max_attachments);
-        if attachments > limit {
-            return Err(IntakeError::Invalid(format!(
-                "{attachments} images and files are over the limit of {limit} attachments a message (--max-attachments)."
-            )));
-        }
-        if attachments == 0 && text.trim().is_empty() {
-            let blank = "`message` is blank, and nothing is attached.";
-            return Err(IntakeError::Invalid(blank.to_owned()));
-        }
-        Ok(())
+        input.check(&self.limits).map_err(IntakeError::Invalid)
     }
 
-    /// The message, and the files that it has added to the workspace. Once `hurry` fires, whatever
-    /// is slow is left out.
+    /// Once `hurry` fires, whatever is slow is left out.
     pub async fn take_in(
         &self,
         workspace: &Workspace,
-        sender: &Sender,
+        sender: Sender<'_>,
         input: MessageInput,
         hurry: &CancellationToken,
-    ) -> Result<(UserMessage, Vec<FileHandle>), IntakeError> {
-        let stored = match input.images.count + input.files.count {
-            0 => StoredAttachments::default(),
-            _ => {
-                let storing = attachments::store(workspace, input.images, input.files, hurry);
-                Box::pin(storing).await?
-            }
-        };
+    ) -> Result<TakenMessage, IntakeError> {
+        let (replaces, original) = sender.replaces.unzip();
+        let original = original.filter(|_| input.regenerates());
+        let (is_new, mut added) = (original.is_none(), Vec::new());
+        let earlier = original.unwrap_or_else(|| UserMessage::new(Caller::Local, input.text));
         let mut message = UserMessage {
             request_id: input.request_id,
-            agent_id: sender.agent_id.clone(),
-            caller: sender.caller.clone(),
-            text: input.text,
-            images: stored.images,
-            files: stored.files,
-            skipped: stored.skipped,
-            note: stored.note,
-            citations: Vec::new(),
-            supports: sender.supports.clone(),
-            model: input.model,
-            skill: input.skill,
+            agent_id: sender.agent_id.to_owned(),
+            caller: sender.caller,
+            supports: sender.supports,
+            model: input.model.or(earlier.model),
+            skill: input.skill.or(earlier.skill),
             idempotency_key: input.idempotency_key,
+            context: input
+                .context
+                .map(|json| on_one_line(json.get()))
+                .or(earlier.context),
+            client_tools: input.tools,
+            replaces,
+            ..earlier
         };
-        if let Some(knowledge) = self.knowledge.as_ref().filter(|_| sender.uses_knowledge) {
+        if input.images.count + input.files.count > 0 {
+            let storing = attachments::store(workspace, input.images, input.files, hurry);
+            let stored = Box::pin(storing).await?;
+            (message.images, message.files, added) = (stored.images, stored.files, stored.added);
+            (message.skipped, message.note) = (stored.skipped, stored.note);
+        }
+        if let Some(knowledge) = self
+            .knowledge
+            .as_ref()
+            .filter(|_| is_new && sender.uses_knowledge)
+        {
             hurry
                 .run_until_cancelled(add_passages(knowledge, &mut message))
                 .await;
         }
-        Ok((message, stored.added))
+        let backend = self
+            .ask_backend(workspace, sender.agent, &message, hurry)
+            .await;
+        add_info(&mut message, sender.agent, backend.as_ref().ok());
+        Ok(TakenMessage {
+            message,
+            added,
+            outcome: backend.err(),
+        })
+    }
+
+    async fn ask_backend(
+        &self,
+        workspace: &Workspace,
+        agent: &AgentConfig,
+        message: &UserMessage,
+        hurry: &CancellationToken,
+    ) -> Result<BackendContext, Outcome> {
+        let Some(url) = &agent.context_url else {
+            return Ok(BackendContext::default());
+        };
+        let request = ContextRequest {
+            agent_id: &message.agent_id,
+            conversation_id: workspace.conversation.0,
+            user: message.caller.with_claims(&agent.claims).as_user(),
+            context: message
+                .context
+                .as_deref()
+                .and_then(|json| serde_json::from_str(json).ok()),
+        };
+        let fetching = hurry.run_until_cancelled(Box::pin(self.contexts.fetch(url, &request)));
+        fetching.await.ok_or(Outcome::Cancelled)?.map_err(|cause| {
+            let cause = format!("agents.{}.context_url failed: {cause}", message.agent_id);
+            Outcome::failed_because(
+                "The assistant could not load your settings. Try again.",
+                cause,
+            )
+        })
+    }
+}
+
+fn add_info(message: &mut UserMessage, agent: &AgentConfig, backend: Option<&BackendContext>) {
+    let backend_context = backend.and_then(|backend| backend.context.as_deref());
+    let backend_context = backend_context.map(RawValue::get).map(on_one_line);
+    let info = MessageInfo {
+        now: jiff::Timestamp::now(),
+        caller: &message.caller,
+        claims: &agent.claims,
+        backend_context: backend_context.as_deref(),
+        client_context: message.context.as_deref(),
+        replaced_writes: message
+            .replaces
+            .as_ref()
+            .map_or(&[], |replaced| &replaced.writes),
+    };
+    message.info = info.render();
+    let instructions = backend.and_then(|backend| backend.instructions.as_deref());
+    let instructions = instructions.filter(|text| !text.trim().is_empty());
+    message.instructions = instructions.map(render_instructions).unwrap_or_default();
+    if let Cow::Owned(escaped) = escape(&message.text) {
+        message.escaped_text = Some(escaped);
+    }
+    if let Cow::Owned(escaped) = escape(&message.note) {
+        message.note = escaped;
     }
 }
 

@@ -8,7 +8,7 @@ use super::cache::ConversationCache;
 use super::conversation::{Conversation, Follower};
 use super::events::{TurnEvent, of_last_record};
 use super::seq::Seq;
-use crate::domain::{Channel, Entry, Parts, Position, Progress, Record};
+use crate::domain::{Channel, Entry, Parts, Position, Progress, Question, Record};
 use crate::store::{ResultText, StoreError};
 
 /// Keeps a frame far below the 1 MiB that some clients take, however much of it needs escaping.
@@ -196,7 +196,14 @@ impl Cursor {
         while !self.finished {
             if let Some(record) = self.records.get(self.seq.index) {
                 // A question counts as sent before it goes out, so that an answer never overtakes that.
-                if matches!(record.entry, Entry::Paused { .. }) && self.seq.read == 0 {
+                if matches!(
+                    record.entry,
+                    Entry::Paused {
+                        question: Question::Approval(_),
+                        ..
+                    }
+                ) && self.seq.read == 0
+                {
                     let conversation = self.follower.conversation();
                     Box::pin(self.cache.mark_question_sent(conversation, record.position)).await;
                 }

@@ -14,6 +14,7 @@ pub enum TurnEvent<'a> {
     },
     Answered(&'a ToolCall, &'a Answer),
     Call(&'a ToolCall),
+    Progress(&'a ToolCall, &'a str),
     Result(&'a ToolCall, &'a ToolResult),
     Ended(&'a Outcome),
 }
@@ -40,6 +41,10 @@ pub(super) fn of_last_record(turn: Progress<'_>) -> Vec<TurnEvent<'_>> {
             expires_at: *expires_at,
         }),
         Entry::Answered(answer) => call(answer.call).map(|call| TurnEvent::Answered(call, answer)),
+        Entry::Progress {
+            call: index,
+            message,
+        } => call(*index).map(|call| TurnEvent::Progress(call, message)),
         Entry::Started { .. } | Entry::Result(_) => None,
     };
     let before = Progress {

@@ -1,10 +1,10 @@
 //! A conversation's messages, newest first, always from the store.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::cache::ConversationCache;
-use crate::domain::{ConversationId, Position, Progress, Record};
+use crate::domain::{ConversationId, Feedback, Position, Progress, Record};
 use crate::store::{ResultText, Store, StoreError};
 
 /// Short turns share one read of up to this many entries. A longer turn is read alone.
@@ -18,6 +18,7 @@ pub struct HistoryReader {
     remaining: VecDeque<(Position, Position)>,
     records: Vec<Arc<Record>>,
     has_older: bool,
+    feedback: HashMap<Position, Feedback>,
 }
 
 impl HistoryReader {
@@ -34,7 +35,14 @@ impl HistoryReader {
             .await?;
         let has_older = listed.len() as u64 > limit;
         listed.truncate(limit as usize);
+        let feedback = match listed.last().zip(listed.first()) {
+            Some(((_, oldest), (_, newest))) => {
+                store.feedback(conversation, *oldest..=*newest).await?
+            }
+            None => HashMap::new(),
+        };
         Ok(Self {
+            feedback,
             store,
             conversation,
             remaining: listed.into(),
@@ -46,6 +54,11 @@ impl HistoryReader {
     /// Whether the conversation has messages beyond those that were asked for.
     pub fn has_older(&self) -> bool {
         self.has_older
+    }
+
+    /// The ratings of the turns that are to be read.
+    pub fn take_feedback(&mut self) -> HashMap<Position, Feedback> {
+        std::mem::take(&mut self.feedback)
     }
 
     /// A message as the turn up to it: only its start for the user's, all of it for the answer.

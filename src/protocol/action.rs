@@ -1,12 +1,14 @@
 //! What clients send.
 
 use schemars::JsonSchema;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
 use super::attachment::{File, Image};
-use crate::domain::Attachments;
-use crate::intake::MessageInput;
+use crate::domain::{Attachments, Rating, ToolSpec, byte_size};
+use crate::intake::{MAX_CLIENT_TOOLS_BYTES, MessageInput};
 
 #[derive(Debug, JsonSchema)]
 #[schemars(tag = "action", rename_all = "snake_case")]
@@ -22,6 +24,8 @@ pub enum Action {
     #[schemars(rename = "confirm_tool_action")]
     Confirm(Confirm),
     SubmitInteraction(SubmitInteraction),
+    SubmitToolResult(SubmitToolResult),
+    RateTurn(RateTurn),
     VerifyOtp(VerifyOtp),
     Subscribe(Subscribe),
     Unsubscribe(OfSession),
@@ -38,6 +42,8 @@ impl Action {
             | Self::GetConversationMessages(GetMessages { session_id, .. })
             | Self::Confirm(Confirm { session_id, .. })
             | Self::SubmitInteraction(SubmitInteraction { session_id, .. })
+            | Self::SubmitToolResult(SubmitToolResult { session_id, .. })
+            | Self::RateTurn(RateTurn { session_id, .. })
             | Self::VerifyOtp(VerifyOtp { session_id, .. })
             | Self::Subscribe(Subscribe { session_id, .. }) => Some(session_id),
             Self::SendMessage(send) => Some(&send.session_id),
@@ -111,6 +117,70 @@ pub struct SendMessage {
     #[serde(default)]
     #[schemars(with = "Option<Vec<File>>")]
     pub files: Attachments,
+    /// What the model and HTTP tools should know of the client, such as the open page. It grants nothing.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub context: Option<Box<RawValue>>,
+    /// Tools that the client runs, for this turn alone.
+    #[serde(default, deserialize_with = "client_tools")]
+    #[schemars(with = "Option<Vec<ClientTool>>")]
+    pub tools: Vec<ToolSpec>,
+    /// A turn's id. That turn and all later ones leave the conversation. Without `message` and
+    /// attachments, that turn's own are used again.
+    pub replaces: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct ClientTool {
+    name: String,
+    description: Option<String>,
+    /// The JSON Schema of the arguments.
+    parameters: Option<Map<String, Value>>,
+}
+
+/// The list is measured before it is parsed, since a tree takes many times the memory of its text.
+pub fn client_tools<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ToolSpec>, D::Error> {
+    let json = Box::<RawValue>::deserialize(input)?;
+    if json.get().len() > 2 * MAX_CLIENT_TOOLS_BYTES {
+        let limit = byte_size(MAX_CLIENT_TOOLS_BYTES as u64);
+        return Err(D::Error::custom(format!("over the limit of {limit}")));
+    }
+    let tools: Option<Vec<ClientTool>> =
+        serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+    let none = || json!({"type": "object", "properties": {}});
+    let specs = tools.into_iter().flatten().map(|tool| ToolSpec {
+        description: tool.description.unwrap_or_else(|| tool.name.clone()),
+        parameters: tool.parameters.map_or_else(none, Value::Object),
+        name: tool.name,
+    });
+    Ok(specs.collect())
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SubmitToolResult {
+    pub session_id: String,
+    pub call_id: String,
+    /// Text, or any other JSON value.
+    #[serde(deserialize_with = "result_text")]
+    #[schemars(with = "Value")]
+    pub result: String,
+    pub is_error: Option<bool>,
+}
+
+/// A string as it is, and any other value as its JSON.
+pub fn result_text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let json = Box::<RawValue>::deserialize(input)?;
+    Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned()))
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RateTurn {
+    pub session_id: String,
+    pub turn_id: String,
+    /// `null` takes a rating back.
+    pub rating: Option<Rating>,
+    pub comment: Option<String>,
 }
 
 impl From<SendMessage> for MessageInput {
@@ -123,6 +193,9 @@ impl From<SendMessage> for MessageInput {
             model: send.model,
             skill: send.skill,
             idempotency_key: send.idempotency_key,
+            context: send.context,
+            tools: send.tools,
+            replaces: send.replaces,
         }
     }
 }

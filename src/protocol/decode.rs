@@ -113,6 +113,8 @@ impl Action {
             "cancel" => fields(frame).map(Self::Cancel),
             "confirm_tool_action" => fields(frame).map(Self::Confirm),
             "submit_interaction" => fields(frame).map(Self::SubmitInteraction),
+            "submit_tool_result" => fields(frame).map(Self::SubmitToolResult),
+            "rate_turn" => fields(frame).map(Self::RateTurn),
             "verify_otp" => fields(frame).map(Self::VerifyOtp),
             "subscribe" => fields(frame).map(Self::Subscribe),
             "unsubscribe" => fields(frame).map(Self::Unsubscribe),

@@ -33,6 +33,7 @@ impl Dialect {
                 Action::Subscribe(_)
                 | Action::Unsubscribe(_)
                 | Action::RenewToken(_)
+                | Action::RateTurn(_)
                 | Action::DeleteConversation(_),
             ) => Err(ClientError::new(
                 Code::UnsupportedAction,

@@ -4,8 +4,9 @@ use super::dialect::Dialect;
 use super::error::{ClientError, Code};
 use super::event::{Event, Frame, Place};
 use super::payload::{
-    Addressed, Approval, Chunk, ChunkState, ConversationRef, Empty, Finished, InteractionPrompt,
-    Nested, PauseDetail, Response, Status, Token, TokenData, ToolActivity, TurnResult,
+    Addressed, Approval, Chunk, ChunkState, ClientToolCall, ConversationRef, Empty, Finished,
+    InteractionPrompt, Nested, PauseDetail, Response, Status, Token, TokenData, ToolActivity,
+    ToolProgress, TurnResult,
 };
 use super::reply::ReplyData;
 use super::view::{View, resolution};
@@ -92,7 +93,11 @@ impl FrameEncoder {
             self.quiet_turn = Some(turn);
         }
         self.mid_step = is_token;
-        let is_progress = is_token || matches!(event, TurnEvent::Call(_) | TurnEvent::Result(..));
+        let is_progress = is_token
+            || matches!(
+                event,
+                TurnEvent::Call(_) | TurnEvent::Progress(..) | TurnEvent::Result(..)
+            );
         !is_progress || self.quiet_turn != Some(turn)
     }
 }
@@ -145,10 +150,22 @@ impl<'a> EventFrame<'a> {
                 call,
                 question,
                 expires_at,
-            } => self.prompt(call, question, *expires_at),
+            } => self.prompt(call, question, *expires_at)?,
+            // No client was asked, so none needs to hear the answer.
+            TurnEvent::Answered(_, answer) if self.turn.calls().get(answer.call)?.is_deferred => {
+                return None;
+            }
             TurnEvent::Answered(call, answer) => {
                 self.encode(dialect.v1_only(|| Event::PauseResolved {
                     data: self.addressed(resolution(call, answer, self.turn.last().at)),
+                })?)
+            }
+            TurnEvent::Progress(call, message) => {
+                self.encode(dialect.v1_only(|| Event::ToolProgress {
+                    data: self.addressed(ToolProgress {
+                        call_id: &call.id,
+                        message,
+                    }),
                 })?)
             }
             TurnEvent::Call(call) => {
@@ -184,19 +201,38 @@ impl<'a> EventFrame<'a> {
         })
     }
 
-    fn prompt(self, call: &ToolCall, question: &Question, expires_at: i64) -> String {
-        let detail = self.view.dialect.v1_only(|| PauseDetail {
-            call_id: &call.id,
-            arguments: &call.arguments,
+    fn prompt(self, call: &ToolCall, question: &Question, expires_at: i64) -> Option<String> {
+        let (dialect, call_id, arguments) = (self.view.dialect, &call.id, &call.arguments);
+        let whole_detail = || PauseDetail {
+            call_id,
+            arguments,
             expires_at,
-        });
-        self.encode(match question {
-            Question::Approval => {
-                let arguments = shorten(&call.arguments, ARGUMENT_CHARS, "… (and more)");
-                let action_description = format!("Run {} with {arguments}", call.name);
+        };
+        let detail = dialect.v1_only(whole_detail);
+        let event = match question {
+            Question::Deferred => return None,
+            // A plain client would ask its user, who cannot decide.
+            Question::Approval(approval) if approval.by_backend && dialect == Dialect::Plain => {
+                return None;
+            }
+            Question::ClientTool => Event::ClientToolCall {
+                data: self.addressed(ClientToolCall {
+                    name: &call.name,
+                    detail: whole_detail(),
+                }),
+            },
+            Question::Approval(approval) => {
+                let in_general_words = || {
+                    let arguments = shorten(arguments, ARGUMENT_CHARS, "… (and more)");
+                    format!("Run {} with {arguments}", call.name)
+                };
                 let data = Approval {
                     tool_id: &call.name,
-                    action_description,
+                    action_description: approval
+                        .description
+                        .clone()
+                        .unwrap_or_else(in_general_words),
+                    approver: approval.by_backend.then_some("backend"),
                     detail,
                 };
                 Event::WriteConfirmationRequired {
@@ -215,7 +251,8 @@ impl<'a> EventFrame<'a> {
                     data: self.addressed(Nested { data }),
                 }
             }
-        })
+        };
+        Some(self.encode(event))
     }
 
     fn chunk(self, call: &ToolCall, raw_response: ToolActivity) -> String {

@@ -25,6 +25,7 @@ pub enum Code {
     TurnInProgress,
     NoPendingConfirmation,
     NoPendingInteraction,
+    NoPendingCall,
     InteractionMismatch,
     TooLarge,
     RateLimited,

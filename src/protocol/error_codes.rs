@@ -23,7 +23,7 @@ impl From<ConversationError> for ClientError {
             }
             ConversationError::NoSession => Code::SessionNotFound,
             ConversationError::NoConversation => Code::ConversationNotFound,
-            ConversationError::NoTurn => Code::TurnNotFound,
+            ConversationError::CallOver => Code::NoPendingCall,
             ConversationError::Turn(error) => return error.into(),
             ConversationError::Quota(error) => return error.into(),
             ConversationError::File(error) => return error.into(),
@@ -36,13 +36,14 @@ impl From<ConversationError> for ClientError {
 impl From<TurnError> for ClientError {
     fn from(error: TurnError) -> Self {
         let code = match error {
-            TurnError::UnlistedModel(_) | TurnError::Intake(IntakeError::Invalid(_)) => {
-                Code::ValidationError
-            }
+            TurnError::UnlistedModel(_)
+            | TurnError::ToolNameTaken(_)
+            | TurnError::Intake(IntakeError::Invalid(_)) => Code::ValidationError,
             TurnError::AgentGone(_) => Code::AgentNotAuthorized,
             TurnError::NoSkill => Code::SkillNotFound,
             TurnError::Busy => Code::TurnInProgress,
-            TurnError::NoModelKey => Code::LlmUnavailable,
+            TurnError::NoTurn => Code::TurnNotFound,
+            TurnError::NoModelKey | TurnError::NoInstructions(_) => Code::LlmUnavailable,
             TurnError::ShuttingDown => Code::ShuttingDown,
             TurnError::Quota(error) => return error.into(),
             TurnError::Intake(IntakeError::File(error)) => return error.into(),

@@ -7,8 +7,9 @@ use uuid::Uuid;
 
 use super::error::ClientError;
 use super::payload::{
-    Addressed, Approval, Chunk, ConversationRef, Empty, ErrorData, ErrorDetails, Finished,
-    InteractionErrors, InteractionPrompt, Nested, OtpInvalid, Pong, Resolution, Status, Token,
+    Addressed, Approval, Chunk, ClientToolCall, ConversationRef, Empty, ErrorData, ErrorDetails,
+    Finished, InteractionErrors, InteractionPrompt, Nested, OtpInvalid, Pong, Resolution, Status,
+    Token, ToolProgress,
 };
 use super::reply::ReplyData;
 use crate::domain::now_ms;
@@ -62,6 +63,14 @@ pub enum Event<'a> {
     },
     InteractionRequired {
         data: Addressed<'a, Nested<InteractionPrompt<'a>>>,
+    },
+    /// The client should run one of the `tools` of its message, and `submit_tool_result`.
+    ClientToolCall {
+        data: Addressed<'a, ClientToolCall<'a>>,
+    },
+    /// `turnwire.v1`: a running or deferred call has reported how far it is.
+    ToolProgress {
+        data: Addressed<'a, ToolProgress<'a>>,
     },
     InteractionInvalid {
         data: Addressed<'a, Nested<InteractionErrors>>,

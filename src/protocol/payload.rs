@@ -95,6 +95,9 @@ pub struct Approval<'a> {
     /// The tool's name.
     pub tool_id: &'a str,
     pub action_description: String,
+    /// `turnwire.v1`: `backend` when only the app may decide, and the user just waits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approver: Option<&'static str>,
     /// `turnwire.v1`
     #[serde(flatten)]
     pub detail: Option<PauseDetail<'a>>,
@@ -236,4 +239,19 @@ pub struct ErrorDetails {
 #[serde(rename_all = "camelCase")]
 pub struct ConversationRef {
     pub conversation_id: Uuid,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClientToolCall<'a> {
+    pub name: &'a str,
+    #[serde(flatten)]
+    pub detail: PauseDetail<'a>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolProgress<'a> {
+    pub call_id: &'a str,
+    pub message: &'a str,
 }

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::error::ClientError;
 use super::payload::{ConversationRef, Empty, Resolution, TurnExtras};
-use crate::domain::{CallStatus, InteractionKind, Skipped};
+use crate::domain::{CallStatus, Feedback, InteractionKind, Skipped};
 use crate::workspace::FileLink;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -132,6 +132,11 @@ pub struct MessageContent<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct MessageDetail<'a> {
     pub turn_id: Uuid,
+    /// The first of the turns that this message has taken out of the conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Feedback>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileLink<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

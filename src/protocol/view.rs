@@ -13,8 +13,8 @@ use super::reply::{
     ReplyData, StepDetail,
 };
 use crate::domain::{
-    Answer, CallProgress, CallStatus, Caller, ConversationId, Decision, Directive, Failure,
-    FileHandle, Outcome, Progress, ToolCall, data_url,
+    Answer, CallProgress, Caller, ConversationId, Decision, Directive, Failure, FileHandle,
+    Outcome, Progress, ToolCall, data_url,
 };
 use crate::journal::HistoryReader;
 use crate::store::{ListedConversation, StoreError};
@@ -53,9 +53,12 @@ impl View<'_> {
         mut reader: HistoryReader,
     ) -> Result<ReplyData<'static>, StoreError> {
         let (mut messages, mut has_more) = (Vec::new(), reader.has_older());
-        let (mut bytes, mut last_id) = (0, None);
+        let (mut bytes, mut last_id, mut feedback) = (0, None, reader.take_feedback());
         while let Some(turn) = reader.next().await? {
-            let message = self.message(turn);
+            let mut message = self.message(turn);
+            if let Some(detail) = message.detail.as_mut().filter(|_| turn.outcome().is_some()) {
+                detail.feedback = feedback.remove(&turn.first().position);
+            }
             let json = serde_json::value::to_raw_value(&message).map_err(StoreError::failed)?;
             bytes += json.get().len();
             if bytes > MAX_PAGE_BYTES && !messages.is_empty() {
@@ -123,6 +126,10 @@ impl View<'_> {
                     .map(|image| FileLink::of_image(image, link))
                     .collect(),
                 skipped: &user.skipped,
+                replaces: user
+                    .replaces
+                    .as_ref()
+                    .map(|replaced| self.conversation().entry_id(replaced.turn)),
                 ..MessageDetail::default()
             };
         };
@@ -196,13 +203,12 @@ impl View<'_> {
 
 fn call_detail<'a>(progress: &CallProgress<'a>) -> CallDetail<'a> {
     let call = progress.call;
-    let (status, result) = match progress.result {
-        Some(result) => (result.status(), result.preview()),
-        None if progress.started => (
-            CallStatus::OutcomeUnknown,
-            "Outcome unknown: the turn ended while this call was running.".into(),
-        ),
-        None => (CallStatus::NotRun, "Not run: the turn ended first.".into()),
+    let result = match progress.result {
+        Some(result) => result.preview(),
+        None if progress.started => {
+            "Outcome unknown: the turn ended while this call was running.".into()
+        }
+        None => "Not run: the turn ended first.".into(),
     };
     CallDetail {
         call_id: &call.id,
@@ -210,7 +216,7 @@ fn call_detail<'a>(progress: &CallProgress<'a>) -> CallDetail<'a> {
         arguments: &call.arguments,
         result,
         is_error: progress.result.is_none_or(|result| result.is_error),
-        status,
+        status: progress.status(),
         resolution: progress
             .answer
             .map(|(at, answer)| resolution(call, answer, at)),
@@ -222,7 +228,9 @@ pub(super) fn resolution<'a>(call: &'a ToolCall, answer: &'a Answer, at: i64) ->
         call_id: &call.id,
         decision: match answer.decision {
             Decision::Approved => Verdict::Approved,
-            Decision::Submitted(_) => Verdict::Submitted,
+            Decision::Submitted(_) | Decision::Returned { .. } | Decision::Delivered { .. } => {
+                Verdict::Submitted
+            }
             Decision::Declined => Verdict::Declined,
             Decision::Expired => Verdict::Expired,
         },

@@ -20,7 +20,7 @@ impl IntoResponse for ClientError {
             | Code::NoPendingConfirmation
             | Code::NoPendingInteraction
             | Code::InteractionMismatch => StatusCode::CONFLICT,
-            Code::LinkExpired => StatusCode::GONE,
+            Code::LinkExpired | Code::NoPendingCall => StatusCode::GONE,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::ShuttingDown | Code::StorageError | Code::LlmUnavailable => {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod body;
+mod callback;
 mod callers;
 mod connection_limiter;
 mod connection_slot;

@@ -7,7 +7,7 @@ use axum::{Router, middleware};
 
 use super::page::{self, Page};
 use super::service::Service;
-use super::{download, guard, linger, socket, status, upload};
+use super::{callback, download, guard, linger, socket, status, upload};
 
 pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
     let guarded = Router::new()
@@ -28,6 +28,10 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
         .route(
             "/v1/files/{conversation}/{blob}/{name}",
             get(download::download),
+        )
+        .route(
+            "/v1/callbacks/{conversation}/{reply}/{index}",
+            post(callback::callback),
         )
         .route("/health", get(async || "ok"))
         .route("/ready", get(status::ready));

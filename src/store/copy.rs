@@ -24,7 +24,7 @@ macro_rules! table {
     };
 }
 
-const TABLES: [(&str, &str); 5] = [
+const TABLES: [(&str, &str); 6] = [
     table!(
         "conversations",
         "id",
@@ -48,6 +48,12 @@ const TABLES: [(&str, &str); 5] = [
         "conversation",
         "conversation, position, turn, at, listed, idempotency_key, body, abridged",
         "$1, $2, $3, $4, $5, $6, $7, $8"
+    ),
+    table!(
+        "feedback",
+        "conversation",
+        "conversation, turn, is_up, comment, at",
+        "$1, $2, $3, $4, $5"
     ),
     table!(
         "files",

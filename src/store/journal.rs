@@ -6,7 +6,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::listing::searched_text;
-use super::sql::{Row, sql};
+use super::sql::{Row, Statement, sql};
 use super::{Store, StoreError, take_json, to_json};
 use crate::domain::{
     ConversationId, Entry, Position, Progress, Record, ToolResult, UserMessage, shorten,
@@ -39,8 +39,17 @@ impl Head {
         self.length = record.position + 1;
         self.last_at = record.at;
         self.active_turn = Some(record.turn);
-        match record.entry {
-            Entry::Summary { covers_turn, .. } => self.window_start = covers_turn,
+        match &record.entry {
+            Entry::Summary { covers_turn, .. } => self.window_start = *covers_turn,
+            // The latest summary tells of replaced turns, so an earlier one must be found again.
+            Entry::User(user)
+                if user
+                    .replaces
+                    .as_ref()
+                    .is_some_and(|r| r.turn <= self.window_start) =>
+            {
+                self.window_start = 0;
+            }
             Entry::End(_) => self.active_turn = None,
             _ => {}
         }
@@ -78,23 +87,21 @@ impl Store {
                 _ => (false, None),
             };
             messages += u32::from(listed);
+            if let Entry::User(user) = &record.entry
+                && let Some(replaced) = &user.replaces
+            {
+                statements.extend(unlist_from(conversation, replaced.turn));
+            }
             statements.push(sql!(
                 "INSERT INTO entries (conversation, position, turn, at, listed, idempotency_key, body, abridged)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
                 conversation, record.position, record.turn, record.at, listed, key,
                 to_json(&record.entry)?, abridged(&record.entry).as_ref().map(to_json).transpose()?
             ));
-            if let (0, Entry::User(user)) = (record.position, &record.entry) {
-                statements.push(sql!(
-                    "INSERT INTO first_messages (conversation, folded) VALUES ($1, $2)",
-                    conversation,
-                    searched_text(&user.text)
-                ));
-                statements.push(sql!(
-                    "UPDATE conversations SET preview = $2 WHERE id = $1",
-                    conversation,
-                    preview(user)
-                ));
+            if let Entry::User(user) = &record.entry
+                && (record.position == 0 || user.replaces.is_some())
+            {
+                statements.extend(name_after(conversation, record.position, user));
             }
         }
         let (runner, due_at) = match records.last().map(|record| &record.entry) {
@@ -152,6 +159,20 @@ impl Store {
         self.read(read, record).await
     }
 
+    /// Whether a turn starts at `turn` that no later message has replaced.
+    pub async fn is_listed_turn(
+        &self,
+        conversation: ConversationId,
+        turn: Position,
+    ) -> Result<bool, StoreError> {
+        let find = sql!(
+            "SELECT position FROM entries WHERE conversation = $1 AND position = $2 AND turn = $2 AND listed = 1",
+            conversation,
+            turn
+        );
+        Ok(self.read_one(find, |_| Ok(())).await?.is_some())
+    }
+
     pub async fn turn_with_key(
         &self,
         conversation: ConversationId,
@@ -179,6 +200,48 @@ impl Store {
         );
         self.read(list, |row| Ok((row.take()?, row.take()?))).await
     }
+}
+
+/// Takes the messages from `turn` on out of history. Their entries stay, for the operator.
+fn unlist_from(conversation: ConversationId, turn: Position) -> [Statement; 2] {
+    [
+        sql!(
+            "UPDATE conversations SET message_count = message_count - (SELECT COUNT(*) FROM entries
+                 WHERE conversation = $1 AND position >= $2 AND listed = 1) WHERE id = $1",
+            conversation,
+            turn
+        ),
+        sql!(
+            "UPDATE entries SET listed = 0 WHERE conversation = $1 AND position >= $2 AND listed = 1",
+            conversation,
+            turn
+        ),
+    ]
+}
+
+/// Has lists show and search the message at `position`, if no message is listed before it.
+fn name_after(
+    conversation: ConversationId,
+    position: Position,
+    user: &UserMessage,
+) -> [Statement; 2] {
+    [
+        sql!(
+            "INSERT INTO first_messages (conversation, folded) SELECT $1, $3 WHERE NOT EXISTS (
+                 SELECT 1 FROM entries WHERE conversation = $1 AND position < $2 AND listed = 1)
+             ON CONFLICT (conversation) DO UPDATE SET folded = $3",
+            conversation,
+            position,
+            searched_text(&user.text)
+        ),
+        sql!(
+            "UPDATE conversations SET preview = $3 WHERE id = $1 AND NOT EXISTS (
+                 SELECT 1 FROM entries WHERE conversation = $1 AND position < $2 AND listed = 1)",
+            conversation,
+            position,
+            preview(user)
+        ),
+    ]
 }
 
 fn record(row: &mut Row) -> Result<Arc<Record>, StoreError> {

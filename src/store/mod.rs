@@ -3,6 +3,7 @@
 mod conversations;
 mod copy;
 mod deletions;
+mod feedback;
 mod files;
 mod journal;
 mod leases;

@@ -15,6 +15,11 @@ pub trait Callable: Send + Sync + 'static {
 
     fn effect(&self) -> Effect;
 
+    /// Whether a call may end with [`ToolOutput::is_deferred`], which pauses the turn.
+    fn may_defer(&self) -> bool {
+        false
+    }
+
     /// A deadline other than `--tool-secs`.
     fn timeout(&self) -> Option<Duration>;
 

@@ -71,12 +71,17 @@ impl Dispatcher {
 
     async fn run_with_hooks(&self, tool: &dyn Callable, arguments: &Arguments<'_>) -> ToolOutput {
         let name = &tool.spec().name;
-        for hook in &self.hooks {
+        // A deferred call has passed these hooks when it began.
+        let is_resumed = TurnContext::current().is_ok_and(|turn| turn.delivery().is_some());
+        for hook in self.hooks.iter().filter(|_| !is_resumed) {
             if let Err(refusal) = hook.before(name, arguments.value()).await {
                 return refusal.not_run().into();
             }
         }
         let mut output = tool.run(arguments).await.unwrap_or_else(ToolOutput::from);
+        if output.is_deferred {
+            return output;
+        }
         // A hook may take secrets out of a result, so it must get the whole text.
         if let Some(spool) = output.spool.take_if(|_| !self.hooks.is_empty()) {
             output.text = match spool.into_text().await {

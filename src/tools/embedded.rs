@@ -98,7 +98,10 @@ impl Callable for EmbeddedTool {
         let arguments = arguments.exact_value()?;
         self.tool.check(arguments)?;
         self.validator.check(arguments)?;
-        Ok(self.tool.needs_approval().then_some(Question::Approval))
+        Ok(self
+            .tool
+            .needs_approval()
+            .then(|| Question::Approval(Default::default())))
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {

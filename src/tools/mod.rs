@@ -3,6 +3,7 @@
 mod arguments;
 mod built_in;
 mod callable;
+mod client;
 mod dispatch;
 mod embedded;
 mod file_arguments;
@@ -30,6 +31,6 @@ pub use function::FnTool;
 pub use http::{HttpTool, require_public_url};
 pub use knowledge::knowledge_tool;
 pub use mcp::McpServers;
-pub use output::ToolError;
+pub use output::{ToolError, ToolOutput};
 pub use toolbox::{Selection, Toolbox};
 pub use toolset::{Readiness, Toolset};

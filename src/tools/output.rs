@@ -23,6 +23,8 @@ pub struct ToolOutput {
     pub found_tools: Vec<String>,
     /// Holds the whole text when it is large. `text` is then only its start.
     pub spool: Option<Spool>,
+    /// The tool has only taken the call, and posts its reply later.
+    pub is_deferred: bool,
     /// Set when the text is an error's. It is `Done` if the tool ran but its reply was refused.
     pub error: Option<CallStatus>,
 }

@@ -13,6 +13,7 @@ use super::output::{ToolError, ToolOutput};
 use super::typed::{decode, spec_of};
 use crate::domain::{Question, ToolSpec, shorten};
 
+pub const NAME: &str = "find_more_tools";
 const MAX_FOUND: usize = 8;
 const MAX_QUERY_WORDS: usize = 32;
 const MAX_DESCRIPTION_CHARS: usize = 200;
@@ -34,7 +35,7 @@ pub struct ToolSearch {
 impl ToolSearch {
     pub fn new(tools: Vec<Arc<dyn Callable>>) -> Self {
         Self {
-            spec: spec_of::<FindMoreTools>("find_more_tools"),
+            spec: spec_of::<FindMoreTools>(NAME),
             tools,
         }
     }

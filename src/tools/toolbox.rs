@@ -9,8 +9,10 @@ use parking_lot::{Mutex, RwLock};
 use super::callable::Callable;
 use super::dispatch::Dispatcher;
 use super::embedded::Hook;
+use super::search;
 use super::toolset::Toolset;
 use crate::config::{ConfigError, Limits};
+use crate::domain::ToolSpec;
 
 pub struct Toolbox {
     built_in: Vec<Arc<dyn Callable>>,
@@ -35,8 +37,7 @@ impl Toolbox {
     ) -> Result<Self, ConfigError> {
         let mut names = HashSet::new();
         for name in built_in.iter().chain(&host).map(|tool| &tool.spec().name) {
-            let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-            let problem = if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
+            let problem = if !ToolSpec::is_valid_name(name) {
                 "a tool's name is 1 to 64 letters, digits, `_` or `-`"
             } else if !names.insert(name) {
                 "another tool, perhaps a built-in one, has this name"
@@ -60,6 +61,14 @@ impl Toolbox {
         globset::escape(pattern) == pattern
             && !pattern.contains("__")
             && fixed.all(|tool| tool.spec().name != pattern)
+    }
+
+    /// Whether the server has a tool of this name, whoever may use it.
+    pub fn has(&self, name: &str) -> bool {
+        let mcp_tools = self.mcp_tools.read();
+        let mut all =
+            (self.built_in.iter().chain(&self.host)).chain(mcp_tools.by_server.values().flatten());
+        name == search::NAME || all.any(|tool| tool.spec().name == name)
     }
 
     /// Replaces the tools of one MCP server. Turns that start from now on see the new ones.

@@ -7,12 +7,15 @@ use std::sync::Arc;
 
 use super::arguments::Arguments;
 use super::callable::{Callable, Effect};
+use super::client::ClientTool;
 use super::dispatch::{CRASHED, Dispatcher};
 use super::interactions;
 use super::output::{ToolError, ToolOutput};
-use super::search::ToolSearch;
+use super::search::{self, ToolSearch};
 use crate::context::TurnContext;
-use crate::domain::{CallProgress, Decision, Entry, Question, Record, ToolCall, ToolResult};
+use crate::domain::{
+    CallProgress, CallStatus, Decision, Entry, Question, Record, ToolCall, ToolSpec,
+};
 use crate::model::ToolSpecs;
 
 /// How many tools the error for an unknown name lists.
@@ -45,6 +48,29 @@ impl Toolset {
             search: None,
             tools,
         }
+    }
+
+    /// The same tools, and those that the client runs for one turn.
+    pub fn with_client_tools(&self, specs: &[ToolSpec]) -> Self {
+        let of_client = specs
+            .iter()
+            .map(|spec| Arc::new(ClientTool(spec.clone())) as _);
+        // An MCP server may have brought one of the names since the message was checked.
+        let is_free = |tool: &Arc<dyn Callable>| self.named(&tool.spec().name).is_none();
+        let tools = self.tools.iter().cloned().chain(of_client.filter(is_free));
+        Self::new(self.dispatcher.clone(), tools.collect())
+    }
+
+    /// True also for a tool that is unknown, such as a client's.
+    pub fn may_write(&self, name: &str) -> bool {
+        name != search::NAME
+            && self
+                .named(name)
+                .is_none_or(|tool| tool.effect() == Effect::Write)
+    }
+
+    fn named(&self, name: &str) -> Option<&Arc<dyn Callable>> {
+        self.tools.iter().find(|tool| tool.spec().name == name)
     }
 
     pub fn exceeds(&self, max_tools: usize) -> bool {
@@ -102,6 +128,16 @@ impl Toolset {
 
     /// `supports` lists the forms that the client can show.
     pub fn readiness(&self, progress: &CallProgress, supports: &[String]) -> Readiness {
+        match progress.delivery {
+            // Reading the reply changes only the workspace, so it may be done again.
+            Some(Decision::Delivered { .. }) => return Readiness::Run(Effect::Workspace),
+            Some(_) => {
+                return Readiness::Settled(
+                    ToolError::outcome_unknown("The tool did not report back in time.").into(),
+                );
+            }
+            None => {}
+        }
         let decision = progress.answer.map(|(_, answer)| &answer.decision);
         if let Some(((_, question), decision)) = progress.pause.zip(decision)
             && let Some(output) = output_of_answer(question, decision)
@@ -111,7 +147,12 @@ impl Toolset {
         let prepared = self.find(progress.call).and_then(|(tool, arguments)| {
             let question = catch_unwind(AssertUnwindSafe(|| tool.prepare(&arguments, supports)));
             let question = question.unwrap_or_else(|_| Err(ToolError::new(CRASHED)))?;
-            Ok((tool.effect(), question))
+            let effect = match tool.effect() {
+                // A turn cannot pause while other calls run beside this one.
+                Effect::ReadOnly if tool.may_defer() => Effect::Workspace,
+                effect => effect,
+            };
+            Ok((effect, question))
         });
         match prepared {
             Ok((Effect::Write, _)) | Err(_) if progress.started => {
@@ -124,17 +165,21 @@ impl Toolset {
     }
 
     /// Whatever goes wrong in the call, the outcome is a result for the model to read.
-    pub async fn run(&self, call: &ToolCall, context: TurnContext) -> ToolResult {
-        let output = match self.find(call) {
+    pub async fn run(&self, call: &ToolCall, context: TurnContext) -> ToolOutput {
+        match self.find(call) {
             Ok((tool, arguments)) => {
                 let can_read_files = self.tools.iter().any(|tool| tool.reads_files());
                 self.dispatcher
                     .run(tool, &arguments, &context, can_read_files)
                     .await
             }
+            Err(_) if context.delivery().is_some() => ToolError::with_status(
+                CallStatus::Done,
+                "The tool ran, but has since been removed, so its reply is lost.",
+            )
+            .into(),
             Err(error) => error.not_run().into(),
-        };
-        output.into_result(0)
+        }
     }
 
     fn find<'a>(&self, call: &'a ToolCall) -> Result<(&dyn Callable, Arguments<'a>), ToolError> {
@@ -159,11 +204,26 @@ impl Toolset {
 fn output_of_answer(question: &Question, decision: &Decision) -> Option<ToolOutput> {
     let refusal = match (question, decision) {
         (Question::Interaction(_), _) => return Some(interactions::payload(decision).into()),
-        (Question::Approval, Decision::Approved | Decision::Submitted(_)) => return None,
-        (Question::Approval, Decision::Declined) => "The user denied this call, so it did not run.",
-        (Question::Approval, Decision::Expired) => {
-            "The user did not approve this call in time, so it did not run."
+        (Question::ClientTool, Decision::Returned { result, is_error }) => {
+            return Some(match is_error {
+                true => ToolError::new(result).into(),
+                false => result.clone().into(),
+            });
         }
+        (Question::ClientTool | Question::Deferred, _) => {
+            return Some(ToolError::outcome_unknown("The client gave no result in time.").into());
+        }
+        (Question::Approval(_), Decision::Approved) => return None,
+        (Question::Approval(approval), decision) => match (approval.by_backend, decision) {
+            (false, Decision::Expired) => {
+                "The user did not approve this call in time, so it did not run."
+            }
+            (false, _) => "The user denied this call, so it did not run.",
+            (true, Decision::Expired) => {
+                "The app did not approve this call in time, so it did not run."
+            }
+            (true, _) => "The app denied this call, so it did not run.",
+        },
     };
     Some(ToolError::new(refusal).not_run().into())
 }

@@ -9,16 +9,18 @@ use tokio_util::sync::CancellationToken;
 use super::error::TurnError;
 use super::skills::Skills;
 use crate::agent::{Agent, Journal, Profile, Roster};
+use crate::config::AgentConfig;
 use crate::context::TurnContext;
 use crate::domain::{Caller, Outcome, Progress};
 use crate::journal::Writer;
 use crate::quotas::TokenBudget;
 use crate::telemetry::Traces;
-use crate::tools::McpServers;
+use crate::tools::{McpServers, Toolbox};
 use crate::workspace::Files;
 
 pub struct AgentSetup {
     agents: Arc<Roster>,
+    toolbox: Arc<Toolbox>,
     mcp: Arc<McpServers>,
     skills: Skills,
     files: Arc<Files>,
@@ -29,6 +31,7 @@ pub struct AgentSetup {
 impl AgentSetup {
     pub fn new(
         agents: Arc<Roster>,
+        toolbox: Arc<Toolbox>,
         mcp: Arc<McpServers>,
         skills: Skills,
         files: Arc<Files>,
@@ -37,6 +40,7 @@ impl AgentSetup {
     ) -> Arc<Self> {
         Arc::new(Self {
             agents,
+            toolbox,
             mcp,
             skills,
             files,
@@ -48,6 +52,10 @@ impl AgentSetup {
     pub(super) fn agent(&self, id: &str, caller: &Caller) -> Result<&Profile, TurnError> {
         let agent = self.agents.get(id, caller).map(|agent| &**agent);
         agent.ok_or_else(|| TurnError::AgentGone(id.to_owned()))
+    }
+
+    pub(super) fn has_tool(&self, name: &str) -> bool {
+        self.toolbox.has(name)
     }
 
     pub(super) fn skills(&self) -> &Skills {
@@ -69,15 +77,16 @@ impl AgentSetup {
         let (user, conversation) = (turn.user, writer.conversation().id());
         let agent_id = writer.conversation().agent();
         let agent_id = agent_id.unwrap_or_else(|| self.agents.resolve(&user.agent_id));
-        let profile = self.agent(agent_id, &user.caller)?;
+        let caller = turn.caller();
+        let profile = self.agent(agent_id, caller)?;
         let model = profile.model(user.model.as_deref()).or(profile.model(None));
-        let instructions = &profile.config.instructions;
+        let instructions = instructions_of(agent_id, &profile.config).await?;
         let system = match &user.skill {
             Some(skill) => {
                 let skill = self.skills.body(skill).await?;
                 Cow::Owned(format!("{instructions}\n\n{skill}"))
             }
-            None => Cow::Borrowed(instructions),
+            None => instructions,
         };
         let span = self.traces.agent_span(&profile.config.name);
         span.set("gen_ai.conversation.id", || conversation.to_string());
@@ -85,12 +94,20 @@ impl AgentSetup {
             conversation.entry_id(turn.first().position).to_string()
         });
         let directive = turn.directive().cloned();
+        let mut tools = profile.tools(caller);
+        if !user.client_tools.is_empty() {
+            tools = Arc::new(tools.with_client_tools(&user.client_tools));
+        }
+        let (workspace, caller) = (
+            self.files.of(conversation),
+            caller.with_claims(&profile.config.claims),
+        );
         let agent = Agent {
             profile,
             model: model.ok_or_else(|| TurnError::AgentGone(agent_id.to_owned()))?,
-            tools: profile.tools(&user.caller),
+            tools,
             system: &system,
-            context: TurnContext::new(self.files.of(conversation), user, directive, span.clone()),
+            context: TurnContext::new(workspace, user, caller, directive, span.clone()),
             pause_time: self.pause_time,
             budget,
             draining,
@@ -103,4 +120,17 @@ impl AgentSetup {
         }
         Ok(())
     }
+}
+
+/// A file is read anew each time, so that an edit needs no restart.
+async fn instructions_of<'a>(id: &str, agent: &'a AgentConfig) -> Result<Cow<'a, str>, TurnError> {
+    let Some(path) = &agent.instructions_file else {
+        return Ok(agent.instructions.as_str().into());
+    };
+    let bytes = tokio::fs::read(path).await.map_err(|error| {
+        TurnError::NoInstructions(format!(
+            "agents.{id}.instructions_file cannot be read: {error}."
+        ))
+    })?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned().into())
 }

@@ -11,6 +11,13 @@ pub enum TurnError {
     /// Holds the agent's id.
     #[error("The agent of this conversation is no longer available. Start a new conversation.")]
     AgentGone(String),
+    #[error("This conversation has no such turn.")]
+    NoTurn,
+    #[error("`tools` may not use the name `{0}`, which belongs to one of the server's tools.")]
+    ToolNameTaken(String),
+    /// Holds the cause.
+    #[error("The assistant is not available.")]
+    NoInstructions(String),
     #[error("There is no such skill.")]
     NoSkill,
     #[error("A turn is still running. Wait for its end, or cancel it.")]
@@ -34,6 +41,7 @@ impl TurnError {
             Self::AgentGone(agent) => Some(format!(
                 "turnwire.toml has no [agents.{agent}] that is open to this caller."
             )),
+            Self::NoInstructions(cause) => Some(cause.clone()),
             Self::NoSkill => Some("A skill is a file NAME/SKILL.md in --skills-dir.".to_owned()),
             Self::NoModelKey => Some(
                 "The model has no key. Set TURNWIRE_API_KEY, or --model-url for a local model."

@@ -5,10 +5,12 @@
 
 mod agent_setup;
 mod cancel;
+mod deferred;
 mod detached;
 mod error;
 mod question;
 mod recovery;
+mod replacement;
 mod runners;
 mod shutdown;
 mod skills;
@@ -17,6 +19,7 @@ mod titles;
 
 pub use agent_setup::AgentSetup;
 pub use cancel::cancel;
+pub use deferred::{Callback, awaits_callback, take_callback};
 pub use detached::detached;
 pub use error::TurnError;
 pub use question::{OpenQuestion, decide};

@@ -40,7 +40,15 @@ impl OpenQuestion {
 
     pub(super) fn of(turn: Progress) -> Option<Self> {
         let (index, progress) = turn.waiting()?;
-        let (record, question) = progress.pause?;
+        let record = turn.last();
+        let Entry::Paused {
+            question,
+            expires_at,
+            ..
+        } = &record.entry
+        else {
+            return None;
+        };
         Some(Self {
             turn: record.turn,
             position: record.position,
@@ -48,7 +56,7 @@ impl OpenQuestion {
             call: progress.call.clone(),
             request_id: turn.user.request_id.clone(),
             index,
-            expired: matches!(record.entry, Entry::Paused { expires_at, .. } if expires_at <= now_ms()),
+            expired: *expires_at <= now_ms(),
         })
     }
 
@@ -81,7 +89,7 @@ pub async fn decide(
         Err(StoreError::Conflict) => return Ok(false),
         outcome => outcome?,
     }
-    if open.question == Question::Approval {
+    if let Question::Approval(_) = open.question {
         tracing::info!(
             conversation = %conversation.id(),
             turn = %conversation.id().entry_id(open.turn),

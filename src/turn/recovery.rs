@@ -126,7 +126,10 @@ impl Recovery {
         let fruitless = latest_first.take_while(|e| {
             matches!(
                 e,
-                Entry::Resumed { .. } | Entry::Retried | Entry::Started { .. }
+                Entry::Resumed { .. }
+                    | Entry::Retried
+                    | Entry::Progress { .. }
+                    | Entry::Started { .. }
             )
         });
         let crashes = fruitless.filter(|entry| **entry == Entry::Resumed { crashed: true });

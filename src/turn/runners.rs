@@ -148,7 +148,11 @@ impl Runners {
         match (turn.outcome(), &self.titles) {
             (Some(Outcome::Completed), Some(titles)) => titles.start(&conversation, turn, budget),
             // Another replica need not wait for the end of our grace period.
-            (None, _) if turn.waiting().is_none() && !self.shutdown.halted.is_cancelled() => {
+            (None, _)
+                if turn.waiting().is_none()
+                    && conversation.head() == writer.head()
+                    && !self.shutdown.halted.is_cancelled() =>
+            {
                 let _ = self
                     .store
                     .release_turn(conversation.id(), self.cache.process())

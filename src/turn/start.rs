@@ -10,10 +10,11 @@ use super::agent_setup::AgentSetup;
 use super::cancel::append_cancellation;
 use super::detached::detached;
 use super::error::TurnError;
+use super::replacement::replace_from;
 use super::runners::Runners;
 use crate::agent::Journal;
-use crate::domain::{Caller, Entry, FileHandle, Position, UserMessage};
-use crate::intake::{Intake, IntakeError, MessageInput, Sender};
+use crate::domain::{Caller, Entry, Position};
+use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
 use crate::quotas::Quotas;
 use crate::store::{Store, StoreError};
@@ -64,6 +65,13 @@ impl Starter {
     /// Checks what can be checked without the conversation.
     pub async fn check(&self, input: MessageInput) -> Result<CheckedMessage, TurnError> {
         self.intake.check(&input)?;
+        if let Some(taken) = input
+            .tools
+            .iter()
+            .find(|tool| self.setup.has_tool(&tool.name))
+        {
+            return Err(TurnError::ToolNameTaken(taken.name.clone()));
+        }
         if let Some(skill) = &input.skill {
             self.setup.skills().body(skill).await?;
         }
@@ -96,6 +104,9 @@ impl Starter {
             model.ok_or_else(|| TurnError::UnlistedModel(agent.model_names().join(", ")))?;
 
         let _gate = conversation.lock_gate().await;
+        if input.replaces.is_some() {
+            self.runners.cache().catch_up(conversation).await?;
+        }
         let key = input.idempotency_key.clone();
         let mut writer = match self.opening(conversation, key.as_deref()).await? {
             Opening::Free(writer) => *writer,
@@ -104,20 +115,42 @@ impl Starter {
         if model.lacks_key() {
             return Err(TurnError::NoModelKey);
         }
+        let tools = agent.tools(&caller);
+        let replaces = match &input.replaces {
+            Some(turn_id) => Some(
+                Box::pin(replace_from(
+                    &self.store,
+                    conversation.id(),
+                    turn_id,
+                    &tools,
+                ))
+                .await?,
+            ),
+            None => None,
+        };
         let permit = self.quotas.start_turn(&caller).await?;
         let sender = Sender {
-            uses_knowledge: agent.tools(&caller).searches_knowledge(),
-            agent_id: agent_id.to_owned(),
+            uses_knowledge: tools.searches_knowledge(),
+            agent: &agent.config,
+            agent_id,
             caller,
             supports,
+            replaces,
         };
-        let (message, added) = self.take_in(conversation, &sender, input).await?;
+        let TakenMessage {
+            message,
+            added,
+            outcome,
+        } = self.take_in(conversation, sender, input).await?;
 
         let not_started = loop {
+            let turn = writer.head().length;
             writer.append(Entry::User(Box::new(message.clone())));
+            if let Some(outcome) = &outcome {
+                writer.append(Entry::End(outcome.clone()));
+            }
             match writer.commit().await {
                 Ok(()) => {
-                    let turn = writer.head().length - 1;
                     writer.time_first_token(arrived);
                     self.runners.spawn(writer, Some(permit));
                     return Ok(Started {
@@ -131,6 +164,8 @@ impl Starter {
                 Err(failure) => return Err(failure.into()),
             }
             match self.opening(conversation, key.as_deref()).await {
+                // The user has not seen the turn that came in between, and did not mean to replace it.
+                Ok(Opening::Free(_)) if message.replaces.is_some() => break Err(TurnError::Busy),
                 Ok(Opening::Free(fresh)) => writer = *fresh,
                 Ok(Opening::Join(joined)) => break Ok(joined),
                 Err(refusal) => break Err(refusal),
@@ -145,9 +180,9 @@ impl Starter {
     async fn take_in(
         &self,
         conversation: &Arc<Conversation>,
-        sender: &Sender,
+        sender: Sender<'_>,
         input: MessageInput,
-    ) -> Result<(UserMessage, Vec<FileHandle>), IntakeError> {
+    ) -> Result<TakenMessage, IntakeError> {
         let (workspace, hurry) = (self.files.of(conversation.id()), CancellationToken::new());
         let mut intake = pin!(self.intake.take_in(&workspace, sender, input, &hurry));
         let cancel_waits = async {

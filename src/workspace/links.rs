@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::auth::Signer;
 use crate::blobs::BlobKey;
-use crate::domain::{ConversationId, FileHandle, now_ms};
+use crate::domain::{CallRef, ConversationId, FileHandle, now_ms};
 
 const PREFIX: &str = "/v1/files/";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -57,6 +57,27 @@ impl Links {
         }
     }
 
+    /// Where a deferred tool posts its reply to this one call. It works while the call waits.
+    pub fn callback_url(&self, conversation: ConversationId, call: CallRef) -> String {
+        let base = self
+            .public_url
+            .as_ref()
+            .map_or(&*self.listen_url, Url::as_str);
+        let path = callback_path(conversation, call);
+        let signature = self.signer.sign(path.as_bytes());
+        format!("{}{path}?signature={signature}", base.trim_end_matches('/'))
+    }
+
+    pub fn verify_callback(
+        &self,
+        conversation: ConversationId,
+        call: CallRef,
+        signature: &str,
+    ) -> bool {
+        self.signer
+            .verify(callback_path(conversation, call).as_bytes(), signature)
+    }
+
     pub fn escape(name: &str) -> impl std::fmt::Display {
         utf8_percent_encode(name, ESCAPED)
     }
@@ -74,4 +95,8 @@ impl Links {
         let genuine = self.signer.verify(message.as_bytes(), signature);
         genuine.then_some((key, expires.parse().ok()?))
     }
+}
+
+fn callback_path(conversation: ConversationId, CallRef { reply, index }: CallRef) -> String {
+    format!("/v1/callbacks/{conversation}/{reply}/{index}")
 }

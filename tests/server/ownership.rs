@@ -21,6 +21,13 @@ fn table() -> Vec<(&'static str, &'static str, Value)> {
         ("cancel", "refund", json!({})),
         ("confirm_tool_action", "refund", json!({"approved": true})),
         ("submit_interaction", "form", json!({"declined": true})),
+        (
+            "submit_tool_result",
+            "client tool",
+            json!({"result": "opened"}),
+        ),
+        ("rate_turn", "refund", json!({"rating": "up"})),
+        ("send_message", "refund", json!({"replaces": "the turn"})),
         ("verify_otp", "refund", json!({"code": "123456"})),
         ("subscribe", "refund", json!({})),
         ("unsubscribe", "refund", json!({})),
@@ -61,6 +68,7 @@ async fn start() -> (TestServer, Host) {
     let model = model(
         |request| match messages(request).last().unwrap()["content"].as_str() {
             Some("refund") => calls("refund", json!({})),
+            Some("client tool") => calls("open_page", json!({})),
             Some("form") => calls("request_identity_intake", json!({"fields": ["email"]})),
             _ => says("Done."),
         },
@@ -127,18 +135,22 @@ async fn each_action_serves_the_owner_and_is_missing_to_all_others() {
         alice
             .send(
                 "send_message",
-                json!({"message": message, "idempotencyKey": "first"}),
+                json!({"message": message, "idempotencyKey": "first", "tools": [{"name": "open_page"}]}),
             )
             .await;
-        let kind = if message == "form" {
-            "interaction_required"
-        } else {
-            "write_confirmation_required"
+        let kind = match message {
+            "form" => "interaction_required",
+            "client tool" => "client_tool_call",
+            _ => "write_confirmation_required",
         };
         let prompt = alice.until(kind).await.last().clone();
         assert_eq!(prompt["type"], kind);
         fields["interactionId"] = prompt["data"]["data"]["interactionId"].clone();
         fields["turnId"] = prompt["turnId"].clone();
+        fields["callId"] = prompt["data"]["callId"].clone();
+        if let Some(replaces) = fields.get_mut("replaces") {
+            *replaces = prompt["turnId"].clone();
+        }
         let state = async |alice: &mut Client| {
             let list = alice.request("list_conversations", json!({})).await["data"].take();
             (list, alice.history_texts().await, tool.received().len())

@@ -104,6 +104,31 @@ impl Ran {
 }
 
 #[tokio::test]
+async fn context_and_a_skill_reach_the_model_and_an_answer_can_be_regenerated() {
+    let setup = Setup::scripted([says("One."), says("Two.")]).await;
+    let setup = setup.file("skills/brief/SKILL.md", "Be brief.");
+    let server = setup.flags("--skills-dir skills").start().await;
+    let first = [
+        "--context",
+        r#"{"page": "/orders"}"#,
+        "--skill",
+        "brief",
+        "hi",
+    ];
+    assert_eq!(ended(chat(&server, &first)).await.answer(), "One.\n");
+    let again = ended(chat(&server, &["--resume", "last", "--regenerate"])).await;
+    assert_eq!(again.answer(), "Two.\n");
+    assert_eq!(server.model().last_texts(), ["hi"]);
+    for request in server.model().received() {
+        let sent = String::from_utf8_lossy(&request.bytes);
+        assert!(
+            sent.contains("/orders") && sent.contains("Be brief."),
+            "{sent}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_piped_message_gets_the_answer_alone_and_can_be_followed_up() {
     let steps = [
         calls_all("Looking.", &[("list_files", json!({}))]),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +37,7 @@ pub enum Action<'a> {
     SendMessage {
         session_id: &'a str,
         idempotency_key: &'a str,
+        context: Option<&'a RawValue>,
         #[serde(flatten)]
         draft: &'a Draft,
     },
@@ -67,6 +69,9 @@ pub struct Draft {
     pub message: String,
     pub files: Vec<FileLink>,
     pub images: Vec<FileLink>,
+    pub skill: Option<String>,
+    /// The turn that this message takes the place of.
+    pub replaces: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,6 +130,9 @@ pub enum Event {
     },
     InteractionRequired {
         data: Nested<Form>,
+    },
+    ToolProgress {
+        data: ToolProgress,
     },
     InteractionInvalid {
         data: Nested<FormErrors>,
@@ -237,6 +245,26 @@ pub struct Approval {
     pub call_id: String,
     /// JSON text: exactly what will run.
     pub arguments: String,
+    pub action_description: String,
+    /// Set when only the app may decide.
+    pub approver: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ToolProgress {
+    pub message: String,
+}
+
+/// A page of history, of which only the turns' ids are wanted.
+#[derive(Deserialize)]
+pub struct Turns {
+    pub messages: Vec<OfTurn>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OfTurn {
+    pub turn_id: String,
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,8 @@ const RECENT: u32 = 20;
 const HELP: &str = "\
 /attach PATH   attach a file to your next message
 /save [DIR]    save the files that the agent sent last
+/regenerate [TEXT]  answer your last message anew, or put TEXT in its place
+/skill [NAME]  add a skill of the server to your next messages, or none
 /list          list your recent conversations
 /resume [N]    continue one: a number from /list, an id, or else the last
 /new           start a new conversation
@@ -27,6 +29,7 @@ struct Prompt<'a> {
     session: Session<'a>,
     keyboard: Keyboard,
     draft: Draft,
+    skill: Option<String>,
     received: Vec<FileLink>,
     /// The ids behind the numbers of the last `/list`.
     listed: Vec<String>,
@@ -38,6 +41,7 @@ pub async fn run(flags: &Chat) -> Result<()> {
         session: Session::open(flags, Screen::new(Mode::Live)).await?,
         keyboard: Keyboard::new(Some(DefaultEditor::new()?)),
         draft: Draft::default(),
+        skill: flags.skill.clone(),
         received: Vec::new(),
         listed: Vec::new(),
         has_messages: false,
@@ -90,6 +94,15 @@ impl Prompt<'_> {
                 self.save(folder.unwrap_or(Path::new("."))).await
             }
             ("/save", folder) => self.save(&typed_path(folder)).await,
+            ("/regenerate", message) => {
+                let finding = self.session.last_turn_id();
+                let turn_id = self.keyboard.unless_interrupted(finding).await?;
+                self.send(message, Some(turn_id)).await
+            }
+            ("/skill", name) => {
+                self.skill = Some(name.to_owned()).filter(|name| !name.is_empty());
+                Ok(())
+            }
             ("/list", _) => self.list().await,
             ("/new", _) => self.enter(None).await,
             ("/resume", "") => self.enter(Some("last")).await,
@@ -98,7 +111,7 @@ impl Prompt<'_> {
                 let listed = index.and_then(|index| self.listed.get(index)).cloned();
                 self.enter(Some(listed.as_deref().unwrap_or(choice))).await
             }
-            _ => self.send(line).await,
+            _ => self.send(line, None).await,
         }
     }
 
@@ -112,8 +125,9 @@ impl Prompt<'_> {
         }
     }
 
-    async fn send(&mut self, message: &str) -> Result<()> {
+    async fn send(&mut self, message: &str, replaces: Option<String>) -> Result<()> {
         message.clone_into(&mut self.draft.message);
+        (self.draft.skill, self.draft.replaces) = (self.skill.clone(), replaces);
         self.has_messages = true;
         let ended = turn::run(
             &mut self.session,

@@ -24,6 +24,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use error::ChatError;
 use globset::Glob;
+use serde_json::value::RawValue;
 use url::Url;
 
 /// What a shell reports for a program that Ctrl-C ended.
@@ -48,6 +49,15 @@ pub(super) struct Chat {
     /// Continue a conversation: its id, or `last`
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
+    /// A JSON object that the agent is told with each message, such as '{"timeZone":"Europe/Berlin"}'
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    context: Option<Box<RawValue>>,
+    /// Add this skill of the server to each turn
+    #[arg(long, value_name = "NAME")]
+    skill: Option<String>,
+    /// Answer the last message of the resumed conversation anew, or put MESSAGE in its place
+    #[arg(long, requires = "resume", value_parser = BoolishValueParser::new())]
+    regenerate: bool,
     /// Approve calls of tools that match, such as '*'. Others are asked about, or in a script denied
     #[arg(long, value_name = "GLOB", value_parser = Glob::new)]
     approve: Vec<Glob>,
@@ -59,12 +69,21 @@ pub(super) struct Chat {
     reconnect_time: Duration,
 }
 
+fn json_object(text: &str) -> Result<Box<RawValue>, String> {
+    let json: Box<RawValue> = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    match json.get().starts_with('{') {
+        true => Ok(json),
+        false => Err("must be a JSON object".to_owned()),
+    }
+}
+
 pub(super) async fn chat(flags: Chat) -> ExitCode {
-    let outcome = if flags.message.is_some() || flags.json || !stdin().is_terminal() {
-        script::run(&flags).await
-    } else {
-        interactive::run(&flags).await
-    };
+    let outcome =
+        if flags.message.is_some() || flags.json || flags.regenerate || !stdin().is_terminal() {
+            script::run(&flags).await
+        } else {
+            interactive::run(&flags).await
+        };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };

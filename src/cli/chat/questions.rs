@@ -75,6 +75,13 @@ fn confirm(call: &Approval, screen: &mut Screen, keyboard: &mut Keyboard) -> Res
         ));
         return Ok(false);
     }
+    // Without wording of its own, the description only repeats the arguments.
+    if !call
+        .action_description
+        .starts_with(&format!("Run {} with ", call.tool_id))
+    {
+        screen.say(&one_line(&call.action_description));
+    }
     // Not parsed and printed anew, which could round a number or hide a repeated key.
     screen.say(&format!(
         "{tool} wants to run with {}",

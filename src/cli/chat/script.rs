@@ -11,10 +11,11 @@ use super::{Chat, transfer};
 pub async fn run(flags: &Chat) -> Result<()> {
     let message = match &flags.message {
         Some(message) => message.clone(),
+        None if flags.regenerate => String::new(),
         None => std::io::read_to_string(std::io::stdin())
             .map_err(|error| ChatError::file("stdin".as_ref(), error))?,
     };
-    if message.trim().is_empty() && flags.files.is_empty() {
+    if message.trim().is_empty() && flags.files.is_empty() && !flags.regenerate {
         let advice = "there is nothing to send: give a MESSAGE, pipe one in, or attach a --file";
         return Err(ChatError::Usage(advice.to_owned()));
     }
@@ -32,8 +33,12 @@ pub async fn run(flags: &Chat) -> Result<()> {
 
     let mut draft = Draft {
         message,
+        skill: flags.skill.clone(),
         ..Draft::default()
     };
+    if flags.regenerate {
+        draft.replaces = Some(keyboard.unless_interrupted(session.last_turn_id()).await?);
+    }
     for path in &flags.files {
         let attaching = transfer::attach(&mut session, path, &mut draft);
         keyboard.unless_interrupted(attaching).await?;

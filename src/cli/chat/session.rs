@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Chat;
 use super::error::{ChatError, Result};
-use super::frames::{Action, Conversation, Conversations, Event, SessionInfo};
+use super::frames::{Action, Conversation, Conversations, Event, SessionInfo, Turns};
 use super::screen::Screen;
 use super::server::Server;
 use super::socket::Socket;
@@ -71,6 +71,18 @@ impl<'a> Session<'a> {
     pub async fn conversations(&mut self, limit: u32) -> Result<Vec<Conversation>> {
         let listed: Conversations = self.request(&Action::ListConversations { limit }).await?;
         Ok(listed.conversations)
+    }
+
+    pub async fn last_turn_id(&mut self) -> Result<String> {
+        let session_id = &self.info.session_id.clone();
+        let mut page: Turns = self
+            .request(&Action::GetConversationMessages {
+                session_id,
+                limit: 1,
+            })
+            .await?;
+        let none = || ChatError::Usage("there is no message to answer anew".to_owned());
+        Ok(page.messages.pop().ok_or_else(none)?.turn_id)
     }
 
     /// For an action that does no harm when it is sent twice.

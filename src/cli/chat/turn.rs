@@ -73,6 +73,7 @@ impl Turn<'_, '_> {
             let send = Action::SendMessage {
                 session_id,
                 idempotency_key: &self.key,
+                context: self.session.flags.context.as_deref(),
                 draft,
             };
             return socket.send(&self.key, &send);
@@ -126,6 +127,13 @@ impl Turn<'_, '_> {
             Event::StreamReasoning => screen.thinking(),
             Event::StreamReset => screen.restart_step(),
             Event::StreamChunk { data } => screen.tool(&data.state.raw_response),
+            Event::ToolProgress { data } => screen.note(data.message),
+            Event::WriteConfirmationRequired { data } if data.data.approver.is_some() => {
+                screen.note(format!(
+                    "waiting for the app to approve: {}",
+                    data.data.action_description
+                ));
+            }
             Event::WriteConfirmationRequired { data } => self.pose(Question::approval(data.data)),
             Event::InteractionRequired { data } => self.pose(Question::form(data.data)),
             Event::PauseResolved { data } => {

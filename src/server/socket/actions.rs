@@ -35,6 +35,8 @@ impl Socket {
                 Action::Cancel(request) => self.cancel(request).await,
                 Action::Confirm(request) => self.confirm(id, request).await,
                 Action::SubmitInteraction(request) => self.submit(id, request).await,
+                Action::SubmitToolResult(request) => self.submit_tool_result(id, request).await,
+                Action::RateTurn(request) => self.rate_turn(id, request).await,
                 Action::VerifyOtp(request) => self.verify_otp(id, request).await,
                 Action::Subscribe(request) => self.subscribe(id, request).await,
                 Action::Unsubscribe(request) => self.unsubscribe(id, request).await,

@@ -4,8 +4,8 @@ use super::state::Socket;
 use crate::conversations::{AnswerError, Answered, ConversationError, OpenSession, Submission};
 use crate::domain::{Decision, Question};
 use crate::protocol::{
-    Addressed, ClientError, Code, Confirm, Event, InteractionErrors, Nested, OtpInvalid, ReplyData,
-    SubmitInteraction, VerifyOtp,
+    Addressed, ClientError, Code, Confirm, Empty, Event, InteractionErrors, Nested, OtpInvalid,
+    ReplyData, SubmitInteraction, SubmitToolResult, VerifyOtp,
 };
 
 impl Socket {
@@ -50,6 +50,9 @@ impl Socket {
                 if id != Some(request_id) {
                     return Err(ClientError::new(Code::NoPendingConfirmation, error));
                 }
+            }
+            Err(error @ AnswerError::BackendDecides) => {
+                return Err(ClientError::new(Code::NoPendingConfirmation, error));
             }
             Err(AnswerError::Store(error)) => return Err(error.into()),
             Err(_) => return Err(nothing()),
@@ -126,6 +129,30 @@ impl Socket {
                 return Err(ClientError::new(Code::InteractionMismatch, error));
             }
             Err(error @ AnswerError::NoValues) => return Err(ClientError::invalid(error)),
+            Err(AnswerError::Store(error)) => return Err(error.into()),
+            Err(_) => return Err(nothing()),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn submit_tool_result(
+        &mut self,
+        id: Option<&str>,
+        request: SubmitToolResult,
+    ) -> Result<(), ClientError> {
+        let nothing =
+            || ClientError::new(Code::NoPendingCall, "No call is waiting for this result.");
+        let open = self
+            .open_to_answer(&request.session_id)
+            .await?
+            .ok_or_else(nothing)?;
+        let submission = Submission::ToolResult {
+            call_id: &request.call_id,
+            result: &request.result,
+            is_error: request.is_error == Some(true),
+        };
+        match self.answer(&open, submission).await {
+            Ok(_) => self.reply(id, Event::ok(ReplyData::Done(Empty {}))),
             Err(AnswerError::Store(error)) => return Err(error.into()),
             Err(_) => return Err(nothing()),
         }

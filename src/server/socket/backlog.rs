@@ -121,7 +121,9 @@ impl Backlog {
             _ if sends_ahead.any(|queued| queued.session_id() == session) => false,
             Action::Cancel(_) => is_slow,
             // An answer must be read before the next question goes out, so it never waits.
-            Action::Confirm(_) | Action::SubmitInteraction(_) => !is_of_send,
+            Action::Confirm(_) | Action::SubmitInteraction(_) | Action::SubmitToolResult(_) => {
+                !is_of_send
+            }
             _ => is_slow && !is_of_send,
         }
     }

@@ -2,9 +2,10 @@
 
 use super::state::Socket;
 use crate::conversations::{ListQuery, NewSession, OpenSession};
+use crate::domain::Feedback;
 use crate::protocol::{
-    ClientError, ConversationRef, CreateSession, Event, GetMessages, ListConversations,
-    OfConversation, OfSession, RenameConversation, ReplyData, SessionInfo, View,
+    ClientError, ConversationRef, CreateSession, Empty, Event, GetMessages, ListConversations,
+    OfConversation, OfSession, RateTurn, RenameConversation, ReplyData, SessionInfo, View,
     conversation_summary,
 };
 
@@ -82,6 +83,19 @@ impl Socket {
         };
         let page = view.history_page(reader).await?;
         self.reply(id, Event::ok(page));
+        Ok(())
+    }
+
+    pub(super) async fn rate_turn(
+        &mut self,
+        id: Option<&str>,
+        request: RateTurn,
+    ) -> Result<(), ClientError> {
+        let conversation = self.reopen_session(&request.session_id).await?.conversation;
+        let comment = request.comment.filter(|comment| !comment.trim().is_empty());
+        let feedback = request.rating.map(|rating| Feedback { rating, comment });
+        conversation.rate(&request.turn_id, feedback).await?;
+        self.reply(id, Event::ok(ReplyData::Done(Empty {})));
         Ok(())
     }
 

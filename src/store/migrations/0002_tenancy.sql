@@ -30,3 +30,12 @@ CREATE UNIQUE INDEX conversations_by_client_key ON conversations (owner, client_
 
 -- 1 when the conversation is left out of its owner's list.
 ALTER TABLE conversations ADD COLUMN hidden BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE feedback (
+    conversation {id} NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    turn         BIGINT NOT NULL,
+    is_up        BIGINT NOT NULL,
+    comment      TEXT,
+    at           BIGINT NOT NULL,
+    PRIMARY KEY (conversation, turn)
+);

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -24,7 +26,7 @@ use super::schema::Validator;
 use crate::auth::Signer;
 use crate::config::{Config, ConfigError, HttpToolConfig};
 use crate::context::TurnContext;
-use crate::domain::{Caller, FileHandle, Question, ToolSpec, User, now_ms, unquote_long_numbers};
+use crate::domain::{Decision, FileHandle, Question, ToolSpec, User, unquote_long_numbers};
 use crate::http_client::HttpClient;
 use crate::redact::Redactor;
 use crate::workspace::FileLink;
@@ -68,6 +70,10 @@ struct CallBody<'a> {
     conversation_id: Uuid,
     /// `null` for a visitor.
     user: Option<User>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    callback_url: Option<String>,
     files: Vec<FileLink<'a>>,
     images: Vec<FileLink<'a>>,
 }
@@ -122,22 +128,14 @@ impl HttpTool {
         with_links: bool,
     ) -> serde_json::Result<String> {
         let link = |file: &FileHandle| turn.link(file);
-        let user = match turn.caller() {
-            Caller::User(user) => Some(user.clone()),
-            Caller::Local => Some(User {
-                id: "local".to_owned(),
-                org: None,
-                name: None,
-                email: None,
-            }),
-            Caller::Visitor { .. } => None,
-        };
         let body = serde_json::to_string(&CallBody {
             tool: &self.spec.name,
             arguments,
             call_id: turn.call_id(),
             conversation_id: turn.conversation_id(),
-            user,
+            user: turn.caller().as_user(),
+            context: turn.client_context(),
+            callback_url: self.config.deferred.then(|| turn.callback_url()),
             files: turn
                 .files()
                 .iter()
@@ -164,9 +162,7 @@ impl HttpTool {
         request = request.headers(self.headers.clone());
         request = request.header("idempotency-key", turn.idempotency_key());
         if let Some(signer) = &self.signer {
-            let time = now_ms() / 1000;
-            let signature = signer.sign(format!("{time}.{body}").as_bytes());
-            request = request.header("turnwire-signature", format!("t={time},v1={signature}"));
+            request = signer.sign_request(request, &body);
         }
         if let Some(parent) = turn.span().traceparent() {
             request = request.header("traceparent", parent);
@@ -191,7 +187,11 @@ impl Callable for HttpTool {
             .config
             .approval
             .unwrap_or(!self.config.read_only)
-            .then_some(Question::Approval))
+            .then(|| Question::Approval(Default::default())))
+    }
+
+    fn may_defer(&self) -> bool {
+        self.config.deferred
     }
 
     fn timeout(&self) -> Option<Duration> {
@@ -200,16 +200,10 @@ impl Callable for HttpTool {
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let mut arguments = arguments.with_quoted_numbers()?;
-        let copies = self.files.fill(&turn, &mut arguments).await;
-        let copies = copies.map_err(ToolError::not_run)?;
         let client = self.http.get().await.map_err(|error| {
             tracing::error!(%error, "no HTTP client could be made");
             ToolError::new("The tool could not be called, so it did not run.").not_run()
         })?;
-        let has_attachments = !turn.files().is_empty() || !turn.images().is_empty();
-        let with_links = !has_attachments || Location::of(&self.config.url).can_follow_links(&turn);
-        let request = self.request(client, &turn, self.body(&turn, arguments, with_links)?);
         let reader = ReplyReader {
             turn: &turn,
             tool: &self.spec.name,
@@ -219,10 +213,29 @@ impl Callable for HttpTool {
             url: &self.config.url,
             headers: &self.headers,
         };
-        let mut output = reader
-            .read(request.send().await)
-            .await
-            .unwrap_or_else(ToolOutput::from);
+        if let Some(Decision::Delivered {
+            file,
+            media_type,
+            failed,
+        }) = turn.delivery()
+        {
+            return reader.read_delivered(file, media_type, *failed).await;
+        }
+        let mut arguments = arguments.with_quoted_numbers()?;
+        let copies = self.files.fill(&turn, &mut arguments).await;
+        let copies = copies.map_err(ToolError::not_run)?;
+        let has_attachments = !turn.files().is_empty() || !turn.images().is_empty();
+        let with_links = !has_attachments || Location::of(&self.config.url).can_follow_links(&turn);
+        let request = self.request(client, &turn, self.body(&turn, arguments, with_links)?);
+        let mut output = match request.send().await {
+            Ok(response) if self.config.deferred && response.status() == StatusCode::ACCEPTED => {
+                return Ok(ToolOutput {
+                    is_deferred: true,
+                    ..ToolOutput::default()
+                });
+            }
+            sent => reader.read(sent).await.unwrap_or_else(ToolOutput::from),
+        };
         if !with_links {
             output.notes.push("The tool was not given this message's attachments, since this server is not set up to give it links.".to_owned());
         }

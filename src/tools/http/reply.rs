@@ -9,7 +9,7 @@ use super::body::{Body, BodyError};
 use super::envelope::Envelope;
 use crate::context::{ContextError, TurnContext};
 use crate::documents::{is_textual, sniff};
-use crate::domain::{Attachment, CallStatus, Content, byte_size, shorten};
+use crate::domain::{Attachment, CallStatus, Content, FileHandle, byte_size, shorten};
 use crate::fairness;
 use crate::http_client;
 use crate::redact::Redactor;
@@ -63,6 +63,34 @@ impl ReplyReader<'_> {
                 format!("The tool ran, but its reply {problem}."),
             )
         })
+    }
+
+    /// Reads what a deferred tool posted as if it had been the response to the call.
+    pub async fn read_delivered(
+        &self,
+        file: &FileHandle,
+        media_type: &str,
+        failed: bool,
+    ) -> Result<ToolOutput, ToolError> {
+        let lost = |error: &dyn std::error::Error| {
+            ToolError::with_status(
+                CallStatus::Done,
+                format!("The tool ran, but its reply was lost: {error}."),
+            )
+        };
+        let bytes = self.turn.workspace().stream(file, 0..file.size).await;
+        let response = hyper::Response::builder()
+            .status(if failed {
+                StatusCode::INTERNAL_SERVER_ERROR
+            } else {
+                StatusCode::OK
+            })
+            .header(CONTENT_TYPE, media_type)
+            .body(reqwest::Body::wrap_stream(
+                bytes.map_err(|error| lost(&error))?,
+            ));
+        self.read(Ok(response.map_err(|error| lost(&error))?.into()))
+            .await
     }
 
     fn no_answer(&self, error: reqwest::Error) -> ToolError {

@@ -68,7 +68,7 @@ pub fn payload(decision: &Decision) -> String {
         Decision::Expired => Payload::NoResponse {
             message: "The user did not answer. Go on without it.",
         },
-        Decision::Approved | Decision::Declined => Payload::Declined {
+        _ => Payload::Declined {
             message: "The user declined. Do not ask again.",
         },
     };

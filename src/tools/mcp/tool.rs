@@ -139,7 +139,9 @@ impl Callable for McpTool {
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
-        Ok(self.approval.then_some(Question::Approval))
+        Ok(self
+            .approval
+            .then(|| Question::Approval(Default::default())))
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {

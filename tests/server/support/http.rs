@@ -24,7 +24,8 @@ pub struct Received {
     pub path: String,
     pub headers: HeaderMap,
     pub bytes: Bytes,
-    /// `null` when the body is not JSON.
+    /// `null` when the body is not JSON. It lacks the `<message_info>` of a model's request, which
+    /// holds the time; `bytes` has it.
     pub json: Value,
 }
 
@@ -55,7 +56,8 @@ impl Host {
         let (record, received) = watch::channel(Vec::new());
         let answer = Arc::new(answer);
         let handle = async move |uri: Uri, headers: HeaderMap, bytes: Bytes| {
-            let json = serde_json::from_slice(&bytes).unwrap_or_default();
+            let mut json = serde_json::from_slice(&bytes).unwrap_or_default();
+            remove_message_info(&mut json);
             let request = Received {
                 path: uri.path().to_owned(),
                 headers,
@@ -91,5 +93,26 @@ impl Host {
         format!(
             "[tools.{name}]\ndescription = 'For a test.'\nurl = '{url}/{name}'\nread_only = {read_only}\n"
         )
+    }
+}
+
+fn remove_message_info(json: &mut Value) {
+    const TAG: &str = "<message_info>";
+    match json {
+        Value::String(text) => {
+            if let Some(start) = text.find(TAG) {
+                *text = text[..start].trim_end().to_owned();
+            }
+        }
+        Value::Array(items) => {
+            items.retain(|item| {
+                !item["text"]
+                    .as_str()
+                    .is_some_and(|text| text.starts_with(TAG))
+            });
+            items.iter_mut().for_each(remove_message_info);
+        }
+        Value::Object(fields) => fields.values_mut().for_each(remove_message_info),
+        _ => {}
     }
 }

@@ -1,0 +1,107 @@
+//! A deferred tool's way back into its turn. The signed URL is its proof, and serves that one call.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
+use serde::Deserialize;
+
+use super::backend::Backend;
+use super::error::ConversationError;
+use crate::domain::{CallRef, ConversationId, Decision, Origin, Progress, replace_lone_surrogates};
+use crate::fairness::CallerKey;
+use crate::turn::{self, Callback, detached};
+use crate::workspace::FileError;
+
+/// A longer body is never a report of progress.
+const MAX_PROGRESS_BYTES: usize = 64 << 10;
+
+pub struct ToolCallback<'a, S> {
+    pub conversation: ConversationId,
+    pub call: CallRef,
+    pub signature: &'a str,
+    pub media_type: Option<&'a str>,
+    /// The body is an error's text.
+    pub failed: bool,
+    pub body: S,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProgressReport {
+    progress: String,
+}
+
+pub(super) async fn deliver<S>(
+    backend: &Arc<Backend>,
+    callback: ToolCallback<'_, S>,
+) -> Result<(), ConversationError>
+where
+    S: Stream<Item = Result<Bytes, FileError>> + Send + Unpin,
+{
+    let ToolCallback {
+        conversation: id,
+        call,
+        signature,
+        media_type,
+        failed,
+        body,
+    } = callback;
+    if !backend.files.links.verify_callback(id, call, signature) {
+        return Err(ConversationError::NoConversation);
+    }
+    let conversation = backend
+        .cache
+        .open(id)
+        .await?
+        .ok_or(ConversationError::CallOver)?;
+    if !turn::awaits_callback(&backend.cache, &conversation, call).await? {
+        return Err(ConversationError::CallOver);
+    }
+    // What the tool makes us store counts against the user whose turn it is.
+    let turn = conversation
+        .active_turn()
+        .ok_or(ConversationError::CallOver)?;
+    if let Some(turn) = Progress::of_last(&backend.cache.turn(&conversation, turn).await?) {
+        CallerKey::of(&turn.user.caller).make_current();
+    }
+
+    let (mut body, mut start) = (body.fuse(), Vec::new());
+    while start.len() <= MAX_PROGRESS_BYTES
+        && let Some(chunk) = body.next().await
+    {
+        start.extend_from_slice(&chunk?);
+    }
+    let text = str::from_utf8(&start).map(replace_lone_surrogates).ok();
+    let report = text.and_then(|text| serde_json::from_str::<ProgressReport>(&text).ok());
+    let (workspace, mut stored) = (backend.files.of(id), Vec::new());
+    let callback = match report.filter(|_| !failed && start.starts_with(b"{")) {
+        Some(report) => Callback::Progress(report.progress),
+        None if start.is_empty() => {
+            let advice = "Post {\"progress\": TEXT}, or the tool's reply.";
+            return Err(ConversationError::Invalid(advice.to_owned()));
+        }
+        None => {
+            let whole = stream::iter([Ok(start.into())]).chain(body);
+            let mut staged = workspace.draft("reply", None, whole).await?;
+            staged.listed = false;
+            let file = workspace.add_one(staged, Origin::Tool).await?;
+            stored.push(file.clone());
+            let media_type = media_type.unwrap_or_default().to_owned();
+            Callback::Reply(Decision::Delivered {
+                file,
+                media_type,
+                failed,
+            })
+        }
+    };
+    let runners = backend.runners.clone();
+    detached(async move {
+        if turn::take_callback(&runners, &conversation, call, callback).await? {
+            return Ok(());
+        }
+        workspace.remove(&stored).await?;
+        Err(ConversationError::CallOver)
+    })
+    .await
+}

@@ -1,0 +1,102 @@
+//! A message as any transport hands it over, and the checks that need nothing but the message.
+
+use std::collections::HashSet;
+
+use serde_json::value::RawValue;
+
+use crate::config::Limits;
+use crate::domain::{Attachments, ToolSpec, byte_size};
+
+const MAX_CONTEXT_BYTES: usize = 16 << 10;
+const MAX_CLIENT_TOOLS: usize = 32;
+pub const MAX_CLIENT_TOOLS_BYTES: usize = 128 << 10;
+
+#[derive(Default)]
+pub struct MessageInput {
+    /// The client's own name for the request, which the turn's events repeat.
+    pub request_id: String,
+    pub text: String,
+    pub images: Attachments,
+    pub files: Attachments,
+    pub model: Option<String>,
+    pub skill: Option<String>,
+    /// A repeat joins the first turn and starts none.
+    pub idempotency_key: Option<String>,
+    /// A JSON object, such as the open page.
+    pub context: Option<Box<RawValue>>,
+    /// Tools that the client runs, for this turn alone.
+    pub tools: Vec<ToolSpec>,
+    /// The id of a turn that leaves the conversation, with all later ones.
+    pub replaces: Option<String>,
+}
+
+impl MessageInput {
+    /// Whether the message of the replaced turn is to be used again.
+    pub fn regenerates(&self) -> bool {
+        self.replaces.is_some() && self.is_blank()
+    }
+
+    /// The error names the field.
+    pub(super) fn check(&self, limits: &Limits) -> Result<(), String> {
+        let (text, limit) = (&self.text, limits.max_message_chars);
+        if text.len() > limit && text.chars().nth(limit).is_some() {
+            return Err(format!(
+                "`message` is over the limit of {limit} characters (--max-message-chars). Attach it as a file."
+            ));
+        }
+        let (attachments, limit) = (self.images.count + self.files.count, limits.max_attachments);
+        if attachments > limit {
+            return Err(format!(
+                "{attachments} images and files are over the limit of {limit} attachments a message (--max-attachments)."
+            ));
+        }
+        if self.is_blank() && self.replaces.is_none() {
+            return Err("`message` is blank, and nothing is attached.".to_owned());
+        }
+        match self.context.as_deref().map(RawValue::get) {
+            Some(json) if !json.starts_with('{') => Err("`context` must be an object.".to_owned()),
+            Some(json) if json.len() > MAX_CONTEXT_BYTES => Err(format!(
+                "`context` is over the limit of {}.",
+                byte_size(MAX_CONTEXT_BYTES as u64)
+            )),
+            _ => self.check_tools(),
+        }
+    }
+
+    fn is_blank(&self) -> bool {
+        self.images.count + self.files.count == 0 && self.text.trim().is_empty()
+    }
+
+    fn check_tools(&self) -> Result<(), String> {
+        if self.tools.len() > MAX_CLIENT_TOOLS {
+            return Err(format!(
+                "`tools` is over the limit of {MAX_CLIENT_TOOLS} tools."
+            ));
+        }
+        let (mut names, mut bytes) = (HashSet::new(), 0);
+        for (index, tool) in self.tools.iter().enumerate() {
+            if !ToolSpec::is_valid_name(&tool.name) {
+                return Err(format!(
+                    "`tools[{index}].name` must be 1 to 64 letters, digits, `_` or `-`."
+                ));
+            }
+            if !names.insert(&tool.name) {
+                return Err(format!("`tools[{index}].name` is used twice."));
+            }
+            let kind = tool.parameters.get("type");
+            if !tool.parameters.is_object() || kind.is_some_and(|kind| kind != "object") {
+                return Err(format!(
+                    "`tools[{index}].parameters` must be the JSON Schema of an object."
+                ));
+            }
+            bytes += tool.weight();
+        }
+        match bytes > MAX_CLIENT_TOOLS_BYTES {
+            true => Err(format!(
+                "`tools` is over the limit of {}.",
+                byte_size(MAX_CLIENT_TOOLS_BYTES as u64)
+            )),
+            false => Ok(()),
+        }
+    }
+}

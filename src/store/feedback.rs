@@ -1,0 +1,58 @@
+//! Users' ratings of turns.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use super::sql::sql;
+use super::{Store, StoreError};
+use crate::domain::{ConversationId, Feedback, Position, Rating, now_ms};
+
+impl Store {
+    /// `None` takes a rating back.
+    pub async fn set_feedback(
+        &self,
+        conversation: ConversationId,
+        turn: Position,
+        feedback: Option<&Feedback>,
+    ) -> Result<(), StoreError> {
+        let statement = match feedback {
+            Some(Feedback { rating, comment }) => sql!(
+                "INSERT INTO feedback (conversation, turn, is_up, comment, at) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (conversation, turn) DO UPDATE SET is_up = $3, comment = $4, at = $5",
+                conversation, turn, *rating == Rating::Up, comment.as_deref(), now_ms()
+            ),
+            None => sql!("DELETE FROM feedback WHERE conversation = $1 AND turn = $2", conversation, turn),
+        };
+        self.write(vec![statement]).await
+    }
+
+    /// By turn.
+    pub async fn feedback(
+        &self,
+        conversation: ConversationId,
+        turns: RangeInclusive<Position>,
+    ) -> Result<HashMap<Position, Feedback>, StoreError> {
+        let list = sql!(
+            "SELECT turn, is_up, comment FROM feedback WHERE conversation = $1 AND turn >= $2 AND turn <= $3",
+            conversation,
+            *turns.start(),
+            *turns.end()
+        );
+        let rows = self.read(list, |row| {
+            let turn = row.take()?;
+            let rating = if row.take()? {
+                Rating::Up
+            } else {
+                Rating::Down
+            };
+            Ok((
+                turn,
+                Feedback {
+                    rating,
+                    comment: row.take()?,
+                },
+            ))
+        });
+        Ok(rows.await?.into_iter().collect())
+    }
+}
