@@ -9,7 +9,7 @@ use hayro::hayro_syntax::object::Dict;
 use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Vec2};
 
 use super::bidi::is_right_to_left;
-use super::spans::{Place, SpanBuilder, WORD_GAP};
+use super::spans::{Place, SpanBuilder};
 use super::strings::text_string;
 use crate::documents::text::markup::SymbolFont;
 
@@ -33,9 +33,8 @@ pub struct PageContent {
     /// How many marked sequences are open.
     marked_depth: usize,
     replacement: Option<Replacement>,
-    /// The current run's glyphs, with the end of each one's text in `run_text`.
-    run: Vec<(Place, usize)>,
-    run_text: String,
+    /// A buffer for the current glyph's text.
+    glyph_text: String,
 }
 
 /// `ActualText`: the text that a sequence of glyphs stands for.
@@ -67,38 +66,26 @@ impl PageContent {
         }
     }
 
-    /// Appends the glyph's text to `run_text`.
+    /// Puts the glyph's text in `glyph_text`.
     fn decode(&mut self, glyph: &Glyph) {
-        let start = self.run_text.len();
+        self.glyph_text.clear();
         match glyph.as_unicode() {
             Some(BfString::Char(code @ '\u{f020}'..='\u{f0ff}'))
                 if let Some(font) = symbol_font(glyph) =>
             {
-                self.run_text += &font.decode(code.encode_utf8(&mut [0; 4]));
+                self.glyph_text += &font.decode(code.encode_utf8(&mut [0; 4]));
             }
-            Some(BfString::Char(character)) => push_readable(character, &mut self.run_text),
-            Some(BfString::String(text)) => self.run_text.push_str(&drawn_order(&text)),
+            Some(BfString::Char(character)) => push_readable(character, &mut self.glyph_text),
+            Some(BfString::String(text)) => self.glyph_text.push_str(&drawn_order(&text)),
             // The codes of TeX's bitmap fonts are mostly ASCII, but nothing promises it.
             None if let (Glyph::Type3(_), code @ 0x20..0x7F) = (glyph, glyph.char_code()) => {
                 self.unknown_glyphs += 1;
-                self.run_text.push(char::from(code as u8));
+                self.glyph_text.push(char::from(code as u8));
             }
-            None => self.run_text.push(char::REPLACEMENT_CHARACTER),
+            None => self.glyph_text.push(char::REPLACEMENT_CHARACTER),
         }
-        let is_unknown = self.run_text[start..].starts_with(char::REPLACEMENT_CHARACTER);
+        let is_unknown = self.glyph_text.starts_with(char::REPLACEMENT_CHARACTER);
         self.unknown_glyphs += usize::from(is_unknown && self.replacement.is_none());
-    }
-
-    /// The room that a run such as "T I T L E" leaves after each of its letters.
-    fn letter_spacing(&self) -> f32 {
-        let gaps = self.run.array_windows().map(|[a, b]| b.0.left - a.0.right);
-        let size = self.run[0].0.size;
-        let letters = || self.run_text.chars().filter(|c| c.is_alphabetic()).count();
-        let is_spaced = self.run.len() >= 5
-            && gaps.clone().all(|gap| gap > 0.8 * WORD_GAP * size)
-            && letters() * 2 > self.run.len();
-        let narrowest = is_spaced.then(|| gaps.fold(f32::INFINITY, f32::min));
-        narrowest.filter(|gap| *gap < 0.6 * size).unwrap_or(0.0)
     }
 }
 
@@ -116,17 +103,10 @@ impl<'a> Device<'a> for PageContent {
         if matches!(mode, DrawMode::Invisible) {
             self.invisible_glyphs += run.glyphs().len();
         }
-        self.run.clear();
-        self.run_text.clear();
         for glyph in run.glyphs() {
             self.decode(glyph);
             let origin = props.transform * glyph.transform().translation().to_point();
-            self.run
-                .push((axes.place(origin, glyph), self.run_text.len()));
-        }
-        let (spacing, mut start) = (self.letter_spacing(), 0);
-        for &(mut place, end) in &self.run {
-            place.right += spacing;
+            let place = axes.place(origin, glyph);
             match &mut self.replacement {
                 Some(Replacement { drawn, .. }) => {
                     let (whole, _) = drawn.get_or_insert((place, hidden));
@@ -135,9 +115,8 @@ impl<'a> Device<'a> for PageContent {
                         whole.right = whole.right.max(place.right);
                     }
                 }
-                None => self.spans.add(&self.run_text[start..end], place, hidden),
+                None => self.spans.add(&self.glyph_text, place, hidden),
             }
-            start = end;
         }
     }
 

@@ -87,6 +87,7 @@ impl SpanBuilder {
     /// Some programs, such as TeX, part words by narrow gaps. Where spaces are drawn instead, a
     /// narrow gap is the border of a tight cell.
     pub fn finish(mut self) -> (Vec<Span>, NarrowGap) {
+        self.join_spaced_letters();
         let pairs = self.spans.array_windows();
         let narrow_gaps = pairs.filter(|[a, b]| {
             // Cells seldom begin in lower case, and most words do.
@@ -107,6 +108,31 @@ impl SpanBuilder {
             joins
         });
         (self.spans, NarrowGap::PartsWords)
+    }
+
+    /// Makes "TITLE" of a word that is set as "T I T L E".
+    fn join_spaced_letters(&mut self) {
+        let is_chained = |a: &Span, b: &Span| {
+            let is_short = |span: &Span| span.text.chars().nth(3).is_none();
+            is_short(a) && is_short(b) && a.has_narrow_gap_to(b)
+        };
+        for chain in self.spans.chunk_by_mut(is_chained).filter(|c| c.len() >= 5) {
+            let is_letter = |span: &&Span| span.text.parse().is_ok_and(char::is_alphabetic);
+            if chain.iter().filter(is_letter).count() * 2 <= chain.len() {
+                continue;
+            }
+            let gap = |[a, b]: &[Span; 2]| (b.place.left - a.place.right) / a.place.size;
+            let gaps: Vec<f32> = chain.array_windows().map(gap).collect();
+            let spacing = gaps.iter().sum::<f32>() / gaps.len() as f32;
+            let [first, rest @ ..] = chain else { continue };
+            for (span, gap) in rest.iter_mut().zip(gaps) {
+                let ends_word = first.space_after || gap > spacing + WORD_GAP;
+                first.text.extend(ends_word.then_some(' '));
+                first.text += &std::mem::take(&mut span.text);
+                (first.place.right, first.space_after) = (span.place.right, span.space_after);
+            }
+        }
+        self.spans.retain(|span| !span.text.is_empty());
     }
 }
 
