@@ -194,7 +194,11 @@ impl Side {
         let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
             return;
         };
-        let cells = spans.chunk_by(|a, b| b.place.left - a.place.right < 1.5 * a.place.size);
+        let continues = |c: char| c.is_alphabetic() && !c.is_uppercase();
+        // Justifying a narrow column leaves wide gaps, but within sentences.
+        let begins_cell = |span: &Span| !span.text.starts_with(char::is_lowercase);
+        let cells = spans
+            .chunk_by(|a, b| b.place.left - a.place.right < 1.5 * a.place.size || !begins_cell(b));
         let is_prose = cells.clone().all(|cell| {
             let characters = cell.iter().flat_map(|span| span.text.chars());
             let letters = characters.filter(|c| c.is_alphabetic());
@@ -202,9 +206,8 @@ impl Side {
                 *sum += if is_unspaced(c) { 2 } else { 1 };
                 Some(*sum)
             });
-            weights.any(|letters| letters >= 16)
+            weights.any(|letters| letters >= 14)
         });
-        let continues = |c: char| c.is_alphabetic() && !c.is_uppercase();
         self.lines += 1;
         self.prose += usize::from(is_prose);
         self.continuing += usize::from(first.text.starts_with(continues));
