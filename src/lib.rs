@@ -25,7 +25,6 @@
 
 // Each group imports only from the groups above it.
 mod config;
-#[allow(dead_code, unused_imports)]
 mod domain;
 
 mod http_client;
@@ -41,7 +40,6 @@ mod bus;
 #[doc(hidden)]
 pub mod documents;
 mod model;
-#[allow(dead_code, unused_imports)]
 mod store;
 
 mod knowledge;
@@ -55,20 +53,16 @@ mod tools;
 
 mod agent;
 
-#[allow(dead_code, unused_imports)]
 mod journal;
 
 mod turn;
 
 mod cluster;
 
-#[allow(dead_code, unused_imports)]
 mod conversations;
 
-#[allow(dead_code, unused_imports)]
 mod protocol;
 
-#[allow(dead_code, unused_imports)]
 mod server;
 
 mod app;

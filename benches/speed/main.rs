@@ -34,6 +34,9 @@ struct Options {
     /// A smooth-operator-server binary to compare with
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
+    /// A Python that has the package `tensorzero`, to compare the sse workloads with
+    #[arg(long, value_name = "PATH")]
+    tensorzero: Option<PathBuf>,
     /// Workloads or groups to run
     #[arg(
         long,

@@ -8,6 +8,7 @@ mod images;
 mod journal;
 mod model_call;
 mod model_step;
+mod output;
 mod plan;
 mod recovery;
 mod roster;
@@ -36,7 +37,7 @@ use crate::context::{CallStart, TurnContext};
 use crate::domain::{
     Approval, CallProgress, Entry, Outcome, Progress, Question, ToolResult, now_ms,
 };
-use crate::model::Model;
+use crate::model::{Model, OutputFormat};
 use crate::quotas::{QuotaError, TokenBudget};
 use crate::tools::{Effect, Readiness, ToolOutput, Toolset};
 
@@ -111,7 +112,17 @@ impl Agent<'_> {
             let records = saved.iter().chain(journal.records());
             self.tools = Arc::new(self.tools.capped(max_tools, records));
         }
+        let turn = Progress::of_last(journal.records());
+        let schema = turn.and_then(|turn| turn.user.output_schema.clone());
+        let output = turn
+            .zip(schema.as_deref())
+            .map(|(turn, schema)| OutputFormat {
+                schema,
+                expects_tools: self.tools.reaches_outside(),
+                is_retry: turn.replies().any(|reply| reply.rejection.is_some()),
+            });
         let step = ModelStep {
+            output,
             caller: ModelCaller {
                 model: self.model,
                 budget: self.budget,

@@ -9,11 +9,11 @@ use super::journal::{Journal, Superseded};
 use super::model_call::ModelCaller;
 use super::recovery::Recovery;
 use super::window::Window;
-use super::{images, sizing, summary};
+use super::{images, output, sizing, summary};
 use crate::domain::{Entry, Record, Reply, Stop};
 use crate::model::{
-    Model, ModelError, ModelErrorKind, Prompt, PromptSource, Retries, TOKENS_PER_IMAGE, ToolSpecs,
-    estimate_tokens,
+    Model, ModelError, ModelErrorKind, OutputFormat, Prompt, PromptSource, Retries,
+    TOKENS_PER_IMAGE, ToolSpecs, estimate_tokens,
 };
 use crate::workspace::Workspace;
 
@@ -24,6 +24,7 @@ pub(super) struct ModelStep<'a, 'm> {
     pub system: &'a str,
     pub tools: &'a ToolSpecs,
     pub may_call_tools: bool,
+    pub output: Option<OutputFormat<'a>>,
     pub max_history_tokens: usize,
     pub workspace: &'a Workspace,
 }
@@ -96,7 +97,14 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                     }
                     recovery.keep(&mut reply, self.caller.model);
                     reply.parts = journal.streamed();
+                    if let Some(output) = self.output {
+                        reply.rejection = Box::pin(output::problems(output.schema, &reply)).await;
+                    }
+                    let is_rejected = reply.rejection.is_some();
                     journal.append(Entry::Reply(Box::new(reply)));
+                    if is_rejected {
+                        journal.append(Entry::Retried);
+                    }
                     return Ok(Ok(()));
                 }
                 Err(error) => error,
@@ -192,6 +200,7 @@ struct StepPrompt<'a> {
     system: &'a str,
     tools: &'a ToolSpecs,
     may_call_tools: bool,
+    output: Option<OutputFormat<'a>>,
     window: Mutex<Option<Arc<Window>>>,
 }
 
@@ -201,6 +210,10 @@ impl<'a> StepPrompt<'a> {
             system: step.system,
             tools: step.tools,
             may_call_tools: step.may_call_tools,
+            output: step.output.map(|output| OutputFormat {
+                expects_tools: output.expects_tools || window.has_files(),
+                ..output
+            }),
             window: Mutex::new(Some(Arc::new(window))),
         }
     }
@@ -221,6 +234,7 @@ impl PromptSource for StepPrompt<'_> {
             messages: &self.window().unwrap_or_default().messages(),
             tools: self.tools,
             may_call_tools: self.may_call_tools,
+            output: self.output,
         })
     }
 }

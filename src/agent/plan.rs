@@ -1,5 +1,6 @@
 //! Chooses a turn's next step from what its journal says.
 
+use super::output::MAX_ATTEMPTS;
 use crate::domain::{
     CallProgress, CallRef, Decision, Outcome, Progress, Question, Reply, Stop, ToolCall, ToolResult,
 };
@@ -42,6 +43,15 @@ pub(super) fn next_step<'a>(
     let Some((record, reply, calls)) = turn.steps().next_back() else {
         return call_model;
     };
+    if let (Some(problems), Stop::Finished) = (&reply.rejection, reply.stop) {
+        let attempts = turn.replies().filter(|reply| reply.rejection.is_some());
+        return match attempts.count() < MAX_ATTEMPTS {
+            true => call_model,
+            false => Step::End(Outcome::failed(format!(
+                "The answer did not fit `outputSchema` in {MAX_ATTEMPTS} attempts: {problems}."
+            ))),
+        };
+    }
     if calls.is_empty() && reply.stop != Stop::Continue {
         return Step::End(outcome_of(reply, steps));
     }
@@ -88,7 +98,7 @@ pub(super) fn next_step<'a>(
 /// How a turn ends with this last reply. Text that the output limit or a filter cut short is
 /// delivered with its `stopReason`. What earlier steps said is no answer.
 fn outcome_of(reply: &Reply, steps: usize) -> Outcome {
-    let has_text = !reply.parts.text().trim().is_empty();
+    let has_text = reply.rejection.is_none() && !reply.parts.text().trim().is_empty();
     match reply.stop {
         Stop::Interrupted | Stop::Continue => {
             Outcome::failed("The answer broke off before its end. Try again.")

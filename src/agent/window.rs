@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use uuid::Uuid;
 
+use super::output;
 use crate::domain::{
     CallProgress, CallStatus, Entry, ImageRef, Outcome, Position, Progress, Record, Reply, Stop,
     UserMessage,
@@ -120,6 +121,10 @@ impl Window {
         sets
     }
 
+    pub fn has_files(&self) -> bool {
+        Progress::of_each(&self.records).any(|turn| !turn.user.files.is_empty())
+    }
+
     pub fn images(&self) -> impl Iterator<Item = &ImageRef> {
         self.records
             .iter()
@@ -143,9 +148,20 @@ impl Window {
                 images: self.for_model(&turn.user.images),
                 note: whole_note(turn.user, earlier),
             });
-            for (_, reply, calls) in turn.steps().filter(|(_, reply, _)| !is_blank(reply)) {
-                messages.push(Message::Assistant(reply));
-                messages.extend(calls.iter().map(|call| self.result_of(call)));
+            for (_, reply, calls) in turn.steps() {
+                if !is_blank(reply) {
+                    messages.push(Message::Assistant(reply));
+                    messages.extend(calls.iter().map(|call| self.result_of(call)));
+                }
+                let problems = reply
+                    .rejection
+                    .as_deref()
+                    .filter(|_| reply.stop == Stop::Finished);
+                messages.extend(problems.map(|problems| Message::User {
+                    text: "",
+                    images: Vec::new(),
+                    note: output::correction(problems).into(),
+                }));
             }
         }
         messages
@@ -205,10 +221,15 @@ fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, 
         true => "",
         false => &user.instructions,
     };
-    match (user.note.as_str(), instructions) {
-        ("", "") => user.info.as_str().into(),
-        (note, instructions) => {
-            let parts = [note, instructions, &user.info].into_iter();
+    let format = user.output_schema.as_deref().map(output::instruction);
+    match (
+        user.note.as_str(),
+        instructions,
+        format.as_deref().unwrap_or_default(),
+    ) {
+        ("", "", "") => user.info.as_str().into(),
+        (note, instructions, format) => {
+            let parts = [note, instructions, &user.info, format].into_iter();
             parts
                 .filter(|part| !part.is_empty())
                 .collect::<Vec<_>>()

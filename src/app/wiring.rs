@@ -50,8 +50,12 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         .map_err(|e| ConfigError::new("--config", e))??;
     let (settings, limits) = (&config.settings, &config.settings.limits);
     let http = Arc::new(HttpClient::default());
-    let auth = Auth::start(&config, http.clone()).await?;
+    let mut auth = Auth::start(&config, http.clone()).await?;
     let store = open_store(settings).await?;
+    if settings.allow_anonymous {
+        let key = store.secret("visitors").await;
+        auth.set_visitor_key(&key.map_err(|error| ConfigError::new("the database", error))?);
+    }
     let listen_failed = |error| ConfigError::new(format!("--listen {}", settings.listen), error);
     let listener = server::bind(settings.listen, limits).map_err(listen_failed)?;
     let address = listener.local_addr().map_err(listen_failed)?;

@@ -4,6 +4,7 @@ mod identity;
 mod jwks;
 mod signer;
 mod token;
+mod visitor;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ pub use identity::{AuthError, Identity};
 pub use signer::Signer;
 pub use token::{TokenRequest, mint};
 use uuid::Uuid;
+pub use visitor::VisitorToken;
 
 use crate::config::{Config, ConfigError};
 use crate::domain::Caller;
@@ -20,6 +22,8 @@ use crate::http_client::HttpClient;
 pub struct Auth {
     verifier: Option<token::Verifier>,
     allow_anonymous: bool,
+    /// Set on a server that lets visitors in, once its store has given the key.
+    visitor_signer: Option<Signer>,
 }
 
 impl Auth {
@@ -35,7 +39,21 @@ impl Auth {
         Ok(Self {
             verifier,
             allow_anonymous: config.settings.allow_anonymous,
+            visitor_signer: None,
         })
+    }
+
+    /// `key` signs visitors' tokens, and is the same on every replica.
+    pub fn set_visitor_key(&mut self, key: &str) {
+        self.visitor_signer = self.allow_anonymous.then(|| Signer::new(key));
+    }
+
+    /// `None` for a caller who is no visitor.
+    pub fn visitor_token(&self, caller: &Caller) -> Option<VisitorToken> {
+        match caller {
+            Caller::Visitor { id, .. } => Some(visitor::mint(self.visitor_signer.as_ref()?, *id)),
+            _ => None,
+        }
     }
 
     /// False until `--jwks-url` has given keys once.
@@ -51,6 +69,14 @@ impl Auth {
         token: Option<&str>,
         address: IpAddr,
     ) -> Result<Identity, AuthError> {
+        let visitors = token.filter(|token| token.starts_with(visitor::PREFIX));
+        if let Some((signer, token)) = self.visitor_signer.as_ref().zip(visitors) {
+            let (id, expires_at) = visitor::verify(signer, token)?;
+            return Ok(Identity {
+                caller: Caller::Visitor { id, address },
+                expires_at: Some(expires_at),
+            });
+        }
         let caller = match (&self.verifier, token) {
             (Some(verifier), Some(token)) => {
                 // A browser hides the 401 from its page, so this is where the cause can be read.

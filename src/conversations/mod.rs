@@ -12,6 +12,7 @@ mod error;
 mod housekeeping;
 mod lookup;
 mod open;
+mod turns;
 
 pub use answer::{AnswerError, Answered, Submission};
 pub use api::{Conversations, ListQuery, NewSession, OpenSession};
@@ -19,5 +20,7 @@ pub use backend::Backend;
 pub use callback::ToolCallback;
 pub use error::ConversationError;
 pub use housekeeping::Housekeeping;
+#[allow(unused_imports)]
 pub use lookup::{ClientKey, NewConversation, OpenTurn};
 pub use open::OpenConversation;
+pub use turns::{CallAnswer, NewTurn};

@@ -8,7 +8,7 @@ use super::answer::{AnswerError, Answered, Submission};
 use super::backend::Backend;
 use super::error::ConversationError;
 use crate::agent::Profile;
-use crate::domain::{Caller, ConversationId, Feedback, Position, Record};
+use crate::domain::{Caller, ConversationId, Feedback, Position, Progress, Record};
 use crate::fairness::CallerKey;
 use crate::journal::{Conversation, Cursor, HistoryReader};
 use crate::store::{ResultText, StoreError};
@@ -49,6 +49,10 @@ impl OpenConversation {
         self.conversation.public_id()
     }
 
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
     pub fn active_turn(&self) -> Option<Position> {
         self.conversation.active_turn()
     }
@@ -80,6 +84,30 @@ impl OpenConversation {
     /// Reads one turn from the entry at `from` to its end.
     pub fn follow_turn(&self, turn: Position, from: Position) -> Cursor {
         Cursor::on_turn(&self.backend.cache, &self.conversation, turn, from)
+    }
+
+    /// Reads one turn from after `seq` to its end. `None` when its end has been read already.
+    pub async fn resume_turn(
+        &self,
+        turn: Position,
+        seq: u64,
+    ) -> Result<Option<Cursor>, ConversationError> {
+        let resumed = Cursor::after_seq(&self.backend.cache, &self.conversation, turn, seq);
+        match resumed.await?.ok_or(TurnError::NoTurn)? {
+            (cursor, true) => Ok(cursor.for_one_turn()),
+            (_, false) => Err(ConversationError::Invalid(
+                "`Last-Event-ID` is not the id of an event of this turn.".to_owned(),
+            )),
+        }
+    }
+
+    /// The text that the model has streamed after these records, and that is not saved yet.
+    pub fn live_text_after(&self, turn: Progress) -> String {
+        let next = turn.last().position + 1;
+        self.conversation.read(|tail| match turn.outcome() {
+            None => tail.live_text_at(next),
+            Some(_) => String::new(),
+        })
     }
 
     /// The records of one turn so far. Empty when no turn starts there.

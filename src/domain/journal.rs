@@ -91,6 +91,9 @@ pub struct UserMessage {
     pub skill: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// The JSON Schema that the answer must fit, as JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<String>,
     /// What the model reads in place of `text`, if that holds the tag of `info`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escaped_text: Option<String>,
@@ -125,6 +128,7 @@ impl UserMessage {
             model: None,
             skill: None,
             idempotency_key: None,
+            output_schema: None,
             escaped_text: None,
             info: String::new(),
             instructions: String::new(),

@@ -27,6 +27,9 @@ pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
 pub use progress::{CallProgress, Progress};
 pub use question::{Approval, Decision, FieldError, Interaction, InteractionKind, Question};
 pub use replacement::{RanCall, Replacement};
-pub use reply::{CallStatus, Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage};
+pub use reply::{
+    CallStatus, Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage,
+    json_in_answer,
+};
 pub use session::{Caller, Session, User};
 pub use surrogates::replace_lone_surrogates;

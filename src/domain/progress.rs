@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
+
 use super::{
     Answer, CallStatus, Caller, Citation, Decision, Directive, Entry, Outcome, Question, RanCall,
-    Record, Reply, ToolCall, ToolResult, Usage, UserMessage, shorten,
+    Record, Reply, Stop, ToolCall, ToolResult, Usage, UserMessage, json_in_answer, shorten,
 };
 
 const MAX_CITATIONS: usize = 8;
@@ -123,8 +125,27 @@ impl<'a> Progress<'a> {
 
     /// The text of each step that had any.
     pub fn texts(self) -> Vec<Cow<'a, str>> {
-        let texts = self.replies().map(|reply| reply.parts.text());
+        let accepted = self.replies().filter(|reply| reply.rejection.is_none());
+        let texts = accepted.map(|reply| reply.parts.text());
         texts.filter(|text| !text.is_empty()).collect()
+    }
+
+    /// `length` or `refused`, when the model did not finish its last reply as it meant to.
+    pub fn stop_reason(self) -> Option<&'static str> {
+        match self.replies().next_back()?.stop {
+            Stop::Length => Some("length"),
+            Stop::Refused => Some("refused"),
+            _ => None,
+        }
+    }
+
+    /// The answer of a completed turn that has an output schema, as JSON on one line.
+    pub fn output(self) -> Option<Box<RawValue>> {
+        if self.user.output_schema.is_none() || self.outcome() != Some(&Outcome::Completed) {
+            return None;
+        }
+        let answer = self.replies().next_back()?.parts.text();
+        RawValue::from_string(json_in_answer(&answer).replace(['\n', '\r'], " ")).ok()
     }
 
     pub fn directive(self) -> Option<&'a Directive> {

@@ -28,6 +28,19 @@ pub struct Reply {
     /// Linked images that the provider took only as bytes, and the copies that we made of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fetched_images: Vec<super::ImageRef>,
+    /// Why this answer does not fit the turn's output schema. Only the model is shown it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<String>,
+}
+
+/// The JSON of an answer, without the code fence that models like to put around it.
+pub fn json_in_answer(answer: &str) -> &str {
+    let fenced = answer
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
+    let code = fenced.and_then(|fenced| fenced.split_once('\n'));
+    code.map_or(answer, |(_language, code)| code).trim()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

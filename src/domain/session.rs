@@ -44,9 +44,9 @@ pub enum Caller {
     Local,
     /// Somebody with a valid token.
     User(User),
-    /// Somebody without a token, on a server that lets such callers in.
+    /// Somebody who has not signed in, on a server that lets such callers in.
     Visitor {
-        /// Lasts as long as the visitor's socket.
+        /// Lasts as long as the visitor's token or, without one, its socket.
         id: Uuid,
         /// Where the visitor calls from.
         address: IpAddr,

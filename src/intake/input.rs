@@ -22,6 +22,8 @@ pub struct MessageInput {
     pub skill: Option<String>,
     /// A repeat joins the first turn and starts none.
     pub idempotency_key: Option<String>,
+    /// The JSON Schema that the answer must fit.
+    pub output_schema: Option<Box<RawValue>>,
     /// A JSON object, such as the open page.
     pub context: Option<Box<RawValue>>,
     /// Tools that the client runs, for this turn alone.

@@ -96,6 +96,10 @@ impl Intake {
                 .map(|json| on_one_line(json.get()))
                 .or(earlier.context),
             client_tools: input.tools,
+            output_schema: input
+                .output_schema
+                .map(|json| json.get().to_owned())
+                .or(earlier.output_schema),
             replaces,
             ..earlier
         };

@@ -116,16 +116,22 @@ impl Cursor {
     }
 
     /// Gives each tool result's whole text. Without this, a long one may have only its start.
+    #[allow(dead_code)]
     pub fn with_whole_results(mut self) -> Self {
         (self.results, self.records) = (ResultText::Whole, Vec::new());
         self
     }
 
-    /// Stops at the end of the turn that it is in. It must not have been read from yet.
-    pub fn for_one_turn(mut self) -> Self {
+    /// Stops at the end of the turn that it is in. `None` when it stands at that end already.
+    pub fn for_one_turn(mut self) -> Option<Self> {
+        let current = self.records.get(self.seq.index);
+        if self.seq.read > 0 && current.is_some_and(|record| matches!(record.entry, Entry::End(_)))
+        {
+            return None;
+        }
         self.follower = Follower::new(self.conversation().clone());
         self.endless = false;
-        self
+        Some(self)
     }
 
     pub fn conversation(&self) -> &Arc<Conversation> {

@@ -78,6 +78,14 @@ impl Tail {
         (self.head.length, self.live_tokens.len())
     }
 
+    /// The text so far of the reply that will stand at `position`, if that is under way.
+    pub fn live_text_at(&self, position: Position) -> String {
+        match position == self.head.length {
+            true => self.live_tokens.text().into_owned(),
+            false => String::new(),
+        }
+    }
+
     /// The live tokens that come after this position and offset, up to the next change of channel.
     pub fn live_tokens_after(
         &self,

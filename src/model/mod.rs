@@ -31,7 +31,8 @@ use std::sync::Arc;
 
 pub use error::{InvalidModel, ModelError, ModelErrorKind};
 pub use prompt::{
-    Image, ImageData, Message, Prompt, PromptSource, TextPrompt, attachment_line, count_reply,
+    Image, ImageData, Message, OutputFormat, Prompt, PromptSource, TextPrompt, attachment_line,
+    count_reply,
 };
 pub use retry::Retries;
 pub use tokens::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};

@@ -20,6 +20,18 @@ pub struct Prompt<'a> {
     pub tools: &'a ToolSpecs,
     /// False on a turn's last step: the tools stay listed, but the model must answer in words.
     pub may_call_tools: bool,
+    pub output: Option<OutputFormat<'a>>,
+}
+
+/// The answer must be JSON of this form.
+#[derive(Clone, Copy)]
+pub struct OutputFormat<'a> {
+    /// A JSON Schema, as JSON text.
+    pub schema: &'a str,
+    /// The model will probably need a tool before it can answer.
+    pub expects_tools: bool,
+    /// The model has answered already, in another form.
+    pub is_retry: bool,
 }
 
 /// Builds a prompt for each attempt, so that its owner need not keep it while the answer streams.
@@ -50,6 +62,7 @@ impl PromptSource for TextPrompt<'_> {
             }],
             tools: &ToolSpecs::default(),
             may_call_tools: true,
+            output: None,
         })
     }
 }

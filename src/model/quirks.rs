@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::prompt::Prompt;
 use super::provider_error::{Cause, ProviderError};
 use super::tool_specs::{ToolFix, ToolOffer, ToolSpecs};
 use super::vendor::Vendor;
@@ -35,6 +36,8 @@ pub enum Quirk {
     /// Refuses the signed reasoning in this prompt, as after a change of account. That says nothing
     /// of other conversations, so the reply records it and the model does not.
     StaleReasoning,
+    /// Refuses structured output. The client's schema may be the cause, so this is not remembered.
+    NoOutputFormat,
 }
 
 const NO_TOOLS: &[&str] = &[
@@ -48,6 +51,14 @@ const NO_TOOLS: &[&str] = &[
     "tools are not supported",
     "enable-auto-tool-choice",
     "requires --jinja",
+];
+const BAD_OUTPUT_FORMAT: &[&str] = &[
+    "format",
+    "schema",
+    "output_config",
+    "json",
+    "grammar",
+    "structured",
 ];
 const BAD_SCHEMA: &[&str] = &[
     "json schema",
@@ -172,7 +183,7 @@ impl Quirks {
         error: &ProviderError,
         tried: &[Adaptation],
         provider: Provider,
-        tools: &ToolSpecs,
+        prompt: &Prompt,
     ) -> Option<Adaptation> {
         // A chat template that raises an error gives a 500, and a lost reasoning item a 404.
         if !matches!(
@@ -181,7 +192,14 @@ impl Quirks {
         ) {
             return None;
         }
-        if let Some(name) = self.blamed_tool(error, tools) {
+        // This comes first, so that a client's schema is never taken for a fault of our tools.
+        if prompt.output.is_some()
+            && !self.has(Quirk::NoOutputFormat)
+            && error.mentions(BAD_OUTPUT_FORMAT)
+        {
+            return Some(Adaptation::Set(Quirk::NoOutputFormat, true));
+        }
+        if let Some(name) = self.blamed_tool(error, prompt.tools) {
             let fix = match self.tools.contains_key(name) {
                 true => ToolFix::LeftOut,
                 false => ToolFix::MinimalSchema,
@@ -230,7 +248,10 @@ impl Quirks {
 impl Adaptation {
     /// Whether it holds for every conversation.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self, Self::Set(Quirk::StaleReasoning, _))
+        !matches!(
+            self,
+            Self::Set(Quirk::StaleReasoning | Quirk::NoOutputFormat, _)
+        )
     }
 
     /// What the operator loses by it, if anything.

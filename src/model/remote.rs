@@ -153,7 +153,7 @@ impl Remote {
             if let AttemptError::Provider(refusal) = &mut error {
                 refusal.set_images_sent(sent.images, &self.config.id);
                 let adapt = |prompt: &Prompt| {
-                    quirks.adaptation(refusal, &adaptations, self.config.provider, prompt.tools)
+                    quirks.adaptation(refusal, &adaptations, self.config.provider, prompt)
                 };
                 if let Some(adaptation) = source
                     .with_prompt(adapt)

@@ -11,7 +11,7 @@ use super::payload::{
 use super::reply::ReplyData;
 use super::view::{View, resolution};
 use crate::conversations::ConversationError;
-use crate::domain::{Channel, Outcome, Position, Progress, Question, Stop, ToolCall, shorten};
+use crate::domain::{Channel, Outcome, Position, Progress, Question, ToolCall, shorten};
 use crate::journal::{TurnEvent, Update};
 
 const STALLED: &str =
@@ -222,16 +222,9 @@ impl<'a> EventFrame<'a> {
                 }),
             },
             Question::Approval(approval) => {
-                let in_general_words = || {
-                    let arguments = shorten(arguments, ARGUMENT_CHARS, "… (and more)");
-                    format!("Run {} with {arguments}", call.name)
-                };
                 let data = Approval {
                     tool_id: &call.name,
-                    action_description: approval
-                        .description
-                        .clone()
-                        .unwrap_or_else(in_general_words),
+                    action_description: action_description(call, approval),
                     approver: approval.by_backend.then_some("backend"),
                     detail,
                 };
@@ -265,16 +258,11 @@ impl<'a> EventFrame<'a> {
     }
 
     fn finished(self, inline: Vec<Option<String>>) -> Event<'a> {
-        let stop_reason = match self.turn.replies().next_back().map(|reply| reply.stop) {
-            Some(Stop::Length) => Some("length"),
-            Some(Stop::Refused) => Some("refused"),
-            _ => None,
-        };
         let data = TurnResult {
             message_id: self.view.conversation().entry_id(self.turn.last().position),
             response: Response {
                 response_parts: self.turn.texts(),
-                stop_reason,
+                stop_reason: self.turn.stop_reason(),
             },
             needs_escalation: false,
             extras: self.view.extras(self.turn, inline),
@@ -305,4 +293,11 @@ impl<'a> EventFrame<'a> {
         }
         .encode()
     }
+}
+
+pub(super) fn action_description(call: &ToolCall, approval: &crate::domain::Approval) -> String {
+    approval.description.clone().unwrap_or_else(|| {
+        let arguments = shorten(&call.arguments, ARGUMENT_CHARS, "… (and more)");
+        format!("Run {} with {arguments}", call.name)
+    })
 }

@@ -14,6 +14,7 @@ pub enum Code {
     ValidationError,
     UnsupportedAction,
     Unauthenticated,
+    Forbidden,
     OriginNotAllowed,
     AgentNotAuthorized,
     SessionNotFound,

@@ -2,7 +2,7 @@
 
 use super::error::{ClientError, Code};
 use crate::auth::AuthError;
-use crate::conversations::ConversationError;
+use crate::conversations::{AnswerError, ConversationError};
 use crate::fairness::Busy;
 use crate::intake::IntakeError;
 use crate::quotas::QuotaError;
@@ -28,6 +28,27 @@ impl From<ConversationError> for ClientError {
             ConversationError::Quota(error) => return error.into(),
             ConversationError::File(error) => return error.into(),
             ConversationError::Store(error) => return error.into(),
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<AnswerError> for ClientError {
+    fn from(error: AnswerError) -> Self {
+        let code = match error {
+            AnswerError::NothingWaiting | AnswerError::NotShown { .. } => {
+                Code::NoPendingConfirmation
+            }
+            AnswerError::BackendDecides => Code::Forbidden,
+            AnswerError::OtherForm => Code::InteractionMismatch,
+            AnswerError::NoValues => Code::ValidationError,
+            AnswerError::InvalidValues { errors, .. } => {
+                let named = errors
+                    .iter()
+                    .map(|each| format!("values.{}: {}", each.field, each.message));
+                return Self::invalid(named.collect::<Vec<_>>().join("; "));
+            }
+            AnswerError::Store(error) => return error.into(),
         };
         Self::new(code, error)
     }

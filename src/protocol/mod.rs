@@ -16,21 +16,27 @@ mod reply;
 #[cfg(test)]
 mod spec;
 mod sse;
+mod turn_request;
+mod turn_state;
+mod turn_stream;
 mod view;
 
 pub use action::*;
-pub use decode::{Request, check_id, decode_body};
+pub use decode::{Request, decode_body};
 pub use dialect::{Dialect, SUBPROTOCOL};
 pub use encoder::FrameEncoder;
 pub use error::{ClientError, Code};
 pub use event::{Event, Frame};
 #[cfg(test)]
-pub use openapi::OpenApi;
+pub use openapi::{OpenApi, Operation};
 pub use payload::*;
 pub use reply::*;
 #[cfg(test)]
 pub use spec::check_spec_file;
 pub use sse::{SseBuffer, SseEncoder};
+pub use turn_request::{ActingUser, AnswerRequest, TurnRequest};
+pub use turn_state::TurnState;
+pub use turn_stream::TurnStream;
 pub use view::{View, conversation_summary};
 
 /// The prefix of a subprotocol that carries a token, for browsers, which cannot set headers.

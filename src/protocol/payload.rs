@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -181,6 +182,10 @@ pub struct TurnResult<'a> {
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct TurnExtras<'a> {
+    /// The answer, which fits the turn's `outputSchema`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Value>")]
+    pub output: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<TokenUsage>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

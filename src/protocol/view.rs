@@ -133,7 +133,10 @@ impl View<'_> {
                 ..MessageDetail::default()
             };
         };
-        let steps = turn.steps().map(|(_, reply, calls)| StepDetail {
+        let accepted = turn
+            .steps()
+            .filter(|(_, reply, _)| reply.rejection.is_none());
+        let steps = accepted.map(|(_, reply, calls)| StepDetail {
             text: reply.parts.text(),
             reasoning: reply.parts.reasoning(),
             tool_calls: calls.iter().map(call_detail).collect(),
@@ -151,6 +154,7 @@ impl View<'_> {
     /// `inline` holds a `data:` URL for each sent file that has one; the others get links.
     pub fn extras(self, turn: Progress<'_>, inline: Vec<Option<String>>) -> TurnExtras<'_> {
         TurnExtras {
+            output: self.dialect.v1_only(|| turn.output()).flatten(),
             usage: turn.usage().map(Into::into),
             citations: turn.citations(),
             directive: turn

@@ -11,7 +11,9 @@ impl IntoResponse for ClientError {
         let error = self.for_reader(None);
         let status = match error.code {
             Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-            Code::OriginNotAllowed | Code::AgentNotAuthorized => StatusCode::FORBIDDEN,
+            Code::Forbidden | Code::OriginNotAllowed | Code::AgentNotAuthorized => {
+                StatusCode::FORBIDDEN
+            }
             Code::SessionNotFound
             | Code::ConversationNotFound
             | Code::TurnNotFound

@@ -91,12 +91,16 @@ impl LongRequest {
         &self.identity.caller
     }
 
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
     pub fn view<'a>(&'a self, workspace: &'a Workspace, public_id: Uuid) -> View<'a> {
         View {
             dialect: Dialect::V1,
             workspace,
             public_id,
-            origin: self.origin.as_deref(),
+            origin: self.origin(),
         }
     }
 

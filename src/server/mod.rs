@@ -21,7 +21,9 @@ mod service;
 mod socket;
 mod sse;
 mod status;
+mod turns;
 mod upload;
+mod visitors;
 
 pub use listener::{bind, serve};
 pub use page::Page;

@@ -7,12 +7,17 @@ use axum::{Router, middleware};
 
 use super::page::{self, Page};
 use super::service::Service;
-use super::{callback, download, guard, linger, socket, status, upload};
+use super::{callback, download, guard, linger, socket, status, turns, upload, visitors};
 
 pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
     let guarded = Router::new()
         .route("/ws", get(socket::upgrade))
         .route("/v1/sessions/{session}/files", post(upload::upload))
+        .route("/v1/turns", post(turns::create))
+        .route("/v1/turns/{turn}", get(turns::get))
+        .route("/v1/turns/{turn}/answer", post(turns::answer))
+        .route("/v1/turns/{turn}/cancel", post(turns::cancel))
+        .route("/v1/visitors", post(visitors::create))
         .route("/v1/markdown", post(page::render))
         .route("/metrics", get(status::metrics))
         .route_layer(middleware::from_fn_with_state(

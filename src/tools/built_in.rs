@@ -98,6 +98,10 @@ impl Callable for BuiltIn {
         &self.spec
     }
 
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
     fn effect(&self) -> Effect {
         self.effect
     }

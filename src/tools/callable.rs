@@ -28,6 +28,10 @@ pub trait Callable: Send + Sync + 'static {
         false
     }
 
+    fn is_built_in(&self) -> bool {
+        false
+    }
+
     /// Whether the model can read a workspace file with this tool, and so a result that was set aside.
     fn reads_files(&self) -> bool {
         false

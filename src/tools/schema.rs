@@ -45,22 +45,26 @@ impl Validator {
     }
 
     pub fn check(&self, arguments: &Value) -> Result<(), ToolError> {
-        let Some((schemas, index)) = &self.0 else {
-            return Ok(());
-        };
-        let mut problems = Vec::new();
-        if let Err(error) = schemas.validate(arguments, *index) {
-            describe(&error, &mut problems);
-        }
-        problems.truncate(MAX_PROBLEMS);
-        match problems.is_empty() {
-            true => Ok(()),
-            false => Err(ToolError::bad_arguments(problems.join("; "))),
-        }
+        let problems = self
+            .0
+            .as_ref()
+            .and_then(|compiled| problems_of(compiled, arguments));
+        problems.map_or(Ok(()), |problems| Err(ToolError::bad_arguments(problems)))
     }
 }
 
-fn compile(schema: &Value, draft: Draft) -> Result<(Schemas, SchemaIndex), String> {
+/// The first few ways in which `value` does not fit, if it does not.
+pub(super) fn problems_of(
+    (schemas, index): &(Schemas, SchemaIndex),
+    value: &Value,
+) -> Option<String> {
+    let mut problems = Vec::new();
+    describe(&schemas.validate(value, *index).err()?, &mut problems);
+    problems.truncate(MAX_PROBLEMS);
+    Some(problems.join("; "))
+}
+
+pub(super) fn compile(schema: &Value, draft: Draft) -> Result<(Schemas, SchemaIndex), String> {
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // This loader knows no scheme, so a `$ref` reaches neither a file nor the network.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));

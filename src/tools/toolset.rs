@@ -122,6 +122,11 @@ impl Toolset {
         })
     }
 
+    /// Whether any tool reaches beyond the conversation's own files.
+    pub fn reaches_outside(&self) -> bool {
+        self.searches_knowledge() || self.tools.iter().any(|tool| !tool.is_built_in())
+    }
+
     pub fn searches_knowledge(&self) -> bool {
         self.tools.iter().any(|tool| tool.searches_knowledge())
     }

@@ -11,7 +11,7 @@ pub enum TurnError {
     /// Holds the agent's id.
     #[error("The agent of this conversation is no longer available. Start a new conversation.")]
     AgentGone(String),
-    #[error("This conversation has no such turn.")]
+    #[error("There is no such turn.")]
     NoTurn,
     #[error("`tools` may not use the name `{0}`, which belongs to one of the server's tools.")]
     ToolNameTaken(String),

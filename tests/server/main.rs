@@ -18,6 +18,7 @@ mod file_transfer;
 mod full_disk;
 mod housekeeping;
 mod http_files;
+mod http_turns;
 mod images;
 mod interactions;
 mod knowledge;

@@ -253,3 +253,44 @@ async fn files_go_in_for_the_owner_and_come_out_for_the_exact_link() {
         assert_eq!(turn.0[0]["data"]["skipped"][0]["field"], "files");
     }
 }
+
+#[tokio::test]
+async fn each_turn_route_serves_the_owner_and_is_missing_to_all_others() {
+    let (server, tool) = start().await;
+    let alice = server.api(&owner());
+    let turn = alice
+        .turn(json!({"message": "refund", "idempotencyKey": "first"}))
+        .await;
+    let mut absent = missing();
+    absent["turnId"] = Uuid::new_v4().to_string().into();
+    let routes = |ids: &Value| {
+        let answer = json!({"callId": turn["question"]["callId"], "approved": true});
+        let send = json!({"message": "hello", "conversationId": ids["conversationId"]});
+        [
+            (turn_path(ids, ""), Value::Null),
+            (turn_path(ids, "/answer"), answer),
+            (turn_path(ids, "/cancel"), json!({})),
+            ("/v1/turns".to_owned(), send),
+        ]
+    };
+    for (who, token) in strangers() {
+        let stranger = match token.as_str() {
+            "" => server.api("").as_visitor().await,
+            token => server.api(token),
+        };
+        let reply = async |(path, body): (String, Value)| {
+            whole(stranger.request(&path, &body).send().await.unwrap()).await
+        };
+        for (real, unknown) in routes(&turn).into_iter().zip(routes(&absent)) {
+            let denied = reply(real).await;
+            assert_eq!((denied.0, &denied), (404, &reply(unknown).await), "{who}");
+        }
+        let own = stranger.turn(json!({"message": "hello", "idempotencyKey": "first"}));
+        assert_eq!(own.await["text"], "Done.", "{who}");
+    }
+    assert_eq!(alice.get(&turn).await, turn);
+    for (path, body) in routes(&turn) {
+        alice.ok(&path, body).await;
+    }
+    assert_eq!(tool.received().len(), 1);
+}

@@ -10,6 +10,7 @@ mod load;
 mod memory;
 mod noisy;
 mod soak;
+mod sse;
 mod stored;
 mod streaming;
 mod tools;
@@ -52,6 +53,8 @@ static WORKLOADS: &[Workload] = &[
     workload!("compare", "long", streaming::long_conversations),
     workload!("compare", "idle", memory::idle_sockets),
     workload!("compare", "stalled", memory::stalled_readers),
+    workload!("sse", "sse-burst", sse::burst),
+    workload!("sse", "sse-paced", sse::paced),
     workload!("wide", "start", stored::empty_folder),
     workload!("wide", "providers", streaming::providers),
     workload!("wide", "connect", access::connecting),
@@ -78,7 +81,11 @@ impl Workload {
     /// The program of each run. They alternate, so that a noisy spell of the machine hits both.
     pub fn schedule(&self, options: &Options) -> Vec<Program> {
         let has_peer_figures = self.group == "compare" || self.name == "cluster-burst";
-        let programs: &[Program] = match has_peer_figures && options.peer.is_some() {
+        let has_peer = match self.group {
+            "sse" => options.tensorzero.is_some(),
+            _ => has_peer_figures && options.peer.is_some(),
+        };
+        let programs: &[Program] = match has_peer {
             true => &[Program::Turnwire, Program::Peer],
             false => &[Program::Turnwire],
         };

@@ -7,6 +7,7 @@ mod anthropic;
 mod body;
 mod chat;
 mod inputs;
+mod output_format;
 mod parts;
 mod responses;
 mod upload;
@@ -61,8 +62,13 @@ pub fn write(request: &Request) -> Body {
             Provider::Openai | Provider::OpenaiResponses => r#""none""#,
         });
     }
+    let format = output_format::field(request);
+    if let Some((name, value)) = &format {
+        body.key(name).raw(&value.to_string());
+    }
     for (name, value) in &config.extra {
-        if !value.is_null() && request.takes_extra(name) {
+        let is_written = format.as_ref().is_some_and(|(written, _)| written == name);
+        if !value.is_null() && !is_written && request.takes_extra(name) {
             body.key(name).raw(&value.to_string());
         }
     }

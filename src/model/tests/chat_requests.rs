@@ -118,6 +118,7 @@ async fn the_last_step_lists_tools_but_forbids_them() {
                 messages: &[user("Hi")],
                 tools,
                 may_call_tools: false,
+                output: None,
             };
             run(&server.model(provider), &prompt).await.unwrap();
         }

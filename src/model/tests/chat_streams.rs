@@ -283,6 +283,7 @@ async fn tokens_of_one_read_are_joined_and_none_is_held_back() {
             messages: &[user("Hi")],
             tools: &tools(&[]),
             may_call_tools: true,
+            output: None,
         };
         model
             .reply(&prompt, &mut Retries::patient(), &mut |_, batch| {

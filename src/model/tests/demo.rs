@@ -32,6 +32,7 @@ async fn turn(text: &str, note: &str, offered: &[&str]) -> (Vec<(String, Value)>
             messages: &messages,
             tools: &tools(offered),
             may_call_tools: true,
+            output: None,
         };
         let reply = run(&model, &prompt).await.unwrap();
         if reply.calls.is_empty() {

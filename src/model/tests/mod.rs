@@ -76,6 +76,7 @@ async fn ask(model: &Model, messages: &[Message<'_>]) -> Result<Reply, ModelErro
             messages,
             tools,
             may_call_tools: true,
+            output: None,
         },
     )
     .await

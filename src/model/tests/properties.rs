@@ -299,7 +299,7 @@ proptest! {
 
     #[test]
     fn any_text_is_written_as_itself(text in "x([a-z]{0,70}[\\x00-\\x20\"\\\\é😀]){0,6}") {
-        let prompt = Prompt { system: "", messages: &[user(&text)], tools: &tools(&[]), may_call_tools: true };
+        let prompt = Prompt { system: "", messages: &[user(&text)], tools: &tools(&[]), may_call_tools: true, output: None };
         let config = config(Provider::Openai, "http://h");
         let quirks = Default::default();
         let request = Request::new(&config, Vendor::Unknown, &quirks, &prompt);

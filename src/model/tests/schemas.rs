@@ -120,6 +120,7 @@ async fn offer(
             messages,
             tools,
             may_call_tools: true,
+            output: None,
         },
     )
     .await
@@ -270,6 +271,7 @@ async fn ollama_is_offered_no_tools_on_the_last_step() {
         messages: &[user("Hi")],
         tools: &tools(&["look"]),
         may_call_tools: false,
+        output: None,
     };
     run(&model, &prompt).await.unwrap();
     assert!(!server.seen()[1].text.contains("tool"));

@@ -2,7 +2,7 @@
 
 use super::backlog::Received;
 use super::state::Socket;
-use crate::domain::now_ms;
+use crate::domain::{Caller, now_ms};
 use crate::protocol::{
     Action, ClientError, Code, Empty, Event, FrameEncoder, OfSession, Pong, RenewToken, ReplyData,
     Request, Subscribe,
@@ -95,7 +95,12 @@ impl Socket {
         request: RenewToken,
     ) -> Result<(), ClientError> {
         let auth = self.service.admission.auth();
-        let renewed = auth.identify(Some(&request.token), [0; 4].into()).await?;
+        // A visitor's limits stay with its address.
+        let address = match self.caller() {
+            Caller::Visitor { address, .. } => *address,
+            _ => [0; 4].into(),
+        };
+        let renewed = auth.identify(Some(&request.token), address).await?;
         let same_user = renewed.caller.owner() == self.caller().owner();
         let expires_at = renewed.expires_at.filter(|_| same_user).ok_or_else(|| {
             ClientError::new(

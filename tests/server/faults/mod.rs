@@ -1,6 +1,8 @@
 //! Many conversations under seeded faults. `FAULT_TURNS`, `FAULT_KILLS` and `FAULT_SEED` size a run.
 
+mod http_user;
 mod replicas;
+mod seen;
 mod user;
 mod world;
 
@@ -12,7 +14,11 @@ use tokio::sync::watch;
 use user::User;
 use world::World;
 
+use crate::support::PATIENCE;
+
 const USERS: u64 = 16;
+/// Refusals after which a client simply tries again.
+const PASSING: [&str; 2] = ["SHUTTING_DOWN", "STORAGE_ERROR"];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -43,6 +49,14 @@ impl Run {
             ended_turns: watch::Sender::default(),
             silences: watch::Sender::default(),
         })
+    }
+
+    /// `None` after a silence that is longer than any takeover needs. Such a silence is counted,
+    /// since reconnecting would otherwise hide a lost wake-up.
+    async fn unless_silent<T>(&self, reading: impl Future<Output = T>) -> Option<T> {
+        let read = tokio::time::timeout(PATIENCE / 4, reading).await;
+        let count = |_: &_| self.silences.send_modify(|silences| *silences += 1);
+        read.inspect_err(count).ok()
     }
 
     /// Spreads the faults over the run by its progress, not by the clock.

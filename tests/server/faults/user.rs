@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Run;
+use super::seen::Seen;
 use super::world::PLANS;
+use super::{PASSING, Run, http_user};
 use crate::support::*;
 
 const TURNS_PER_CONVERSATION: u64 = 20;
-/// Refusals after which a client simply tries again.
-const PASSING: [&str; 2] = ["SHUTTING_DOWN", "STORAGE_ERROR"];
 
 pub struct User {
     run: Arc<Run>,
@@ -16,63 +15,6 @@ pub struct User {
     random: fastrand::Rng,
     conversations: Vec<(Value, Vec<Seen>)>,
     disconnects: usize,
-}
-
-/// One turn, as a client pieces it together from its events.
-#[derive(Debug, Default, PartialEq)]
-struct Seen {
-    message: String,
-    turn_id: Value,
-    seq: u64,
-    settled_text: String,
-    text: String,
-    waiting_call: Option<Value>,
-    sent_file: Value,
-    resets: usize,
-    end: Option<String>,
-}
-
-impl Seen {
-    fn take(&mut self, frame: &Value) {
-        let seq = frame["seq"].as_u64().unwrap();
-        assert!(
-            seq > self.seq && self.end.is_none(),
-            "{frame} came again, or late, after {self:?}"
-        );
-        assert!(
-            self.turn_id.is_null() || self.turn_id == frame["turnId"],
-            "{frame} after {self:?}"
-        );
-        (self.seq, self.turn_id) = (seq, frame["turnId"].clone());
-        let data = &frame["data"]["data"];
-        match frame["type"].as_str().unwrap() {
-            "immediate_response" => {
-                self.message = frame["data"]["message"]["content"]["text"]
-                    .as_str()
-                    .unwrap()
-                    .to_owned()
-            }
-            "stream_token" => self.text += frame["token"].as_str().unwrap(),
-            "stream_chunk" => self.settled_text = self.text.clone(),
-            "stream_reset" => {
-                (self.text, self.resets) = (self.settled_text.clone(), self.resets + 1)
-            }
-            "write_confirmation_required" => self.waiting_call = Some(data["callId"].clone()),
-            "pause_resolved" => self.waiting_call = None,
-            "eventual_response" => {
-                let parts = data["response"]["responseParts"].as_array().unwrap().iter();
-                assert_eq!(
-                    parts.map(|part| part.as_str().unwrap()).collect::<String>(),
-                    self.text
-                );
-                self.sent_file = data["directive"]["files"][0]["name"].clone();
-            }
-            _ => assert!(!frame.to_string().contains("INVALID HISTORY"), "{frame}"),
-        }
-        if is_terminal(frame) {
-            self.end = frame["type"].as_str().map(str::to_owned);
-        }
-    }
 }
 
 impl User {
@@ -138,21 +80,25 @@ impl User {
     async fn take_turn(&mut self, socket: &mut Option<Client>, message: &str) -> Seen {
         let mut seen = Seen::default();
         let mut cancel_after = (self.random.u8(..100) < 8).then(|| self.random.usize(..6));
+        let files = message
+            .starts_with("file")
+            .then(|| [file(&format!("{message}.txt"), message)]);
+        let mut send = json!({"message": message, "idempotencyKey": message, "files": files});
+        // One user in three talks over HTTP. All are checked alike, over a socket.
+        if self.number % 3 == 2 {
+            send["conversationId"] = self.conversations.last().unwrap().0["conversationId"].clone();
+            let (seen, disconnects) =
+                http_user::take_turn(&self.run, &mut self.random, send, cancel_after).await;
+            self.disconnects += disconnects;
+            return seen;
+        }
         loop {
             let mut client = match socket.take() {
                 Some(client) => client,
                 None => self.connect(&self.conversations.last().unwrap().0).await,
             };
             if seen.turn_id.is_null() {
-                let files = message
-                    .starts_with("file")
-                    .then(|| [file(&format!("{message}.txt"), message)]);
-                client
-                    .send(
-                        "send_message",
-                        json!({"message": message, "idempotencyKey": message, "files": files}),
-                    )
-                    .await;
+                client.send("send_message", send.clone()).await;
             } else {
                 client
                     .send(
@@ -259,10 +205,7 @@ impl User {
     }
 }
 
-/// `None` when the socket has closed, or has been silent for longer than any takeover needs. Such
-/// a silence is counted, since reconnecting would otherwise hide a lost wake-up.
+/// `None` when the socket has closed or gone silent.
 async fn next(run: &Run, client: &mut Client) -> Option<Value> {
-    let frame = tokio::time::timeout(PATIENCE / 4, client.try_next()).await;
-    let count = |_: &_| run.silences.send_modify(|silences| *silences += 1);
-    frame.inspect_err(count).ok()?.ok()
+    run.unless_silent(client.try_next()).await?.ok()
 }

@@ -8,6 +8,7 @@ mod mcp;
 mod model;
 mod reading;
 mod server;
+mod turns;
 mod users;
 
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub use model::*;
 pub use reading::*;
 pub use serde_json::{Value, json};
 pub use server::*;
+pub use turns::*;
 pub use users::*;
 
 /// Only a test that is about to fail waits this long.

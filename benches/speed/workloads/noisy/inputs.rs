@@ -45,6 +45,8 @@ pub static INPUTS: &[Input] = inputs![
     many_steps,
     alternating_chunks,
     parallel_reads,
+    padded_bodies,
+    output_schemas,
 ];
 
 /// All of them when no name is given.
@@ -292,4 +294,37 @@ async fn parallel_reads(user: &NoisyUser<'_>) -> Result {
         .await
     };
     user.on_clients(10, read).await.map(drop)
+}
+
+/// Four bodies near the limit of a frame, at once.
+async fn padded_bodies(user: &NoisyUser<'_>) -> Result {
+    let script = Script::burst(5);
+    let body = json!({"message": script.message()}).to_string() + &" ".repeat(60 * MIB);
+    let body = bytes::Bytes::from(body);
+    let send = async |_| {
+        user.post("/v1/turns")
+            .body(body.clone())
+            .send()
+            .await?
+            .error_for_status()
+    };
+    try_join_all((0..4).map(send)).await?;
+    Ok(())
+}
+
+/// Turns whose schemas have as many large patterns as they may.
+async fn output_schemas(user: &NoisyUser<'_>) -> Result {
+    let script = Script::burst(5);
+    let pattern = |n| json!({"pattern": format!(r"\p{{L}}{{{n}}}")});
+    let schema = json!({"anyOf": Vec::from_iter((60..92).map(pattern))});
+    let body = json!({"message": script.message(), "outputSchema": schema});
+    let send = async |_| {
+        user.post("/v1/turns")
+            .json(&body)
+            .send()
+            .await?
+            .error_for_status()
+    };
+    try_join_all((0..4).map(send)).await?;
+    Ok(())
 }

@@ -1,0 +1,195 @@
+//! What clients post to `/v1/turns`. A field that we do not know is refused, since a mistyped
+//! `conversationId` or `outputSchema` would otherwise give a wrong answer without a word.
+
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::action::{ClientTool, client_tools, result_text};
+use super::attachment::{File, Image};
+use super::decode::check_id;
+use super::error::ClientError;
+use crate::conversations::CallAnswer;
+use crate::domain::{Attachments, ToolSpec, User, byte_size};
+use crate::intake::MessageInput;
+
+/// For the fields that are parsed into a tree, which takes many times the memory of its text.
+const MAX_TREE_BYTES: usize = 64 << 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TurnRequest {
+    /// May be blank or absent when something is attached.
+    message: Option<String>,
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<Image>>")]
+    images: Attachments,
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<File>>")]
+    files: Attachments,
+    /// Continues this conversation. Without it, the turn starts a new one.
+    pub conversation_id: Option<String>,
+    /// The agent of a new conversation.
+    pub agent_id: Option<String>,
+    /// Leaves a new conversation out of its user's list.
+    pub hidden: Option<bool>,
+    /// `false` replies as soon as the message is saved.
+    pub wait: Option<bool>,
+    /// A JSON Schema that the answer must fit. The answer is then given as `output`.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    output_schema: Option<Box<RawValue>>,
+    /// A repeat gets the first turn and starts none.
+    idempotency_key: Option<String>,
+    /// Echoed in the events of the turn.
+    request_id: Option<String>,
+    /// `false` leaves tokens and tool activity out of the events.
+    pub stream: Option<bool>,
+    model: Option<String>,
+    skill: Option<String>,
+    /// What the model and HTTP tools should know of the client. It grants nothing.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    context: Option<Box<RawValue>>,
+    /// Tools that the client runs, for this turn alone.
+    #[serde(default, deserialize_with = "client_tools")]
+    #[schemars(with = "Option<Vec<ClientTool>>")]
+    tools: Vec<ToolSpec>,
+    /// A turn's id. That turn and all later ones leave the conversation.
+    replaces: Option<String>,
+    /// The forms that the client can show: `identity_form`, `choice_chips`.
+    #[serde(default, deserialize_with = "small")]
+    pub supports: Option<Vec<String>>,
+    /// Only for the admin: the user in whose name the turn runs.
+    #[serde(default, deserialize_with = "small")]
+    pub user: Option<ActingUser>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActingUser {
+    /// What the user's own token would have as `sub`.
+    id: String,
+    org: Option<String>,
+    name: Option<String>,
+    email: Option<String>,
+    claims: Option<Map<String, Value>>,
+}
+
+/// It has exactly one of `approved`, `values` and `result`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AnswerRequest {
+    pub call_id: String,
+    /// Decides an approval. `false` also declines a form.
+    approved: Option<bool>,
+    /// Fills in a form.
+    #[serde(default, deserialize_with = "small")]
+    values: Option<Value>,
+    /// What a client tool gave: text, or any other JSON value.
+    #[serde(default, deserialize_with = "some_result")]
+    #[schemars(with = "Option<Value>")]
+    result: Option<String>,
+    /// The client tool failed, and `result` says why.
+    is_error: Option<bool>,
+    /// `false` replies as soon as the answer is saved.
+    pub wait: Option<bool>,
+}
+
+impl TurnRequest {
+    /// Takes the fields of the message out of the request.
+    pub fn take_message(&mut self) -> Result<MessageInput, ClientError> {
+        check_id("requestId", self.request_id.as_deref())?;
+        check_id("idempotencyKey", self.idempotency_key.as_deref())?;
+        // A key that an unset variable left blank would give every request the same answer.
+        if self
+            .idempotency_key
+            .as_ref()
+            .is_some_and(|key| key.trim().is_empty())
+        {
+            return Err(ClientError::invalid("`idempotencyKey` is blank."));
+        }
+        if self.replaces.is_some() && self.conversation_id.is_none() {
+            return Err(ClientError::invalid("`replaces` needs `conversationId`."));
+        }
+        Ok(MessageInput {
+            request_id: self.request_id.take().unwrap_or_else(|| "http".to_owned()),
+            text: self.message.take().unwrap_or_default(),
+            images: std::mem::take(&mut self.images),
+            files: std::mem::take(&mut self.files),
+            model: self.model.take(),
+            skill: self.skill.take(),
+            idempotency_key: self.idempotency_key.take(),
+            context: self.context.take(),
+            tools: std::mem::take(&mut self.tools),
+            replaces: self.replaces.take(),
+            output_schema: self.output_schema.take(),
+        })
+    }
+}
+
+impl TryFrom<ActingUser> for User {
+    type Error = ClientError;
+
+    fn try_from(user: ActingUser) -> Result<Self, ClientError> {
+        check_id("user.id", Some(&user.id))?;
+        check_id("user.org", user.org.as_deref())?;
+        if user.id.trim().is_empty() {
+            return Err(ClientError::invalid("`user.id` is blank."));
+        }
+        // An empty claim counts as none in a token too.
+        let given = |text: Option<String>| text.filter(|text| !text.is_empty());
+        Ok(Self {
+            id: user.id,
+            org: given(user.org),
+            name: given(user.name),
+            email: given(user.email),
+            claims: user.claims.unwrap_or_default(),
+        })
+    }
+}
+
+impl AnswerRequest {
+    pub fn take_answer(&mut self) -> Result<CallAnswer, ClientError> {
+        let is_error = self.is_error == Some(true);
+        match (self.approved, self.values.take(), self.result.take()) {
+            (Some(approved), None, None) => Ok(CallAnswer::Approved(approved)),
+            (None, Some(values), None) => Ok(CallAnswer::Values(values)),
+            (None, None, Some(result)) => Ok(CallAnswer::Result { result, is_error }),
+            _ => Err(ClientError::invalid(
+                "Give exactly one of `approved`, `values` and `result`.",
+            )),
+        }
+    }
+}
+
+fn some_result<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    result_text(input).map(Some)
+}
+
+fn small<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
+    let json = <&RawValue>::deserialize(input)?.get();
+    if json.len() > MAX_TREE_BYTES {
+        let limit = byte_size(MAX_TREE_BYTES as u64);
+        return Err(D::Error::custom(format!("over the limit of {limit}")));
+    }
+    let mut parser = serde_json::Deserializer::from_str(json);
+    serde_path_to_error::deserialize(&mut parser).map_err(D::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::SendMessage;
+
+    #[test]
+    fn a_turn_takes_every_field_of_send_message() {
+        let (socket, http) = (
+            schemars::schema_for!(SendMessage),
+            schemars::schema_for!(TurnRequest),
+        );
+        let names = socket.as_value()["properties"].as_object().unwrap().keys();
+        let missing = names.filter(|name| http.as_value()["properties"].get(name).is_none());
+        assert_eq!(Vec::from_iter(missing), ["sessionId"]);
+    }
+}

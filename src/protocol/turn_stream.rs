@@ -1,0 +1,78 @@
+//! One turn as server-sent events: the frames of `turnwire.v1`, each with its `seq` as its id.
+
+use std::ops::ControlFlow;
+
+use super::encoder::FrameEncoder;
+use super::error::ClientError;
+use super::event::{Event, Frame};
+use super::sse::{SseBuffer, SseEncoder};
+use super::view::View;
+use crate::domain::{Position, Question};
+use crate::journal::{TurnEvent, Update};
+
+#[derive(Default)]
+pub struct TurnStream {
+    frames: FrameEncoder,
+    /// This response has asked its client something, and the turn has had no answer yet.
+    has_asked: bool,
+}
+
+impl TurnStream {
+    /// Leaves out the tokens and tool activity of this turn.
+    pub fn quiet(turn: Position) -> Self {
+        let mut stream = Self::default();
+        stream.frames.set_quiet_turn(Some(turn));
+        stream
+    }
+}
+
+impl SseEncoder for TurnStream {
+    /// A proxy may hold the headers back until the body begins.
+    fn begin(&mut self, out: &mut SseBuffer) {
+        out.keep_alive();
+    }
+
+    async fn encode(
+        &mut self,
+        view: View<'_>,
+        update: Update<'_>,
+        out: &mut SseBuffer,
+    ) -> ControlFlow<()> {
+        let mut id = None;
+        if let Update::Event { seq, event, .. } = &update {
+            id = Some(*seq);
+            match event {
+                TurnEvent::Asked { question, .. } => self.has_asked = is_for_client(question),
+                TurnEvent::Answered(..) => self.has_asked = false,
+                _ => {}
+            }
+        }
+        if let Some(frame) = self.frames.encode(view, update).await {
+            if let Some(id) = id {
+                out.id(id);
+            }
+            out.data(&frame);
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// The answer comes in a request of its own, whose response has the rest of the turn.
+    fn caught_up(&mut self, _: View<'_>, _: &mut SseBuffer) -> ControlFlow<()> {
+        match self.has_asked {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    }
+
+    fn interrupt(&mut self, error: &ClientError, out: &mut SseBuffer) {
+        out.json(&Frame::new(None, Event::error(None, error)));
+    }
+}
+
+fn is_for_client(question: &Question) -> bool {
+    match question {
+        Question::Approval(approval) => !approval.by_backend,
+        Question::Interaction(_) | Question::ClientTool => true,
+        Question::Deferred => false,
+    }
+}

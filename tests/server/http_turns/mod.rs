@@ -1,0 +1,7 @@
+//! `/v1/turns` and `/v1/visitors`.
+
+mod access;
+mod bad_requests;
+mod json;
+mod output_schema;
+mod streams;
