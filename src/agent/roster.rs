@@ -7,7 +7,7 @@ use crate::config::{AgentConfig, Config, ConfigError};
 use crate::domain::Caller;
 use crate::http_client::HttpClient;
 use crate::model::Model;
-use crate::tools::{Selection, Toolbox, Toolset};
+use crate::tools::{Selection, Toolbox, Toolset, UserTools};
 
 const DEFAULT: &str = "default";
 
@@ -142,10 +142,11 @@ impl Profile {
         self.models.iter().map(|(name, _)| name.as_str()).collect()
     }
 
-    pub fn tools(&self, caller: &Caller) -> Arc<Toolset> {
+    /// `caller` has all of its stored claims, which `allow` is checked against.
+    pub fn tools(&self, caller: &Caller, own: UserTools) -> Arc<Toolset> {
         match caller.is_visitor() {
-            true => self.visitor_tools.current(),
-            false => self.tools.current(),
+            true => self.visitor_tools.for_caller(caller, own),
+            false => self.tools.for_caller(caller, own),
         }
     }
 }

@@ -65,9 +65,14 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let blobs = files.blobs.clone();
     let knowledge = settings.knowledge_dir.clone();
     let knowledge = knowledge.map(|folder| Knowledge::start(folder, files.clone()));
-    let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &http)?);
+    let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &auth, &http).await?);
     let agents = Arc::new(Roster::new(&config, &toolbox, &http)?);
-    let mcp = Arc::new(McpServers::start(&config.mcp_servers, &toolbox, limits)?);
+    let mcp = Arc::new(McpServers::start(
+        &config.mcp_servers,
+        &toolbox,
+        &auth,
+        limits,
+    )?);
     let (traces, shutdown) = (Arc::new(traces), Shutdown::default());
     let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
 
@@ -273,10 +278,11 @@ async fn open_files(
     })
 }
 
-fn toolbox(
+async fn toolbox(
     app: Extensions,
     config: &Config,
     knowledge: Option<Arc<Knowledge>>,
+    auth: &Auth,
     http: &Arc<HttpClient>,
 ) -> Result<Toolbox, ConfigError> {
     let limits = &config.settings.limits;
@@ -298,8 +304,12 @@ fn toolbox(
             name,
             tool.clone(),
             signer.clone(),
+            auth,
             http.clone(),
         )?));
+    }
+    for (name, api) in &config.openapi {
+        host.extend(tools::openapi_tools(name, api, auth, http).await?);
     }
     Toolbox::new(built_in, host, app.hooks, limits)
 }

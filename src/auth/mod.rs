@@ -1,21 +1,26 @@
 //! Who a caller is. Every doubt ends in a refusal, never in a lesser identity.
 
+mod delegation;
 mod identity;
 mod jwks;
+mod live_tokens;
 mod signer;
 mod token;
 mod visitor;
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+pub use delegation::{Delegation, DelegationError};
 pub use identity::{AuthError, Identity};
+use jsonwebtoken::EncodingKey;
+use live_tokens::LiveTokens;
 pub use signer::Signer;
 pub use token::{TokenRequest, mint};
 use uuid::Uuid;
 pub use visitor::VisitorToken;
 
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, UserAuth};
 use crate::domain::Caller;
 use crate::http_client::HttpClient;
 
@@ -24,6 +29,8 @@ pub struct Auth {
     allow_anonymous: bool,
     /// Set on a server that lets visitors in, once its store has given the key.
     visitor_signer: Option<Signer>,
+    /// Set only if a tool forwards tokens. Otherwise none is kept.
+    live_tokens: OnceLock<Arc<LiveTokens>>,
 }
 
 impl Auth {
@@ -40,6 +47,7 @@ impl Auth {
             verifier,
             allow_anonymous: config.settings.allow_anonymous,
             visitor_signer: None,
+            live_tokens: OnceLock::new(),
         })
     }
 
@@ -64,6 +72,30 @@ impl Auth {
         }
     }
 
+    /// What the `auth` key of the table `setting` asks for.
+    pub fn delegation(
+        &self,
+        setting: &str,
+        auth: Option<&UserAuth>,
+    ) -> Result<Option<Arc<Delegation>>, ConfigError> {
+        let fault = |problem: String| ConfigError::new(format!("{setting}.auth"), problem);
+        let delegation = match auth {
+            None => return Ok(None),
+            Some(UserAuth::Minted(secret)) => {
+                let key = EncodingKey::from_secret(secret.0.as_bytes());
+                Delegation::Minted(key.map_err(|error| fault(error.to_string()))?)
+            }
+            Some(UserAuth::Forwarded) if self.verifier.is_none() => {
+                let problem = "has no token to forward without TURNWIRE_JWT_SECRET or --jwks-url";
+                return Err(fault(problem.to_owned()));
+            }
+            Some(UserAuth::Forwarded) => {
+                Delegation::Forwarded(self.live_tokens.get_or_init(Arc::default).clone())
+            }
+        };
+        Ok(Some(Arc::new(delegation)))
+    }
+
     pub async fn identify(
         &self,
         token: Option<&str>,
@@ -81,7 +113,12 @@ impl Auth {
             (Some(verifier), Some(token)) => {
                 // A browser hides the 401 from its page, so this is where the cause can be read.
                 let log = |cause: &AuthError| tracing::info!(%cause, "refused a caller");
-                return verifier.verify(token).await.inspect_err(log);
+                let identity = verifier.verify(token).await.inspect_err(log)?;
+                if let Some((tokens, expires_at)) = self.live_tokens.get().zip(identity.expires_at)
+                {
+                    tokens.remember(&identity.caller, token, expires_at);
+                }
+                return Ok(identity);
             }
             // The caller believes that it is signed in, and would not get the privacy it expects.
             (None, Some(_)) if self.allow_anonymous => {

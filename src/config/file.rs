@@ -1,17 +1,18 @@
-//! `turnwire.toml`: agents, models and HTTP tools.
+//! `turnwire.toml`: agents, models, HTTP tools and APIs.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
 use super::allow::Allow;
-use super::{ConfigError, DEMO_MODEL, ModelConfig, Prices, Provider, Secret, Settings, units};
+use super::http_tool::HttpToolTable;
+use super::openapi::OpenApiTable;
+use super::values::{headers, some_url};
+use super::{ConfigError, DEMO_MODEL, ModelConfig, Prices, Provider, Secret, Settings};
 
 const DEFAULT_PATH: &str = "turnwire.toml";
 
@@ -19,7 +20,8 @@ const DEFAULT_PATH: &str = "turnwire.toml";
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConfigFile {
     pub agents: BTreeMap<String, AgentConfig>,
-    pub tools: BTreeMap<String, HttpToolConfig>,
+    pub tools: BTreeMap<String, HttpToolTable>,
+    pub openapi: BTreeMap<String, OpenApiTable>,
     models: BTreeMap<String, ModelTable>,
 }
 
@@ -98,42 +100,6 @@ impl Default for AgentConfig {
             max_history_tokens: 100_000,
         }
     }
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct HttpToolConfig {
-    pub description: String,
-    #[serde(deserialize_with = "url")]
-    pub url: Url,
-    #[serde(default, deserialize_with = "headers")]
-    pub headers: BTreeMap<String, Secret>,
-    pub parameters: Option<Map<String, Value>>,
-    #[serde(default)]
-    pub read_only: bool,
-    /// The tool may answer 202, and post its reply to `callbackUrl` later.
-    #[serde(default)]
-    pub deferred: bool,
-    /// Defaults to the opposite of `read_only`.
-    pub approval: Option<bool>,
-    #[serde(default, rename = "timeout_secs", deserialize_with = "seconds")]
-    pub timeout: Option<Duration>,
-    /// The form in which each of these parameters wants a workspace file.
-    #[serde(default)]
-    pub files: BTreeMap<String, FileForm>,
-}
-
-/// What a tool is given where the model named a workspace file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FileForm {
-    Link,
-    Path,
-    Base64,
-    DataUrl,
-    Text,
-    /// The name as the model wrote it.
-    Name,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -279,44 +245,4 @@ fn without_value(message: &str) -> String {
         Some((_, wanted)) => format!("expected {wanted}, not a string"),
         None => message.to_owned(),
     }
-}
-
-/// Fills each `${NAME}` and `${NAME:-default}` from the environment.
-pub fn expand_variables(text: &str) -> Result<String, String> {
-    let mut pieces = text.split("${");
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (inside, rest) = piece.split_once('}').ok_or("a `${` is never closed")?;
-        let (name, default) = match inside.split_once(":-") {
-            Some((name, default)) => (name, Some(default.to_owned())),
-            None => (inside, None),
-        };
-        let value = Secret::from_env(name).map(|secret| secret.0).or(default);
-        expanded += &value.ok_or(format!("the environment variable {name} is not set"))?;
-        expanded += rest;
-    }
-    Ok(expanded)
-}
-
-fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Url, D::Error> {
-    let text = expand_variables(&String::deserialize(input)?);
-    text.and_then(|text| units::http_url(&text))
-        .map_err(D::Error::custom)
-}
-
-fn some_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
-    url(input).map(Some)
-}
-
-pub(super) fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
-    let seconds = units::seconds(&f64::deserialize(input)?.to_string());
-    seconds.map(Some).map_err(D::Error::custom)
-}
-
-fn headers<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, Secret>, D::Error> {
-    let written = BTreeMap::<String, String>::deserialize(input)?.into_iter();
-    written
-        .map(|(name, value)| Ok((name, Secret(expand_variables(&value)?))))
-        .collect::<Result<_, String>>()
-        .map_err(D::Error::custom)
 }

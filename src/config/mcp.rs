@@ -8,14 +8,18 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::file::{FileForm, expand_variables, seconds};
+use super::allow::Allow;
+use super::tool_rules::{Approver, AuthKeys, FileForm, ToolRules, UserAuth, one_allow};
+use super::values::{expand_variables, seconds};
 use super::{ConfigError, Secret, units};
+use crate::domain::Caller;
 
 #[derive(Debug, Clone)]
 pub struct McpServerConfig {
     pub transport: McpTransport,
-    for_all_tools: McpToolConfig,
-    pub per_tool: BTreeMap<String, McpToolConfig>,
+    pub auth: Option<UserAuth>,
+    pub(super) for_all_tools: ToolRules,
+    pub per_tool: BTreeMap<String, ToolRules>,
 }
 
 #[derive(Debug, Clone)]
@@ -32,17 +36,6 @@ pub enum McpTransport {
     },
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct McpToolConfig {
-    /// Overrules the tool's own `readOnlyHint`.
-    pub read_only: Option<bool>,
-    pub approval: Option<bool>,
-    #[serde(rename = "timeout_secs", deserialize_with = "seconds")]
-    pub timeout: Option<Duration>,
-    pub files: BTreeMap<String, FileForm>,
-}
-
 impl McpServerConfig {
     pub fn longest_timeout(&self) -> Option<Duration> {
         let all = self.per_tool.values().chain([&self.for_all_tools]);
@@ -50,15 +43,15 @@ impl McpServerConfig {
     }
 
     /// A tool's own settings, and the server's where it has none.
-    pub fn for_tool(&self, name: &str) -> McpToolConfig {
-        let all = &self.for_all_tools;
+    pub fn for_tool(&self, name: &str) -> ToolRules {
         let own = self.per_tool.get(name).cloned().unwrap_or_default();
-        McpToolConfig {
-            read_only: own.read_only.or(all.read_only),
-            approval: own.approval.or(all.approval),
-            timeout: own.timeout.or(all.timeout),
-            files: all.files.clone().into_iter().chain(own.files).collect(),
-        }
+        own.within(&self.for_all_tools)
+    }
+
+    /// Whether the server's own `allow` lets this caller in.
+    pub fn permits(&self, caller: &Caller) -> bool {
+        let mut rules = self.for_all_tools.allow.iter();
+        rules.all(|allow| allow.permits(caller))
     }
 }
 
@@ -75,12 +68,18 @@ struct Entry {
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     url: Option<String>,
     headers: Map<String, Value>,
+    /// Cursor keeps an object of its own here.
+    auth: Value,
+    secret_env: Option<String>,
     read_only: Option<bool>,
-    approval: Option<bool>,
+    approval: Option<Approver>,
+    confirm: Option<String>,
+    #[serde(deserialize_with = "one_allow")]
+    allow: Vec<Allow>,
     #[serde(deserialize_with = "seconds")]
     timeout_secs: Option<Duration>,
     files: BTreeMap<String, FileForm>,
-    per_tool: BTreeMap<String, McpToolConfig>,
+    per_tool: BTreeMap<String, ToolRules>,
 }
 
 /// The key within a server's entry, and what is wrong there.
@@ -121,16 +120,38 @@ fn server(entry: &Value) -> Result<McpServerConfig, Fault> {
         };
         (error.path().to_string(), problem)
     })?;
+    let transport = transport(&entry)?;
     Ok(McpServerConfig {
-        transport: transport(&entry)?,
-        for_all_tools: McpToolConfig {
+        auth: auth(&entry, &transport)?,
+        transport,
+        for_all_tools: ToolRules {
             read_only: entry.read_only,
             approval: entry.approval,
+            confirm: entry.confirm,
+            allow: entry.allow,
             timeout: entry.timeout_secs,
             files: entry.files,
         },
         per_tool: entry.per_tool,
     })
+}
+
+fn auth(entry: &Entry, transport: &McpTransport) -> Result<Option<UserAuth>, Fault> {
+    let auth = entry.auth.as_str();
+    let resolved = match transport {
+        McpTransport::Http { headers, .. } => AuthKeys {
+            auth,
+            secret_env: entry.secret_env.as_deref(),
+            headers,
+        }
+        .resolve(),
+        McpTransport::Stdio { .. } if auth.is_some() => Err((
+            "auth",
+            "needs a server with a `url`; all users share a child process".to_owned(),
+        )),
+        McpTransport::Stdio { .. } => Ok(None),
+    };
+    resolved.map_err(|(key, problem)| (key.to_owned(), problem))
 }
 
 fn transport(entry: &Entry) -> Result<McpTransport, Fault> {

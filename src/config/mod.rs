@@ -2,19 +2,28 @@
 
 mod allow;
 mod file;
+mod http_tool;
 mod limits;
 mod mcp;
 mod model;
+mod openapi;
 mod settings;
+mod tool_rules;
 mod units;
+mod values;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-pub use file::{AgentConfig, FileForm, HttpToolConfig};
+pub use allow::Allow;
+pub use file::AgentConfig;
+pub use http_tool::HttpToolConfig;
 pub use limits::Limits;
 pub use mcp::{McpServerConfig, McpTransport};
 pub use model::{DEMO_MODEL, ModelConfig, Prices, Provider, Secret};
+pub use openapi::{OpenApiConfig, SpecLocation};
 pub use settings::{LogFormat, Settings, with_environment};
+pub use tool_rules::{Approver, FileForm, ToolRules, UserAuth};
 pub use units::{address, seconds};
 
 /// A setting that stops the start.
@@ -41,6 +50,7 @@ pub struct Config {
     /// Empty when `turnwire.toml` names no agent.
     pub agents: BTreeMap<String, AgentConfig>,
     pub tools: BTreeMap<String, HttpToolConfig>,
+    pub openapi: BTreeMap<String, OpenApiConfig>,
     pub mcp_servers: BTreeMap<String, McpServerConfig>,
     /// Every model that a setting names, by that name.
     pub models: BTreeMap<String, ModelConfig>,
@@ -57,11 +67,18 @@ impl Config {
         let file = file::ConfigFile::read(settings.config.as_deref())?;
         let default_model = file.default_model(&settings)?;
         let mcp_servers = settings.mcp_config.as_deref().map(mcp::read);
+        let folder = settings.config.as_deref().and_then(Path::parent);
+        let folder = folder.unwrap_or(Path::new(""));
         let config = Self {
             models: file.resolve_models(&settings, &default_model)?,
             default_model,
             agents: file.agents,
-            tools: file.tools,
+            tools: (file.tools.into_iter())
+                .map(|(name, table)| table.resolve(&name).map(|tool| (name, tool)))
+                .collect::<Result<_, _>>()?,
+            openapi: (file.openapi.into_iter())
+                .map(|(name, table)| table.resolve(&name, folder).map(|api| (name, api)))
+                .collect::<Result<_, _>>()?,
             mcp_servers: mcp_servers.transpose()?.unwrap_or_default(),
             jwt_secret: Secret::from_env("TURNWIRE_JWT_SECRET"),
             tool_secret: Secret::from_env("TURNWIRE_TOOL_SECRET"),
@@ -82,7 +99,17 @@ impl Config {
             let listed = agent.claims.iter().map(String::as_str);
             listed.chain(agent.allow.claim_names())
         });
-        of_agents.chain(["zoneinfo"]).map(str::to_owned).collect()
+        let of_apis = self.openapi.values();
+        let of_apis = of_apis.flat_map(|api| api.per_tool.values().chain([&api.for_all_tools]));
+        let of_servers = self.mcp_servers.values();
+        let of_servers = of_servers.flat_map(|s| s.per_tool.values().chain([&s.for_all_tools]));
+        let rules = self.tools.values().map(|tool| &tool.rules);
+        let rules = rules.chain(of_apis).chain(of_servers);
+        let of_tools = rules
+            .flat_map(|rules| &rules.allow)
+            .flat_map(Allow::claim_names);
+        let names = of_agents.chain(of_tools).chain(["zoneinfo"]);
+        names.map(str::to_owned).collect()
     }
 
     pub fn checks_tokens(&self) -> bool {
@@ -139,7 +166,7 @@ impl Config {
         let unproven = self
             .tools
             .iter()
-            .filter(|(_, tool)| tool.headers.is_empty());
+            .filter(|(_, tool)| tool.headers.is_empty() && tool.auth.is_none());
         let tools = unproven.map(|(name, tool)| (format!("tools.{name}"), &tool.url));
         let agents = self.agents.iter().filter_map(|(id, agent)| {
             Some((

@@ -35,6 +35,7 @@ pub use prompt::{
     count_reply,
 };
 pub use retry::Retries;
+pub use schema::inline_schema;
 pub use tokens::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};
 pub use tool_specs::ToolSpecs;
 

@@ -15,12 +15,7 @@ const TYPES: &[&str] = &[
 
 /// The root is a plain object with `properties`. No part is a reference, a boolean or malformed.
 pub fn portable(schema: &Value) -> Value {
-    let mut inliner = Inliner {
-        root: schema,
-        references: vec!["#"],
-        parts: 0,
-    };
-    let mut root = fold_choices(inliner.inline(schema));
+    let mut root = fold_choices(Inliner::new(schema, &[]).inline(schema));
     for refused in ["enum", "const", "items"] {
         root.shift_remove(refused);
     }
@@ -28,6 +23,14 @@ pub fn portable(schema: &Value) -> Value {
     root.entry("properties").or_insert_with(|| json!({}));
     declare_required(&mut root);
     root.into()
+}
+
+/// One schema of a larger document, without references and `allOf`, and with `readOnly` kept.
+/// The error is a reference that leads to nothing in `root`.
+pub fn inline_schema<'a>(root: &'a Value, schema: &'a Value) -> Result<Schema, &'a str> {
+    let mut inliner = Inliner::new(root, &["readOnly"]);
+    let inlined = inliner.inline(schema);
+    inliner.broken.map_or(Ok(inlined), Err)
 }
 
 /// For a provider that refuses a [`portable`] schema: only the names, types and descriptions of
@@ -54,9 +57,23 @@ struct Inliner<'a> {
     /// Those being inlined, which a part of them must not repeat.
     references: Vec<&'a str>,
     parts: usize,
+    /// Keywords to keep, though providers do not take them.
+    also_kept: &'a [&'a str],
+    /// The first reference that led nowhere.
+    broken: Option<&'a str>,
 }
 
 impl<'a> Inliner<'a> {
+    fn new(root: &'a Value, also_kept: &'a [&'a str]) -> Self {
+        Self {
+            root,
+            references: vec!["#"],
+            parts: 0,
+            also_kept,
+            broken: None,
+        }
+    }
+
     fn inline(&mut self, schema: &'a Value) -> Schema {
         self.parts += 1;
         let mut flat = Schema::new();
@@ -85,6 +102,7 @@ impl<'a> Inliner<'a> {
                     ("additionalProperties", self.inline(value).into())
                 }
                 (keyword, value) if is_plain_keyword(keyword, value) => (keyword, value.clone()),
+                (keyword, value) if self.also_kept.contains(&keyword) => (keyword, value.clone()),
                 _ => continue,
             };
             flat.insert(keyword.to_owned(), value);
@@ -120,13 +138,15 @@ impl<'a> Inliner<'a> {
             .strip_prefix('#')
             .and_then(|path| self.root.pointer(path))
         else {
+            self.broken.get_or_insert(reference);
             return Schema::new();
         };
         if self.references.contains(&reference)
             || self.references.len() > MAX_REFERENCE_DEPTH
             || self.parts > MAX_PARTS
         {
-            let kind = target.get("type").filter(|kind| *kind == "object");
+            let is_object = |kind: &&Value| *kind == "object" && target["nullable"] != true;
+            let kind = target.get("type").filter(is_object);
             return kind
                 .map(|kind| ("type".to_owned(), kind.clone()))
                 .into_iter()

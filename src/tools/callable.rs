@@ -6,9 +6,9 @@ use async_trait::async_trait;
 
 use super::arguments::Arguments;
 use super::output::{ToolError, ToolOutput};
-use crate::domain::{Question, ToolSpec};
+use crate::domain::{Caller, Question, ToolSpec};
 
-/// A built-in, HTTP, MCP or embedded tool.
+/// A built-in, HTTP, OpenAPI, MCP or embedded tool.
 #[async_trait]
 pub trait Callable: Send + Sync + 'static {
     fn spec(&self) -> &ToolSpec;
@@ -22,6 +22,11 @@ pub trait Callable: Send + Sync + 'static {
 
     /// A deadline other than `--tool-secs`.
     fn timeout(&self) -> Option<Duration>;
+
+    /// Whether this caller is offered the tool, and may run it.
+    fn permits(&self, _: &Caller) -> bool {
+        true
+    }
 
     /// Whether an agent with this tool also gets knowledge passages with each message.
     fn searches_knowledge(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What a model can call. Built-in, HTTP, MCP and embedded tools all implement [`Callable`].
+//! What a model can call. Built-in, HTTP, OpenAPI, MCP and embedded tools all implement [`Callable`].
 
 mod arguments;
 mod built_in;
@@ -13,9 +13,12 @@ mod http;
 pub mod interactions;
 mod knowledge;
 mod mcp;
+mod names;
+mod openapi;
 mod output;
 mod output_schema;
 mod oversized;
+mod policy;
 mod remote;
 mod returned_files;
 mod schema;
@@ -24,6 +27,7 @@ mod spool;
 mod toolbox;
 mod toolset;
 mod typed;
+mod wording;
 
 pub use callable::{Callable, Effect};
 pub use embedded::{EmbeddedTool, Hook, Tool};
@@ -32,7 +36,8 @@ pub use function::FnTool;
 pub use http::{HttpTool, require_public_url};
 pub use knowledge::knowledge_tool;
 pub use mcp::McpServers;
+pub use openapi::openapi_tools;
 pub use output::{ToolError, ToolOutput};
 pub use output_schema::OutputSchema;
-pub use toolbox::{Selection, Toolbox};
+pub use toolbox::{Selection, Toolbox, UserTools};
 pub use toolset::{Readiness, Toolset};

@@ -1,4 +1,4 @@
-//! What HTTP tools and MCP servers share as peers on the network.
+//! What HTTP tools, APIs and MCP servers share as peers on the network.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,9 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use super::output::ToolOutput;
 use crate::config::{ConfigError, Secret};
+use crate::redact::Redactor;
 
 /// Whether a proxy gives this status for a request that may have reached the server behind it.
 /// 520 to 524 are Cloudflare's.
@@ -15,7 +17,7 @@ pub fn is_gateway_failure(status: StatusCode) -> bool {
 }
 
 /// The parts of a peer's address and headers that its errors must not show to a model or a user.
-pub fn private_parts(url: &Url, headers: &BTreeMap<String, Secret>) -> Vec<String> {
+pub fn private_parts(url: &Url, headers: &HeaderMap) -> Vec<String> {
     let host = url.host_str().unwrap_or_default();
     let port = url
         .port()
@@ -29,8 +31,16 @@ pub fn private_parts(url: &Url, headers: &BTreeMap<String, Secret>) -> Vec<Strin
             .map(str::to_owned),
     );
     parts.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-    parts.extend(headers.values().map(|secret| secret.0.clone()));
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    parts.extend(headers.values().map(text));
     parts
+}
+
+/// A server may quote the user's token, which must reach neither the store nor the model.
+pub fn hide_token(output: &mut ToolOutput, token: Option<&str>) {
+    if let Some(token) = token.filter(|token| output.text.contains(token)) {
+        output.text = Redactor::new([token.to_owned()]).without_secrets(&output.text);
+    }
 }
 
 /// The `headers` of the table or entry that `setting` names.

@@ -26,6 +26,8 @@ pub struct Toolset {
     tools: Vec<Arc<dyn Callable>>,
     /// Present once the tools are more than a model can be offered.
     search: Option<Arc<dyn Callable>>,
+    /// See [`UserTools`](super::UserTools).
+    unlisted: Vec<(String, ToolError)>,
     /// What the model is offered.
     pub specs: ToolSpecs,
 }
@@ -40,12 +42,17 @@ pub enum Readiness {
 }
 
 impl Toolset {
-    pub(super) fn new(dispatcher: Arc<Dispatcher>, tools: Vec<Arc<dyn Callable>>) -> Self {
+    pub(super) fn new(
+        dispatcher: Arc<Dispatcher>,
+        tools: Vec<Arc<dyn Callable>>,
+        unlisted: Vec<(String, ToolError)>,
+    ) -> Self {
         let specs = tools.iter().map(|tool| tool.spec().clone());
         Self {
             dispatcher,
             specs: ToolSpecs::new(specs.collect()),
             search: None,
+            unlisted,
             tools,
         }
     }
@@ -58,7 +65,11 @@ impl Toolset {
         // An MCP server may have brought one of the names since the message was checked.
         let is_free = |tool: &Arc<dyn Callable>| self.named(&tool.spec().name).is_none();
         let tools = self.tools.iter().cloned().chain(of_client.filter(is_free));
-        Self::new(self.dispatcher.clone(), tools.collect())
+        Self::new(
+            self.dispatcher.clone(),
+            tools.collect(),
+            self.unlisted.clone(),
+        )
     }
 
     /// True also for a tool that is unknown, such as a client's.
@@ -106,6 +117,7 @@ impl Toolset {
             dispatcher: self.dispatcher.clone(),
             tools: self.tools.clone(),
             search: Some(search),
+            unlisted: self.unlisted.clone(),
         }
     }
 
@@ -191,6 +203,10 @@ impl Toolset {
         let all = self.search.iter().chain(&self.tools);
         let found = all.clone().find(|tool| tool.spec().name == call.name);
         let tool = found.ok_or_else(|| {
+            let mut unlisted = self.unlisted.iter();
+            if let Some((_, why)) = unlisted.find(|(prefix, _)| call.name.starts_with(prefix)) {
+                return why.clone();
+            }
             let names: Vec<_> = all
                 .take(MAX_NAMED_TOOLS)
                 .map(|t| t.spec().name.as_str())

@@ -94,20 +94,19 @@ impl AgentSetup {
             conversation.entry_id(turn.first().position).to_string()
         });
         let directive = turn.directive().cloned();
-        let mut tools = profile.tools(caller);
+        let shown = caller.with_claims(&profile.config.claims);
+        let own_tools = self.mcp.tools_of(caller, &shown, &profile.config.tools);
+        let mut tools = profile.tools(caller, own_tools.await);
         if !user.client_tools.is_empty() {
             tools = Arc::new(tools.with_client_tools(&user.client_tools));
         }
-        let (workspace, caller) = (
-            self.files.of(conversation),
-            caller.with_claims(&profile.config.claims),
-        );
+        let workspace = self.files.of(conversation);
         let agent = Agent {
             profile,
             model: model.ok_or_else(|| TurnError::AgentGone(agent_id.to_owned()))?,
             tools,
             system: &system,
-            context: TurnContext::new(workspace, user, caller, directive, span.clone()),
+            context: TurnContext::new(workspace, user, shown, directive, span.clone()),
             pause_time: self.pause_time,
             budget,
             draining,

@@ -125,7 +125,7 @@ impl Starter {
         if model.lacks_key() {
             return Err(TurnError::NoModelKey);
         }
-        let tools = agent.tools(&caller);
+        let tools = agent.tools(&caller, Default::default());
         let replaces = match &input.replaces {
             Some(turn_id) => Some(
                 Box::pin(replace_from(

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
-use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 
@@ -223,25 +222,6 @@ async fn a_bad_config_stops_the_start_and_names_the_setting() {
         let said = Setup::demo().mcp(json!({"s": entry})).refusal().await;
         assert!(said.contains(named) && !said.contains("hunter2"), "{said}");
     }
-}
-
-/// A model that makes the call which the user's message spells as `[tool, arguments]`.
-async fn obedient() -> Setup {
-    let model = model(|request| {
-        let messages = messages(request);
-        let last = messages.last().unwrap();
-        let order = last["content"].as_str().filter(|_| last["role"] == "user");
-        match serde_json::from_str::<(String, Box<RawValue>)>(order.unwrap_or_default()) {
-            Ok((tool, arguments)) => calls_with_text(&[(&tool, arguments.get())]),
-            Err(_) => says("Done."),
-        }
-    });
-    Setup::with_model(model.await).flags("--mcp-wait-secs 60")
-}
-
-async fn call(client: &mut Client, tool: &str, arguments: Value) -> String {
-    let turn = client.ask(&json!([tool, arguments]).to_string()).await;
-    turn.tool_texts()[0].to_owned()
 }
 
 /// A process that has ended and waits to be reaped is not running.

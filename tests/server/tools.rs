@@ -78,7 +78,7 @@ async fn whatever_an_http_tool_does_the_turn_goes_on() {
         turn.outcomes(),
         [
             (false, r#"{"id": 1}"#),
-            (false, "The tool returned no text."),
+            (false, "The tool answered 204 No Content."),
             (
                 false,
                 "ok\n\nThe tool's directive was ignored: a directive must be a JSON object."

@@ -1,6 +1,7 @@
 //! Tools from `turnwire.toml`: the host's own code, in any language, behind a POST.
 
 mod body;
+mod endpoint;
 mod envelope;
 mod reply;
 
@@ -9,26 +10,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::StatusCode;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use self::reply::ReplyReader;
+pub(super) use self::endpoint::Endpoint;
+use self::endpoint::Exchange;
 use super::arguments::Arguments;
 use super::callable::{Callable, Effect};
 use super::file_arguments::{FileArguments, Location};
 use super::output::{ToolError, ToolOutput};
-use super::remote::{header_map, private_parts};
+use super::policy::{Policy, Traits};
+use super::remote::header_map;
 use super::schema::Validator;
-use crate::auth::Signer;
+use crate::auth::{Auth, Signer};
 use crate::config::{Config, ConfigError, HttpToolConfig};
 use crate::context::TurnContext;
-use crate::domain::{Decision, FileHandle, Question, ToolSpec, User, unquote_long_numbers};
+use crate::domain::{Caller, Decision, FileHandle, Question, ToolSpec, User, unquote_long_numbers};
 use crate::http_client::HttpClient;
-use crate::redact::Redactor;
 use crate::workspace::FileLink;
 
 /// Every call carries links to the message's files. A server that listens beyond loopback, as in a
@@ -53,12 +55,11 @@ pub fn require_public_url(config: &Config, listening: SocketAddr) -> Result<(), 
 pub struct HttpTool {
     spec: ToolSpec,
     validator: Validator,
-    redactor: Redactor,
+    policy: Policy,
     files: FileArguments,
-    config: HttpToolConfig,
-    headers: HeaderMap,
+    endpoint: Endpoint,
+    deferred: bool,
     signer: Option<Signer>,
-    http: Arc<HttpClient>,
 }
 
 #[derive(Serialize)]
@@ -83,11 +84,12 @@ impl HttpTool {
         name: &str,
         config: HttpToolConfig,
         signer: Option<Signer>,
+        auth: &Auth,
         http: Arc<HttpClient>,
     ) -> Result<Self, ConfigError> {
-        let mut headers = header_map(&format!("tools.{name}"), &config.headers)?;
-        let json = HeaderValue::from_static("application/json");
-        headers.entry(CONTENT_TYPE).or_insert(json);
+        let setting = format!("tools.{name}");
+        let headers = header_map(&setting, &config.headers)?;
+        let delegation = auth.delegation(&setting, config.auth.as_ref())?;
         let none = || json!({"type": "object", "properties": {}});
         let mut parameters = config.parameters.clone().map_or_else(none, Value::Object);
         if parameters.get("type").is_some_and(|kind| kind != "object") {
@@ -97,10 +99,15 @@ impl HttpTool {
         let files = FileArguments::new(
             name,
             &mut parameters,
-            &config.files,
+            &config.rules.files,
             Location::of(&config.url),
         );
-        if let Some(stray) = config.files.keys().find(|parameter| !files.has(parameter)) {
+        if let Some(stray) = config
+            .rules
+            .files
+            .keys()
+            .find(|parameter| !files.has(parameter))
+        {
             let setting = format!("tools.{name}.files.{stray}");
             return Err(ConfigError::new(setting, "is no string among `parameters`"));
         }
@@ -109,15 +116,22 @@ impl HttpTool {
             description: config.description.clone(),
             parameters,
         };
+        let traits = Traits {
+            acts_as_user: delegation.is_some(),
+            ..Traits::default()
+        };
+        let policy = Policy::new(&config.rules, traits);
+        if let Some(mistake) = policy.wording_mistake(&spec) {
+            return Err(ConfigError::new(format!("{setting}.confirm"), mistake));
+        }
         Ok(Self {
             validator: Validator::new(&mut spec),
-            redactor: Redactor::new(private_parts(&config.url, &config.headers)),
+            endpoint: Endpoint::new(config.url, headers, delegation, http),
             spec,
+            policy,
+            deferred: config.deferred,
             files,
-            config,
-            headers,
             signer,
-            http,
         })
     }
 
@@ -135,7 +149,7 @@ impl HttpTool {
             conversation_id: turn.conversation_id(),
             user: turn.caller().as_user(),
             context: turn.client_context(),
-            callback_url: self.config.deferred.then(|| turn.callback_url()),
+            callback_url: self.deferred.then(|| turn.callback_url()),
             files: turn
                 .files()
                 .iter()
@@ -152,20 +166,13 @@ impl HttpTool {
         body.map(unquote_long_numbers)
     }
 
-    fn request(
-        &self,
-        client: &reqwest::Client,
-        turn: &TurnContext,
-        body: String,
-    ) -> reqwest::RequestBuilder {
-        let mut request = client.post(self.config.url.clone());
-        request = request.headers(self.headers.clone());
-        request = request.header("idempotency-key", turn.idempotency_key());
+    fn request(&self, exchange: &Exchange, body: String) -> reqwest::RequestBuilder {
+        let mut request = exchange.request(Method::POST, self.endpoint.url().clone());
+        if !exchange.sets(&CONTENT_TYPE) {
+            request = request.header(CONTENT_TYPE, "application/json");
+        }
         if let Some(signer) = &self.signer {
             request = signer.sign_request(request, &body);
-        }
-        if let Some(parent) = turn.span().traceparent() {
-            request = request.header("traceparent", parent);
         }
         request.body(body)
     }
@@ -178,63 +185,54 @@ impl Callable for HttpTool {
     }
 
     fn effect(&self) -> Effect {
-        Effect::of(self.config.read_only)
+        self.policy.effect
+    }
+
+    fn permits(&self, caller: &Caller) -> bool {
+        self.policy.permits(caller)
     }
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
-        Ok(self
-            .config
-            .approval
-            .unwrap_or(!self.config.read_only)
-            .then(|| Question::Approval(Default::default())))
+        self.policy.question(arguments)
     }
 
     fn may_defer(&self) -> bool {
-        self.config.deferred
+        self.deferred
     }
 
     fn timeout(&self) -> Option<Duration> {
-        self.config.timeout
+        self.policy.timeout
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let client = self.http.get().await.map_err(|error| {
-            tracing::error!(%error, "no HTTP client could be made");
-            ToolError::new("The tool could not be called, so it did not run.").not_run()
-        })?;
-        let reader = ReplyReader {
-            turn: &turn,
-            tool: &self.spec.name,
-            effect: self.effect(),
-            redactor: &self.redactor,
-            client,
-            url: &self.config.url,
-            headers: &self.headers,
-        };
+        let (name, effect) = (&self.spec.name, self.effect());
         if let Some(Decision::Delivered {
             file,
             media_type,
             failed,
         }) = turn.delivery()
         {
-            return reader.read_delivered(file, media_type, *failed).await;
+            let exchange = self.endpoint.resume(&turn, name, effect).await?;
+            return Ok(exchange.read_delivered(file, media_type, *failed).await);
         }
         let mut arguments = arguments.with_quoted_numbers()?;
         let copies = self.files.fill(&turn, &mut arguments).await;
         let copies = copies.map_err(ToolError::not_run)?;
+        let exchange = self.endpoint.begin(&turn, name, effect).await?;
         let has_attachments = !turn.files().is_empty() || !turn.images().is_empty();
-        let with_links = !has_attachments || Location::of(&self.config.url).can_follow_links(&turn);
-        let request = self.request(client, &turn, self.body(&turn, arguments, with_links)?);
+        let with_links =
+            !has_attachments || Location::of(self.endpoint.url()).can_follow_links(&turn);
+        let request = self.request(&exchange, self.body(&turn, arguments, with_links)?);
         let mut output = match request.send().await {
-            Ok(response) if self.config.deferred && response.status() == StatusCode::ACCEPTED => {
+            Ok(response) if self.deferred && response.status() == StatusCode::ACCEPTED => {
                 return Ok(ToolOutput {
                     is_deferred: true,
                     ..ToolOutput::default()
                 });
             }
-            sent => reader.read(sent).await.unwrap_or_else(ToolOutput::from),
+            sent => exchange.read(sent).await,
         };
         if !with_links {
             output.notes.push("The tool was not given this message's attachments, since this server is not set up to give it links.".to_owned());

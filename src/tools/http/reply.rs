@@ -1,7 +1,8 @@
 //! Turns an HTTP tool's response into the call's output.
 
 use encoding_rs::{Encoding, UTF_8};
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use mail_parser::parsers::MessageStream;
+use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, StatusCode};
 use url::Url;
 
@@ -30,7 +31,7 @@ pub struct ReplyReader<'a> {
     /// These three fetch a returned file from the tool's own origin.
     pub client: &'a reqwest::Client,
     pub url: &'a Url,
-    pub headers: &'a HeaderMap,
+    pub headers: HeaderMap,
 }
 
 impl ReplyReader<'_> {
@@ -42,12 +43,24 @@ impl ReplyReader<'_> {
             .get(CONTENT_TYPE)
             .and_then(|value| value.to_str().ok());
         let media_type = media_type.unwrap_or_default().to_ascii_lowercase();
+        let file_name = download_name(response.headers(), self.tool);
         let body = Body::read(response, workspace).await;
         if !status.is_success() {
             let text = body.map(|body| decode(&body.start, &media_type));
             return Err(self.failure(status, &media_type, &text.unwrap_or_default()));
         }
-        let output = async { Ok(self.success(body?, &media_type).await?) };
+        let output = async {
+            let body = body?;
+            Ok(match file_name {
+                _ if body.start.is_empty() && status != StatusCode::OK => {
+                    format!("The tool answered {status}.").into()
+                }
+                Some(name) if !body.start.is_empty() => {
+                    self.download(body, &name, &media_type).await
+                }
+                _ => self.success(body, &media_type).await?,
+            })
+        };
         output.await.map_err(|error| {
             let problem = match error {
                 BodyError::Broken(error) => return self.no_answer(error),
@@ -129,7 +142,6 @@ impl ReplyReader<'_> {
     }
 
     async fn success(&self, mut body: Body, media_type: &str) -> Result<ToolOutput, FileError> {
-        let workspace = self.turn.workspace();
         if Envelope::has_shape(&mut body).await? {
             return match body.spool {
                 Some(spool) => self.unwrap_large(spool).await,
@@ -142,13 +154,24 @@ impl ReplyReader<'_> {
                 ..decode(&body.start, media_type).into()
             });
         }
-        let staged = match body.spool {
-            Some(spool) => spool.stage(workspace, self.tool).await,
-            None => workspace.draft(self.tool, None, whole(body.start)).await,
+        Ok(self.download(body, self.tool, media_type).await)
+    }
+
+    /// Keeps the body as a file. A short text is the result as well.
+    async fn download(&self, body: Body, name: &str, media_type: &str) -> ToolOutput {
+        let workspace = self.turn.workspace();
+        let is_short = body.start.len() as u64 <= workspace.shared.limits.max_tool_result;
+        let text = match is_short && is_textual(&sniff(&body.start, "", None)) {
+            true => decode(&body.start, media_type),
+            false => "The tool returned a file.".to_owned(),
         };
-        let mut output = ToolOutput::from("The tool returned a file.".to_owned());
+        let staged = match body.spool {
+            Some(spool) => spool.stage(workspace, name).await,
+            None => workspace.draft(name, None, whole(body.start)).await,
+        };
+        let mut output = ToolOutput::from(text);
         output.keep_unnamed_file(workspace, staged).await;
-        Ok(output)
+        output
     }
 
     /// An envelope is parsed in memory, so a turn takes its large ones one at a time.
@@ -218,6 +241,19 @@ impl ReplyReader<'_> {
             other => other,
         })
     }
+}
+
+/// The name under which a browser would save the reply, if it is marked as an attachment or a file.
+fn download_name(headers: &HeaderMap, unnamed: &str) -> Option<String> {
+    let line = [headers.get(CONTENT_DISPOSITION)?.as_bytes(), b"\n"].concat();
+    let parsed = MessageStream::new(&line).parse_content_type();
+    let disposition = parsed.as_content_type()?;
+    // Spring names JSON replies `inline;filename=f.txt` to keep browsers from running them.
+    let name = disposition
+        .attribute("filename")
+        .filter(|name| *name != "f.txt");
+    let name = name.or(disposition.is_attachment().then_some(unnamed));
+    name.map(str::to_owned)
 }
 
 fn decode(bytes: &[u8], media_type: &str) -> String {

@@ -18,7 +18,7 @@ use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::http::McpHttpClient;
+use super::http::{Bearer, McpHttpClient};
 use super::stdio;
 use crate::config::{ConfigError, Limits, McpTransport};
 use crate::http_client;
@@ -60,7 +60,7 @@ pub struct Connector {
     headers: HeaderMap,
     redactor: Redactor,
     max_message: usize,
-    http: OnceCell<reqwest::Client>,
+    http: OnceCell<McpHttpClient>,
     /// Holds the task that waits for each child to end.
     tasks: TaskTracker,
 }
@@ -74,10 +74,11 @@ impl Connector {
     ) -> Result<Self, ConfigError> {
         let (headers, private) = match &transport {
             McpTransport::Http { url, headers } => {
-                let mut private = private_parts(url, headers);
+                let headers = header_map(&format!("mcpServers.{name}"), headers)?;
+                let mut private = private_parts(url, &headers);
                 // Some services put the key in the path.
                 private.push(url.path().to_owned());
-                (header_map(&format!("mcpServers.{name}"), headers)?, private)
+                (headers, private)
             }
             McpTransport::Stdio { args, env, .. } => {
                 let urls = args.iter().filter(|arg| arg.0.contains("://"));
@@ -94,6 +95,10 @@ impl Connector {
             http: OnceCell::new(),
             tasks,
         })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn location(&self) -> Location {
@@ -115,14 +120,19 @@ impl Connector {
 
     /// Discovery comes first. Some older servers exit or fail at it, so they get a second
     /// connection that opens with `initialize`.
-    pub async fn connect(&self, list_again: &Arc<Notify>) -> Result<Connection, String> {
+    pub async fn connect(
+        &self,
+        list_again: &Arc<Notify>,
+        bearer: Option<&Bearer>,
+    ) -> Result<Connection, String> {
         let discovery = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: None,
         };
-        let opened = match self.open(discovery, list_again).await {
+        let opened = match self.open(discovery, list_again, bearer).await {
             Err(error) if error.is::<ClientInitializeError>() => {
-                self.open(ClientLifecycleMode::Initialize, list_again).await
+                self.open(ClientLifecycleMode::Initialize, list_again, bearer)
+                    .await
             }
             opened => opened,
         };
@@ -144,6 +154,7 @@ impl Connector {
         &self,
         lifecycle: ClientLifecycleMode,
         list_again: &Arc<Notify>,
+        bearer: Option<&Bearer>,
     ) -> Result<Connection, OpenError> {
         let listener = ChangeListener {
             list_again: list_again.clone(),
@@ -173,8 +184,7 @@ impl Connector {
             }
             McpTransport::Http { url, .. } => {
                 let client = self.http.get_or_try_init(|| self.client(url)).await?;
-                let client =
-                    McpHttpClient::new(client.clone(), self.max_message, list_again.clone());
+                let client = client.for_connection(list_again.clone(), bearer.cloned());
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .max_concurrent_requests(MAX_HTTP_CALLS)
                     .max_sse_event_size(self.max_message);
@@ -188,7 +198,7 @@ impl Connector {
     }
 
     /// Many servers redirect `/mcp` to `/mcp/`. The headers must still never leave the origin.
-    async fn client(&self, url: &Url) -> std::io::Result<reqwest::Client> {
+    async fn client(&self, url: &Url) -> std::io::Result<McpHttpClient> {
         let origin = url.origin();
         let within_origin = Policy::custom(move |hop| {
             match hop.url().origin() == origin && hop.previous().len() <= MAX_REDIRECTS {
@@ -197,6 +207,7 @@ impl Connector {
             }
         });
         let builder = http_client::builder().redirect(within_origin);
-        http_client::build(builder.default_headers(self.headers.clone())).await
+        let client = http_client::build(builder.default_headers(self.headers.clone())).await?;
+        Ok(McpHttpClient::new(client, self.max_message))
     }
 }

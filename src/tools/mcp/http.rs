@@ -22,7 +22,8 @@ use sse_stream::{Sse, SseStream};
 use tokio::sync::{Notify, Semaphore};
 
 use super::wire::{repair_incoming, text_of};
-use crate::domain::unquote_long_numbers;
+use crate::auth::{Delegation, DelegationError};
+use crate::domain::{Caller, unquote_long_numbers};
 use crate::tools::remote::is_gateway_failure;
 
 const LARGE_REPLY_BYTES: usize = 1 << 20;
@@ -33,8 +34,24 @@ pub type HttpError = StreamableHttpError<reqwest::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
+/// The user for whom a connection speaks. Each request gets their token as it then stands.
+#[derive(Clone)]
+pub struct Bearer(Arc<(Arc<Delegation>, Caller)>);
+
+impl Bearer {
+    pub fn new(delegation: Arc<Delegation>, caller: Caller) -> Self {
+        Self(Arc::new((delegation, caller)))
+    }
+
+    pub fn token(&self) -> Result<String, DelegationError> {
+        let (delegation, caller) = &*self.0;
+        delegation.token_for(caller)
+    }
+}
+
 #[derive(Clone)]
 pub struct McpHttpClient {
+    bearer: Option<Bearer>,
     client: reqwest::Client,
     max_message: usize,
     large_replies: Arc<Semaphore>,
@@ -43,13 +60,33 @@ pub struct McpHttpClient {
 }
 
 impl McpHttpClient {
-    pub fn new(client: reqwest::Client, max_message: usize, list_again: Arc<Notify>) -> Self {
+    pub fn new(client: reqwest::Client, max_message: usize) -> Self {
         Self {
+            bearer: None,
             client,
             max_message,
             large_replies: Arc::new(Semaphore::new(LARGE_REPLIES_AT_ONCE)),
-            list_again,
+            list_again: Arc::default(),
         }
+    }
+
+    /// A client for one connection. It shares the sockets and the permits of this one.
+    pub fn for_connection(&self, list_again: Arc<Notify>, bearer: Option<Bearer>) -> Self {
+        Self {
+            list_again,
+            bearer,
+            ..self.clone()
+        }
+    }
+
+    pub fn get(&self, url: url::Url) -> reqwest::RequestBuilder {
+        self.client.get(url)
+    }
+
+    /// A user's request never goes out without their token.
+    fn token(&self) -> Result<Option<String>, HttpError> {
+        let token = self.bearer.as_ref().map(Bearer::token).transpose();
+        token.map_err(|_| HttpStatusError::new(StatusCode::UNAUTHORIZED.as_u16(), None).into())
     }
 
     async fn post_call(
@@ -66,6 +103,9 @@ impl McpHttpClient {
             .body(unquote_long_numbers(serde_json::to_string(message)?));
         if let Some(session) = &session {
             request = request.header(HEADER_SESSION_ID, &**session);
+        }
+        if let Some(token) = self.token()? {
+            request = request.bearer_auth(token);
         }
         let response = request.send().await?;
         let status = response.status();
@@ -137,7 +177,7 @@ impl McpHttpClient {
     }
 }
 
-/// Credentials are default headers of the client, so `auth` is always `None`.
+/// The library's `auth` is fixed for a connection's life, so ours takes its place.
 impl StreamableHttpClient for McpHttpClient {
     type Error = reqwest::Error;
 
@@ -146,7 +186,7 @@ impl StreamableHttpClient for McpHttpClient {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
         let is_call = matches!(&message, JsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_)));
@@ -156,7 +196,7 @@ impl StreamableHttpClient for McpHttpClient {
             let mut limits = StreamableHttpResponseLimits::default();
             limits.max_sse_event_size = self.max_message;
             limits.max_json_response_size = self.max_message;
-            let client = &self.client;
+            let (client, auth) = (&self.client, self.token()?);
             let posted = client
                 .post_message_with_response_limits(uri, message, session, auth, headers, limits);
             posted.await.map(|response| match response {
@@ -174,10 +214,10 @@ impl StreamableHttpClient for McpHttpClient {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Events, HttpError> {
-        let (client, limit) = (&self.client, self.max_message);
+        let (client, limit, auth) = (&self.client, self.max_message, self.token()?);
         let events = client
             .get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, limit);
         events
@@ -190,11 +230,11 @@ impl StreamableHttpClient for McpHttpClient {
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<(), HttpError> {
         self.client
-            .delete_session(uri, session, auth, headers)
+            .delete_session(uri, session, self.token()?, headers)
             .await
     }
 }

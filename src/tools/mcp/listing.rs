@@ -8,12 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 const MAX_PAGES: usize = 1000;
+/// Many servers give a `ttlMs` of 0, which under load would mean a listing for every turn.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Listing {
     pub entries: Vec<Value>,
     /// How long the server says that the list stays fresh.
-    pub time_to_live: Option<Duration>,
+    time_to_live: Option<Duration>,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +27,11 @@ struct Page {
 }
 
 impl Listing {
+    /// How long the list stays fresh, if the server says.
+    pub fn life(&self) -> Option<Duration> {
+        self.time_to_live.map(|life| life.max(SHORTEST_LIFE))
+    }
+
     /// Unlike the library's listing, this is never answered from a cache, so it is a health check too.
     pub async fn fetch(peer: &Peer<RoleClient>) -> Result<Self, ServiceError> {
         let (mut listing, mut cursor) = (Self::default(), None);

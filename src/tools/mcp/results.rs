@@ -21,6 +21,8 @@ pub struct ResultReader<'a> {
     pub tool: &'a str,
     pub peer: &'a Peer<RoleClient>,
     pub connector: &'a Connector,
+    /// The user's token, if the call was made as the user.
+    pub token: Option<&'a str>,
 }
 
 impl ResultReader<'_> {
@@ -105,8 +107,11 @@ impl ResultReader<'_> {
         let content = Content::from_url(&link.uri).map_err(unread)?;
         let declared = link.mime_type.as_deref();
         if let Content::Link(url) = &content
-            && let Some(request) = self.connector.own_request(url)
+            && let Some(mut request) = self.connector.own_request(url)
         {
+            if let Some(token) = self.token {
+                request = request.bearer_auth(token);
+            }
             return workspace.draft_download(&name, declared, request).await;
         }
         workspace.draft_url(&name, declared, content).await

@@ -9,7 +9,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use super::connection::Connector;
+use super::per_user::{UserConnection, UserConnections};
 use crate::config::McpServerConfig;
+use crate::domain::Caller;
 use crate::tools::output::ToolError;
 
 /// How long a turn waits for a stale list to be replaced. After that it starts with the old one.
@@ -22,10 +24,21 @@ pub enum Attempt {
     Failed,
 }
 
+/// One call's hold on a connection.
+pub struct Channel {
+    pub peer: Peer<RoleClient>,
+    pub list_again: Arc<Notify>,
+    /// The user's token, if the connection is the user's own.
+    pub token: Option<String>,
+    _held: Option<Arc<UserConnection>>,
+}
+
 pub struct Server {
     pub name: String,
     pub config: McpServerConfig,
     pub connector: Connector,
+    /// Set for a server with `auth`, which has no shared connection and no supervisor.
+    pub users: Option<UserConnections>,
     pub attempt: watch::Sender<Attempt>,
     /// Asks for a new listing of the tools. A server that fails to give one is connected anew.
     pub list_again: Arc<Notify>,
@@ -38,11 +51,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(name: &str, config: McpServerConfig, connector: Connector) -> Self {
+    pub fn new(
+        name: &str,
+        config: McpServerConfig,
+        connector: Connector,
+        users: Option<UserConnections>,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             config,
             connector,
+            users,
             attempt: watch::Sender::new(Attempt::Pending),
             list_again: Arc::default(),
             listed: Notify::new(),
@@ -80,8 +99,45 @@ impl Server {
         }
     }
 
+    /// The connection on which this caller's call is made.
+    pub async fn channel(&self, caller: &Caller) -> Result<Channel, ToolError> {
+        let Some(users) = &self.users else {
+            return Ok(Channel {
+                peer: self.shared_peer().await?,
+                list_again: self.list_again.clone(),
+                token: None,
+                _held: None,
+            });
+        };
+        let connection = users.of(caller)?;
+        let token = connection.bearer.token();
+        let token = token.map_err(|error| ToolError::new(error).not_run())?;
+        let peer = connection.peer(&self.connector).await.map_err(|cause| {
+            connection.log(&self.connector, &cause);
+            self.down()
+        })?;
+        Ok(Channel {
+            peer,
+            list_again: connection.list_again.clone(),
+            token: Some(token),
+            _held: Some(connection),
+        })
+    }
+
+    pub fn down(&self) -> ToolError {
+        let name = &self.name;
+        let state = match self.users {
+            Some(_) => "is down or refuses this user",
+            None => "is down",
+        };
+        ToolError::new(format!(
+            "The MCP server {name:?} {state}, so the call did not run."
+        ))
+        .not_run()
+    }
+
     /// The open connection, or else the one that the next attempt gives.
-    pub async fn peer(&self) -> Result<Peer<RoleClient>, ToolError> {
+    async fn shared_peer(&self) -> Result<Peer<RoleClient>, ToolError> {
         let open = |attempt: &Attempt| match attempt {
             Attempt::Connected(peer) if !peer.is_transport_closed() => Some(peer.clone()),
             _ => None,
@@ -92,13 +148,7 @@ impl Server {
         }
         self.reconnect_now.notify_one();
         let _ = attempts.changed().await;
-        open(&attempts.borrow()).ok_or_else(|| {
-            let name = &self.name;
-            ToolError::new(format!(
-                "The MCP server {name:?} is down, so the call did not run."
-            ))
-            .not_run()
-        })
+        open(&attempts.borrow()).ok_or_else(|| self.down())
     }
 }
 

@@ -11,23 +11,17 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::compile::compile;
 use super::connection::Connection;
-use super::listing::{Listing, tools_for_models};
-use super::names::model_name;
+use super::listing::Listing;
 use super::server::{Attempt, Server, announces_changes};
-use super::tool::McpTool;
-use crate::domain::shorten;
-use crate::tools::callable::Callable;
 use crate::tools::toolbox::Toolbox;
 
 /// `npx` and `uvx` may download the server first.
 const CONNECT_TIME: Duration = Duration::from_secs(120);
 const LIST_TIME: Duration = Duration::from_secs(60);
-/// Many servers give a `ttlMs` of 0, which under load would mean a listing for every turn.
-const SHORTEST_LIST_LIFE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const MAX_INSTRUCTION_CHARS: usize = 16_000;
 
 pub struct Supervisor {
     pub server: Arc<Server>,
@@ -41,7 +35,10 @@ impl Supervisor {
     pub async fn run(self) {
         let (server, mut pause) = (&self.server, SHORTEST_PAUSE);
         loop {
-            let connecting = timeout(CONNECT_TIME, server.connector.connect(&server.list_again));
+            let connecting = timeout(
+                CONNECT_TIME,
+                server.connector.connect(&server.list_again, None),
+            );
             let Some(connected) = self.stop.run_until_cancelled(connecting).await else {
                 return;
             };
@@ -125,58 +122,15 @@ impl Supervisor {
             Ok(Err(error)) => return Err(server.connector.explain(&error)),
             Err(_) => return Err(silent(time)),
         };
-        let life = listing
-            .time_to_live
-            .map(|life| life.max(SHORTEST_LIST_LIFE));
+        let life = listing.life();
         *server.stale_at.lock() = life.and_then(|life| Instant::now().checked_add(life));
         Ok(listing.entries)
     }
 
     async fn publish(&self, peer: &Peer<RoleClient>, entries: Vec<Value>) {
-        let (server, toolbox) = (self.server.clone(), self.toolbox.clone());
         let instructions = peer.peer_info().and_then(|info| info.instructions.clone());
-        let instructions = instructions
-            .filter(|text| !text.trim().is_empty())
-            .map(|text| {
-                let (name, text) = (
-                    &server.name,
-                    shorten(text.trim(), MAX_INSTRUCTION_CHARS, "…"),
-                );
-                Arc::<str>::from(format!(
-                    "The MCP server {name:?} says this of its own tools:\n{text}"
-                ))
-            });
-        // Compiling the schemas of a long list takes a while.
-        let compiling = tokio::task::spawn_blocking(move || {
-            let listed = tools_for_models(&server.name, &entries);
-            let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
-            for tool in server.config.per_tool.keys() {
-                if !names.contains(&tool.as_str()) {
-                    tracing::warn!(
-                        server = server.name,
-                        tool,
-                        "`per_tool` names no listed tool"
-                    );
-                }
-            }
-            let tools = listed.iter().map(|tool| {
-                let name = model_name(&server.name, &tool.name, &names);
-                Arc::new(McpTool::new(
-                    server.clone(),
-                    name,
-                    tool,
-                    instructions.clone(),
-                )) as Arc<dyn Callable>
-            });
-            toolbox.set_mcp_tools(&server.name, tools.collect());
-            tracing::info!(
-                server = server.name,
-                tools = names.len(),
-                "listed MCP tools"
-            );
-        });
-        if let Err(error) = compiling.await {
-            tracing::error!(server = self.server.name, %error, "MCP tools could not be read");
+        if let Some(list) = compile(&self.server, entries, instructions).await {
+            self.toolbox.set_mcp_tools(&self.server.name, list.tools);
         }
     }
 

@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, RequestParamsMeta};
-use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::failure;
 use super::results::ResultReader;
-use super::server::Server;
+use super::server::{Channel, Server};
 use crate::context::TurnContext;
-use crate::domain::{CallStatus, Question, ToolSpec};
+use crate::domain::{CallStatus, Caller, Question, ToolSpec};
 use crate::tools::arguments::Arguments;
 use crate::tools::callable::{Callable, Effect};
-use crate::tools::file_arguments::FileArguments;
+use crate::tools::file_arguments::{Copies, FileArguments};
 use crate::tools::output::{ToolError, ToolOutput};
+use crate::tools::policy::{Policy, Traits};
+use crate::tools::remote::hide_token;
 use crate::tools::schema::Validator;
 
 /// The pauses between the rounds of a call that the server answers with `input_required`.
@@ -31,9 +33,7 @@ pub struct McpTool {
     spec: ToolSpec,
     validator: Validator,
     instructions: Option<Arc<str>>,
-    effect: Effect,
-    approval: bool,
-    timeout: Option<Duration>,
+    policy: Policy,
     files: FileArguments,
 }
 
@@ -46,7 +46,13 @@ impl McpTool {
     ) -> Self {
         let config = server.config.for_tool(&listed.name);
         let hint = listed.annotations.as_ref().and_then(|a| a.read_only_hint);
-        let read_only = config.read_only.or(hint).unwrap_or(false);
+        let annotated_title = listed.annotations.as_ref().and_then(|a| a.title.as_deref());
+        let traits = Traits {
+            read_only: hint.unwrap_or(false),
+            title: listed.title.as_deref().or(annotated_title),
+            acts_as_user: server.users.is_some(),
+        };
+        let policy = Policy::new(&config, traits);
         let description = listed.description.as_deref().or(listed.title.as_deref());
         let mut parameters = Value::Object((*listed.input_schema).clone());
         let location = server.connector.location();
@@ -56,15 +62,16 @@ impl McpTool {
             description: description.unwrap_or(&listed.name).to_owned(),
             parameters,
         };
+        if let Some(mistake) = policy.wording_mistake(&spec) {
+            tracing::warn!(server = server.name, mistake, "a tool's `confirm` is wrong");
+        }
         Self {
             files,
             validator: Validator::new(&mut spec),
             spec,
             instructions,
             own_name: listed.name.to_string(),
-            effect: Effect::of(read_only),
-            approval: config.approval.unwrap_or(!read_only),
-            timeout: config.timeout,
+            policy,
             server,
         }
     }
@@ -72,13 +79,13 @@ impl McpTool {
     /// A server may answer with its state alone, to be asked again. The call's deadline ends that.
     async fn call(
         &self,
-        peer: &Peer<RoleClient>,
+        channel: &Channel,
         mut request: CallToolRequestParams,
     ) -> Result<CallToolResult, ToolError> {
         let mut pause = SHORTEST_PAUSE;
         loop {
-            let mut health_check = HealthCheck(Some(&self.server.list_again));
-            let answer = peer.call_tool_once(request.clone()).await;
+            let mut health_check = HealthCheck(Some(&channel.list_again));
+            let answer = channel.peer.call_tool_once(request.clone()).await;
             if matches!(answer, Ok(_) | Err(ServiceError::McpError(_))) {
                 health_check.0 = None;
             }
@@ -102,9 +109,36 @@ impl McpTool {
                 error,
                 &self.server,
                 &self.own_name,
-                self.effect,
+                self.policy.effect,
             ));
         }
+    }
+
+    async fn read(
+        &self,
+        turn: &TurnContext,
+        channel: &Channel,
+        result: CallToolResult,
+        copies: Copies,
+    ) -> ToolOutput {
+        let is_error = result.is_error == Some(true);
+        let reader = ResultReader {
+            turn,
+            tool: &self.own_name,
+            peer: &channel.peer,
+            token: channel.token.as_deref(),
+            connector: &self.server.connector,
+        };
+        let mut output = reader.read(result).await;
+        copies.take_back(turn.workspace(), &mut output).await;
+        if is_error {
+            output.error = Some(CallStatus::Failed);
+            output.text = match output.text.trim() {
+                "" => "The tool failed.".to_owned(),
+                text => self.server.connector.redact(text),
+            };
+        }
+        output
     }
 }
 
@@ -126,11 +160,15 @@ impl Callable for McpTool {
     }
 
     fn effect(&self) -> Effect {
-        self.effect
+        self.policy.effect
+    }
+
+    fn permits(&self, caller: &Caller) -> bool {
+        self.policy.permits(caller)
     }
 
     fn timeout(&self) -> Option<Duration> {
-        self.timeout
+        self.policy.timeout
     }
 
     fn instructions(&self) -> Option<&str> {
@@ -139,9 +177,7 @@ impl Callable for McpTool {
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
-        Ok(self
-            .approval
-            .then(|| Question::Approval(Default::default())))
+        self.policy.question(arguments)
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
@@ -156,24 +192,12 @@ impl Callable for McpTool {
         if let Some(parent) = turn.span().traceparent() {
             request.set_traceparent(&parent);
         }
-        let peer = self.server.peer().await?;
-        let result = self.call(&peer, request).await?;
-        let is_error = result.is_error == Some(true);
-        let reader = ResultReader {
-            turn: &turn,
-            tool: &self.own_name,
-            peer: &peer,
-            connector: &self.server.connector,
+        let channel = self.server.channel(turn.caller()).await?;
+        let mut output = match self.call(&channel, request).await {
+            Ok(result) => self.read(&turn, &channel, result, copies).await,
+            Err(error) => error.into(),
         };
-        let mut output = reader.read(result).await;
-        copies.take_back(turn.workspace(), &mut output).await;
-        if is_error {
-            output.error = Some(CallStatus::Failed);
-            output.text = match output.text.trim() {
-                "" => "The tool failed.".to_owned(),
-                text => self.server.connector.redact(text),
-            };
-        }
+        hide_token(&mut output, channel.token.as_deref());
         Ok(output)
     }
 }

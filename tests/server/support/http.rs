@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::body::Bytes;
-use axum::http::{HeaderMap, Uri};
+use axum::http::{HeaderMap, Method, Uri};
 use axum::response::IntoResponse;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -21,6 +21,8 @@ pub fn http() -> &'static reqwest::Client {
 
 #[derive(Debug, Clone)]
 pub struct Received {
+    /// The method and the whole target, such as `GET /a?b=1`.
+    pub line: String,
     pub path: String,
     pub headers: HeaderMap,
     pub bytes: Bytes,
@@ -55,10 +57,11 @@ impl Host {
     {
         let (record, received) = watch::channel(Vec::new());
         let answer = Arc::new(answer);
-        let handle = async move |uri: Uri, headers: HeaderMap, bytes: Bytes| {
+        let handle = async move |method: Method, uri: Uri, headers: HeaderMap, bytes: Bytes| {
             let mut json = serde_json::from_slice(&bytes).unwrap_or_default();
             remove_message_info(&mut json);
             let request = Received {
+                line: format!("{method} {uri}"),
                 path: uri.path().to_owned(),
                 headers,
                 bytes,

@@ -1,4 +1,4 @@
-//! MCP allows longer tool names, and more characters in them, than model providers do.
+//! MCP and OpenAPI allow longer tool names, and more characters in them, than model providers do.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
