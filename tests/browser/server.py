@@ -12,7 +12,11 @@ BINARY = Path(os.environ.get("TEST_BINARY", "target/debug/turnwire")).resolve()
 
 class Server:
     def __init__(
-        self, flags: Sequence[str], files: Mapping[str, str], environment: Mapping[str, str]
+        self,
+        flags: Sequence[str],
+        files: Mapping[str, str],
+        environment: Mapping[str, str],
+        address: str = "127.0.0.1:0",
     ) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
@@ -21,7 +25,7 @@ class Server:
             (self.folder / name).write_text(content)
         self._flags = flags
         self._environment = {"RUST_LOG": "error", "TURNWIRE_LEASE_SECS": "1", **environment}
-        self.url = "http://127.0.0.1:0"
+        self.url = f"http://{address}"
         self.start()
 
     def start(self) -> None:
