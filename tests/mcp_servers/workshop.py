@@ -36,6 +36,14 @@ def process_id() -> int:
 
 
 @read_only
+async def sand(ctx: Context) -> str:
+    """Reports progress until it is cancelled."""
+    while True:
+        await ctx.report_progress(1, 3, "coarse grit")
+        await anyio.sleep(0.1)
+
+
+@read_only
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
 

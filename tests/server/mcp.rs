@@ -340,6 +340,15 @@ async fn works_with_the_sdk(entry: Value) {
     let server = obedient().await.mcp(servers).start().await;
     let client = &mut server.client().await;
 
+    let watcher = &mut server.v1_client().await;
+    watcher
+        .send("send_message", json!({"message": r#"["w__sand", {}]"#}))
+        .await;
+    let seen = watcher.until("tool_progress").await;
+    assert_eq!(seen.last()["data"]["message"], "coarse grit");
+    watcher.send("cancel", json!({})).await;
+    assert_eq!(watcher.rest_of_turn().await.last()["type"], "cancelled");
+
     server.upload(client, "abc.txt", "abc").await;
     let sum = call(client, "w__checksum", json!({"file_base64": "abc.txt"})).await;
     assert!(sum.starts_with("ba7816bf8f01cfea"), "{sum}");

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion,
+};
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
     RunningService,
@@ -19,6 +21,7 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 
 use super::http::{Bearer, McpHttpClient};
+use super::progress::OpenCalls;
 use super::stdio;
 use crate::config::{ConfigError, Limits, McpTransport};
 use crate::http_client;
@@ -33,18 +36,33 @@ const MAX_HTTP_CALLS: usize = 1024;
 type OpenError = Box<dyn Error + Send + Sync>;
 
 pub struct Connection {
-    pub service: RunningService<RoleClient, ChangeListener>,
+    pub service: RunningService<RoleClient, Listener>,
     /// Dropping this ends the server's process, if it is ours.
     pub child: Option<DropGuard>,
 }
 
-pub struct ChangeListener {
+impl Connection {
+    pub fn open_calls(&self) -> OpenCalls {
+        self.service.service().calls.clone()
+    }
+}
+
+pub struct Listener {
+    calls: OpenCalls,
     list_again: Arc<Notify>,
 }
 
-impl ClientHandler for ChangeListener {
+impl ClientHandler for Listener {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.list_again.notify_one();
+    }
+
+    async fn on_progress(
+        &self,
+        progress: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        self.calls.report(progress);
     }
 
     fn get_info(&self) -> ClientConfig {
@@ -156,7 +174,8 @@ impl Connector {
         list_again: &Arc<Notify>,
         bearer: Option<&Bearer>,
     ) -> Result<Connection, OpenError> {
-        let listener = ChangeListener {
+        let listener = Listener {
+            calls: OpenCalls::default(),
             list_again: list_again.clone(),
         };
         match &self.transport {

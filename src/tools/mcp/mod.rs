@@ -7,6 +7,7 @@ mod failure;
 mod http;
 mod listing;
 mod per_user;
+mod progress;
 mod results;
 mod server;
 mod stdio;

@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout};
 use super::connection::{Connection, Connector};
 use super::http::Bearer;
 use super::listing::Listing;
+use super::progress::OpenCalls;
 use crate::auth::Delegation;
 use crate::domain::Caller;
 use crate::tools::callable::Callable;
@@ -112,7 +113,10 @@ impl UserConnections {
 
 impl UserConnection {
     /// Connects if need be. The error is for the log.
-    pub async fn peer(&self, connector: &Connector) -> Result<Peer<RoleClient>, String> {
+    pub async fn peer(
+        &self,
+        connector: &Connector,
+    ) -> Result<(Peer<RoleClient>, OpenCalls), String> {
         let mut open = self.open.lock().await;
         open.take_if(|connection| connection.service.peer().is_transport_closed());
         let connection = match &mut *open {
@@ -122,7 +126,7 @@ impl UserConnection {
                 closed.insert(connecting.await?)
             }
         };
-        Ok(connection.service.peer().clone())
+        Ok((connection.service.peer().clone(), connection.open_calls()))
     }
 
     /// The user's tools, listed again if they are stale. They stay as they were while the server
@@ -166,7 +170,7 @@ impl UserConnection {
     }
 
     async fn list(&self, connector: &Connector) -> Result<(Listing, Option<String>), String> {
-        let peer = self.peer(connector).await?;
+        let (peer, _) = self.peer(connector).await?;
         let listing = Listing::fetch(&peer).await;
         let listing = listing.map_err(|error| connector.explain(&error))?;
         let instructions = peer.peer_info().and_then(|info| info.instructions.clone());

@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::connection::Connector;
 use super::per_user::{UserConnection, UserConnections};
+use super::progress::OpenCalls;
 use crate::config::McpServerConfig;
 use crate::domain::Caller;
 use crate::tools::output::ToolError;
@@ -20,13 +21,14 @@ const REFRESH_WAIT: Duration = Duration::from_millis(300);
 /// How the latest attempt to connect went.
 pub enum Attempt {
     Pending,
-    Connected(Peer<RoleClient>),
+    Connected(Peer<RoleClient>, OpenCalls),
     Failed,
 }
 
 /// One call's hold on a connection.
 pub struct Channel {
     pub peer: Peer<RoleClient>,
+    pub calls: OpenCalls,
     pub list_again: Arc<Notify>,
     /// The user's token, if the connection is the user's own.
     pub token: Option<String>,
@@ -90,7 +92,7 @@ impl Server {
             let listed = self.listed.notified();
             self.list_again.notify_one();
             let announces_changes = match &*self.attempt.borrow() {
-                Attempt::Connected(peer) => announces_changes(peer),
+                Attempt::Connected(peer, _) => announces_changes(peer),
                 _ => return,
             };
             if !announces_changes {
@@ -102,8 +104,10 @@ impl Server {
     /// The connection on which this caller's call is made.
     pub async fn channel(&self, caller: &Caller) -> Result<Channel, ToolError> {
         let Some(users) = &self.users else {
+            let (peer, calls) = self.shared_peer().await?;
             return Ok(Channel {
-                peer: self.shared_peer().await?,
+                peer,
+                calls,
                 list_again: self.list_again.clone(),
                 token: None,
                 _held: None,
@@ -112,12 +116,13 @@ impl Server {
         let connection = users.of(caller)?;
         let token = connection.bearer.token();
         let token = token.map_err(|error| ToolError::new(error).not_run())?;
-        let peer = connection.peer(&self.connector).await.map_err(|cause| {
+        let (peer, calls) = connection.peer(&self.connector).await.map_err(|cause| {
             connection.log(&self.connector, &cause);
             self.down()
         })?;
         Ok(Channel {
             peer,
+            calls,
             list_again: connection.list_again.clone(),
             token: Some(token),
             _held: Some(connection),
@@ -137,9 +142,11 @@ impl Server {
     }
 
     /// The open connection, or else the one that the next attempt gives.
-    async fn shared_peer(&self) -> Result<Peer<RoleClient>, ToolError> {
+    async fn shared_peer(&self) -> Result<(Peer<RoleClient>, OpenCalls), ToolError> {
         let open = |attempt: &Attempt| match attempt {
-            Attempt::Connected(peer) if !peer.is_transport_closed() => Some(peer.clone()),
+            Attempt::Connected(peer, calls) if !peer.is_transport_closed() => {
+                Some((peer.clone(), calls.clone()))
+            }
             _ => None,
         };
         let mut attempts = self.attempt.subscribe();

@@ -69,7 +69,9 @@ impl Supervisor {
     }
 
     /// Returns why the connection ended.
-    async fn use_until_closed(&self, Connection { service, child }: Connection) -> String {
+    async fn use_until_closed(&self, connection: Connection) -> String {
+        let calls = connection.open_calls();
+        let Connection { service, child } = connection;
         let server = &self.server;
         let (peer, close) = (service.peer().clone(), service.cancellation_token());
         let mut closed = pin!(service.waiting());
@@ -86,7 +88,7 @@ impl Supervisor {
                 if published.replace(entries).is_none() {
                     server
                         .attempt
-                        .send_replace(Attempt::Connected(peer.clone()));
+                        .send_replace(Attempt::Connected(peer.clone(), calls.clone()));
                 }
                 server.listed.notify_waiters();
                 server.list_again.notified().await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, RequestParamsMeta};
+use rmcp::model::{CallToolRequestParams, CallToolResult, RequestParamsMeta, ServerResult};
 use serde_json::Value;
 use tokio::sync::Notify;
 
@@ -79,19 +79,27 @@ impl McpTool {
     /// A server may answer with its state alone, to be asked again. The call's deadline ends that.
     async fn call(
         &self,
+        turn: &TurnContext,
         channel: &Channel,
         mut request: CallToolRequestParams,
     ) -> Result<CallToolResult, ToolError> {
         let mut pause = SHORTEST_PAUSE;
         loop {
             let mut health_check = HealthCheck(Some(&channel.list_again));
-            let answer = channel.peer.call_tool_once(request.clone()).await;
+            let answer = channel
+                .calls
+                .send(&channel.peer, request.clone(), turn)
+                .await;
             if matches!(answer, Ok(_) | Err(ServiceError::McpError(_))) {
                 health_check.0 = None;
             }
             let error = match answer {
-                Ok(CallToolResponse::Complete(result)) => return Ok(result),
-                Ok(CallToolResponse::InputRequired(round)) => {
+                Ok(ServerResult::CallToolResult(result)) => return Ok(result),
+                // A result without `content` decodes as one of these.
+                Ok(ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_)) => {
+                    return Ok(CallToolResult::default());
+                }
+                Ok(ServerResult::InputRequiredResult(round)) => {
                     if round.input_requests.is_some_and(|asked| !asked.is_empty()) {
                         return Err(ToolError::new(
                             "The tool stopped to ask for input, which this client cannot give.",
@@ -193,7 +201,7 @@ impl Callable for McpTool {
             request.set_traceparent(&parent);
         }
         let channel = self.server.channel(turn.caller()).await?;
-        let mut output = match self.call(&channel, request).await {
+        let mut output = match self.call(&turn, &channel, request).await {
             Ok(result) => self.read(&turn, &channel, result, copies).await,
             Err(error) => error.into(),
         };

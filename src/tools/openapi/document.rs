@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::Url;
 
+use super::yaml;
 use crate::http_client::{self, HttpClient};
 use crate::tools::remote::is_gateway_failure;
 
@@ -63,17 +64,7 @@ impl Document {
         let root: Value = match text.trim_start().chars().next() {
             Some('{') => serde_json::from_str(&text).map_err(|e| format!("is not JSON: {e}"))?,
             Some('<') => return Err("is a web page, not the JSON or YAML behind it".to_owned()),
-            _ => {
-                // The operator chose this document, and real ones outgrow the default budget.
-                let options = serde_saphyr::options! {
-                    budget: None,
-                    strict_booleans: true,
-                    with_snippet: false,
-                    duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-                };
-                serde_saphyr::from_str_with_options(&text, options)
-                    .map_err(|error| format!("is not YAML: {error}"))?
-            }
+            _ => yaml::parse(&text).map_err(|error| format!("is not YAML: {error}"))?,
         };
         let version = root["openapi"].to_string();
         match version.trim_matches('"') {

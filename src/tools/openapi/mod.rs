@@ -11,5 +11,6 @@ mod request;
 mod schema;
 mod source;
 mod tool;
+mod yaml;
 
 pub use source::openapi_tools;

@@ -9,6 +9,7 @@ paths:
       operationId: list_items
       parameters:
         - &text { name: q, in: query, schema: { type: string } }
+        - { name: seed, in: query, schema: { type: integer, minimum: -9223372036854776000 } }
         - { name: tag, in: query, schema: { type: array, items: { type: string } } }
         - { name: filter, in: query, style: deepObject, schema: { type: object } }
         - { <<: *text, name: X-Lang, in: header }
