@@ -121,8 +121,9 @@ class SaasExample(BrowserCase):
         expect(page.get_by_role("log")).to_contain_text("of 12 months")
         self.server.kill()
         self.server.start()
-        with page.expect_download(timeout=60_000) as download:
-            page.get_by_role("link", name="invoices-2026.csv").click(timeout=60_000)
+        expect(page.get_by_role("log")).to_contain_text("Here it is.")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="invoices-2026.csv").click()
         rows = download.value.path().read_text().splitlines()
         self.assertEqual(rows, ["id,due,amount_cents,status", "201,2026-01-15,980000,open"])
 

@@ -4,6 +4,7 @@ import { attempt, button, element, find, onSubmit } from "./dom.js";
 
 /**
  * @typedef {import("../../../src/web/client.js").TurnEvent} TurnEvent
+ * @typedef {import("../../../src/web/client.js").Message} Message
  * @typedef {{name: string, description: string, parameters: object, run(values: Record<string, unknown>): unknown}} Tool
  * @typedef {object} Options
  * @property {string} url
@@ -20,7 +21,10 @@ export async function startAssistant({ url, token, context, tools, askManager, o
   const { Connection } = await import(`${url}/client.js`);
   const connection = new Connection({ url, token });
   const session = await connection.createSession();
-  const conversation = connection.follow(session, { onEvent: (event) => attempt(() => show(event)) });
+  const conversation = connection.follow(session, {
+    onHistory: showHistory,
+    onEvent: (event) => attempt(() => show(event)),
+  });
 
   /** @param {object} draft */
   const send = (draft) => conversation.send({ ...draft, context: context(), tools });
@@ -34,6 +38,18 @@ export async function startAssistant({ url, token, context, tools, askManager, o
     await send({ message: fields.get("message"), files });
     find("#ask").reset();
   });
+
+  /** Comes again if events were missed, as in a restart of the server. @param {Message[]} messages */
+  function showHistory(messages) {
+    find("#log").replaceChildren();
+    for (const { direction, turnId, content, outcome, directive } of messages) {
+      if (direction === "inbound") begin(turnId, { content });
+      const turn = document.getElementById(turnId);
+      if (!outcome || direction === "inbound") continue;
+      turn?.querySelector("p")?.append(content.text);
+      turn?.querySelector("footer")?.append(...links(directive), ...actions(turnId));
+    }
+  }
 
   /** @param {TurnEvent} event */
   async function show(event) {
@@ -75,6 +91,7 @@ export async function startAssistant({ url, token, context, tools, askManager, o
 
   /** An edit takes the place of its turn and all later ones. @param {string} turnId @param {{content: {text: string}, replaces?: string}} message */
   function begin(turnId, { content, replaces }) {
+    if (document.getElementById(turnId)) return;
     const replaced = document.getElementById(replaces ?? "");
     while (replaced?.nextSibling) replaced.nextSibling.remove();
     replaced?.remove();
