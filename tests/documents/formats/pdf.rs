@@ -260,3 +260,11 @@ async fn the_values_of_a_form_stand_by_their_labels() {
         "rent\t[Field a: 950]\n\npets\t[Field b: ☐]\n",
     );
 }
+
+#[tokio::test]
+async fn a_table_keeps_its_columns_on_the_next_page() {
+    let first = "Item\tDebit\tCredit\tBalance\nRent\t900\t\t100\nGift\t\t50\t150";
+    let second = "Salary\t\t2000\t2150";
+    let file = pdf(&[&pdf_page(first), &pdf_page(second)]);
+    assert_has(&Workspace::new().read("a.pdf", file).await, second);
+}

@@ -7,12 +7,14 @@ use crate::documents::text::markup::Script;
 /// Spans on one line, from left to right.
 pub type SpanLine<'a> = Vec<&'a Span>;
 
+#[derive(Clone)]
 pub struct Line {
     pub cells: Vec<Cell>,
     pub baseline: f32,
     pub size: f32,
 }
 
+#[derive(Clone)]
 pub struct Cell {
     pub text: String,
     pub left: f32,

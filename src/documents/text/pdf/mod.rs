@@ -50,10 +50,12 @@ pub fn read(path: &Path) -> Result<Extracted> {
     let pdf = open_pdf(path)?;
     let cache = InterpreterCache::new();
     let mut extracted = Extracted::new(String::new());
-    let mut qualities = Vec::new();
+    let (mut qualities, mut earlier_rows) = (Vec::new(), tables::EarlierRows::default());
     for (page, number) in pdf.pages().iter().zip(1..) {
         // A panic of the library on one odd page must not cost the other pages.
-        let read = catch_unwind(AssertUnwindSafe(|| page::read(page, &cache)));
+        let read = catch_unwind(AssertUnwindSafe(|| {
+            page::read(page, &cache, &mut earlier_rows)
+        }));
         let (text, quality) = read.unwrap_or((String::new(), Quality::Damaged));
         if matches!(quality, Quality::Scanned | Quality::Untrusted) {
             let offset = extracted.text.len() as u64;

@@ -15,6 +15,7 @@ use super::bidi::is_mostly_right_to_left;
 use super::content::PageContent;
 use super::lines::{self, Line};
 use super::spans::{NarrowGap, Span};
+use super::tables::EarlierRows;
 use super::{annotations, columns, tables};
 
 /// A scanner's stamp or a page number has fewer glyphs.
@@ -37,7 +38,11 @@ pub enum Quality {
     Damaged,
 }
 
-pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (String, Quality) {
+pub fn read<'a>(
+    page: &Page<'a>,
+    cache: &InterpreterCache<'a>,
+    earlier_rows: &mut EarlierRows,
+) -> (String, Quality) {
     let (mut content, lacks_font) = interpret(page, cache);
     let quality = quality(&content, lacks_font, page);
     for (text, place) in annotations::placed(page) {
@@ -47,7 +52,7 @@ pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (String, Quali
     if quality == Quality::Recognised {
         spans.iter_mut().for_each(|span| span.hidden = false);
     }
-    let mut text = lay_out(&spans, narrow_gap);
+    let mut text = lay_out(&spans, narrow_gap, earlier_rows);
     if quality == Quality::Sound {
         text += &picture_note(&content);
     }
@@ -101,7 +106,7 @@ fn quality(content: &PageContent, lacks_font: bool, page: &Page) -> Quality {
 }
 
 /// Text that runs in another direction than most, such as a watermark, comes after the rest.
-fn lay_out(spans: &[Span], narrow_gap: NarrowGap) -> String {
+fn lay_out(spans: &[Span], narrow_gap: NarrowGap, earlier_rows: &mut EarlierRows) -> String {
     let right_to_left = is_mostly_right_to_left(spans.iter().map(|span| span.text.as_str()));
     let mut by_direction: BTreeMap<i16, Vec<&Span>> = BTreeMap::new();
     for span in spans {
@@ -120,7 +125,11 @@ fn lay_out(spans: &[Span], narrow_gap: NarrowGap) -> String {
     for region in regions {
         let line = |spans: &Vec<&Span>| Line::new(spans, narrow_gap, right_to_left);
         text.extend((!text.is_empty()).then_some('\n'));
-        tables::write(&region.iter().map(line).collect::<Vec<_>>(), &mut text);
+        tables::write(
+            &region.iter().map(line).collect::<Vec<_>>(),
+            earlier_rows,
+            &mut text,
+        );
     }
     text
 }

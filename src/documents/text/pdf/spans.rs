@@ -96,7 +96,7 @@ impl SpanBuilder {
                     .starts_with(|c: char| c.is_alphabetic() && !c.is_uppercase())
         });
         let narrow_gaps = narrow_gaps.count();
-        if self.drawn_spaces > 0 && self.drawn_spaces * 2 >= narrow_gaps {
+        if self.drawn_spaces * 2 >= narrow_gaps {
             return (self.spans, NarrowGap::PartsCells);
         }
         self.spans.dedup_by(|next, span| {

@@ -6,12 +6,30 @@ use super::lines::{Cell, Line};
 const PARAGRAPH_GAP: f32 = 2.0;
 /// A row is compared with this many of the rows above it.
 const ROWS_COMPARED: usize = 12;
+const ROWS_KEPT: usize = 40;
 
-pub fn write(lines: &[Line], text: &mut String) {
+/// The rows of the last table that had several. Where it goes on, as on the next page, they show
+/// the columns that stay empty there.
+#[derive(Default)]
+pub struct EarlierRows(Vec<Line>);
+
+pub fn write(lines: &[Line], earlier: &mut EarlierRows, text: &mut String) {
     let mut start = 0;
     while start < lines.len() {
         let end = start + table_length(&lines[start..]);
-        let borders = borders(&lines[start..end]);
+        let mut rows: Vec<&Line> = lines[start..end].iter().collect();
+        rows.retain(|line| line.cells.len() > 1);
+        let own_rows = rows.len();
+        if rows.first().is_some_and(|first| first.cells.len() > 2) {
+            let above: Vec<&Line> = earlier.0.iter().collect();
+            if !above.is_empty() && rows.iter().take(3).all(|row| is_aligned(row, &above)) {
+                rows.splice(..0, above);
+            }
+        }
+        let borders = borders(&rows);
+        if own_rows > 2 {
+            earlier.0 = rows.into_iter().take(ROWS_KEPT).cloned().collect();
+        }
         for index in start..end {
             if index > 0 && is_far_below(&lines[index - 1], &lines[index]) {
                 text.push('\n');
@@ -73,9 +91,8 @@ fn is_aligned(line: &Line, rows: &[&Line]) -> bool {
 
 /// The positions between the table's columns: where far fewer rows have text than on both sides.
 /// No row need be full, and a few cells may reach across a border.
-fn borders(lines: &[Line]) -> Vec<f32> {
-    let rows = || lines.iter().filter(|line| line.cells.len() > 1);
-    let cells = rows().flat_map(|row| &row.cells);
+fn borders(rows: &[&Line]) -> Vec<f32> {
+    let cells = rows.iter().flat_map(|row| &row.cells);
     let mut edges: Vec<(f32, i32)> = cells.flat_map(|c| [(c.left, 1), (c.right, -1)]).collect();
     edges.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (mut borders, mut covering, mut peak) = (Vec::new(), 0, 0);
@@ -93,7 +110,7 @@ fn borders(lines: &[Line]) -> Vec<f32> {
             _ => valley = Some((covering, position.midpoint(*next))),
         }
     }
-    join_headings_to_their_figures(&mut borders, &rows().collect::<Vec<_>>());
+    join_headings_to_their_figures(&mut borders, rows);
     borders
 }
 
