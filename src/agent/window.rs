@@ -229,7 +229,7 @@ fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, 
     ) {
         ("", "", "") => user.info.as_str().into(),
         (note, instructions, format) => {
-            let parts = [note, instructions, &user.info, format].into_iter();
+            let parts = [note, instructions, format, &user.info].into_iter();
             parts
                 .filter(|part| !part.is_empty())
                 .collect::<Vec<_>>()
