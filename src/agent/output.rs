@@ -1,8 +1,7 @@
 //! An answer that must fit the client's JSON Schema: what the model is told, and the check.
 
 use crate::domain::{Reply, Stop};
-use crate::fairness;
-use crate::tools::OutputSchema;
+use crate::tools::output_problems;
 
 /// How many answers the model may give before the turn fails.
 pub(super) const MAX_ATTEMPTS: usize = 3;
@@ -30,9 +29,6 @@ pub(super) async fn problems(schema: &str, reply: &Reply) -> Option<String> {
         }
         Stop::Finished => {}
     }
-    let (schema, answer) = (schema.to_owned(), reply.parts.text().into_owned());
-    let check =
-        move || OutputSchema::compile(&schema).map_or_else(Some, |schema| schema.problems(&answer));
-    let checked = fairness::blocking(check).await;
+    let checked = output_problems(schema, Some(reply.parts.text().into_owned())).await;
     checked.unwrap_or_else(|error| Some(format!("it could not be checked: {error}")))
 }

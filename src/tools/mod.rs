@@ -38,6 +38,6 @@ pub use knowledge::knowledge_tool;
 pub use mcp::McpServers;
 pub use openapi::openapi_tools;
 pub use output::{ToolError, ToolOutput};
-pub use output_schema::OutputSchema;
+pub use output_schema::output_problems;
 pub use toolbox::{Selection, Toolbox, UserTools};
 pub use toolset::{Readiness, Toolset};

@@ -3,14 +3,19 @@
 //! Unlike a tool's schema it comes from anybody, and a check cannot be stopped once it runs. So the
 //! work of each check is counted first.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
 use boon::{Draft, SchemaIndex, Schemas};
 use serde_json::Value;
 
 use super::schema::{compile, problems_of};
 use crate::domain::{byte_size, json_in_answer, shorten};
+use crate::fairness::{BlockingError, Pool, cores};
 
 const MAX_BYTES: usize = 64 << 10;
-const MAX_PATTERNS: usize = 32;
+/// A short pattern can compile to 10 MiB.
+const MAX_PATTERNS: usize = 16;
 /// How often a part of the schema may be applied to a part of the answer, in all.
 const MAX_STEPS: usize = 1_000_000;
 /// How many schemas may be applied within each other.
@@ -34,14 +39,31 @@ const OF_PROPERTIES: [&str; 3] = [
 const DEPENDENT: [&str; 2] = ["dependentSchemas", "dependencies"];
 const NAMED: [&str; 2] = ["properties", "patternProperties"];
 
-pub struct OutputSchema {
+/// Few, since a compiled schema can be large.
+static CHECKERS: LazyLock<Pool> =
+    LazyLock::new(|| Pool::new("schema checks", cores() + 1, Duration::from_secs(60)));
+
+/// What is wrong with the schema or, if one is given, with the answer.
+pub async fn output_problems(
+    schema: &str,
+    answer: Option<String>,
+) -> Result<Option<String>, BlockingError> {
+    let schema = schema.to_owned();
+    let check = move || match OutputSchema::compile(&schema) {
+        Ok(schema) => schema.problems(&answer?),
+        Err(problem) => Some(problem),
+    };
+    CHECKERS.blocking(check).await
+}
+
+struct OutputSchema {
     schema: Value,
     compiled: (Schemas, SchemaIndex),
 }
 
 impl OutputSchema {
-    /// The error says what is wrong with the schema. Blocks.
-    pub fn compile(json: &str) -> Result<Self, String> {
+    /// The error says what is wrong with the schema.
+    fn compile(json: &str) -> Result<Self, String> {
         if json.len() > MAX_BYTES {
             return Err(format!(
                 "it is over the limit of {}",
@@ -63,8 +85,8 @@ impl OutputSchema {
         Ok(Self { schema, compiled })
     }
 
-    /// Why the answer does not fit, if it does not. Blocks.
-    pub fn problems(&self, answer: &str) -> Option<String> {
+    /// Why the answer does not fit, if it does not.
+    fn problems(&self, answer: &str) -> Option<String> {
         let value: Value = match serde_json::from_str(json_in_answer(answer)) {
             Ok(value) => value,
             Err(error) => return Some(format!("it is not one JSON value ({error})")),

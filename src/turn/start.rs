@@ -14,12 +14,11 @@ use super::replacement::replace_from;
 use super::runners::Runners;
 use crate::agent::Journal;
 use crate::domain::{Caller, Entry, Position};
-use crate::fairness;
 use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
 use crate::quotas::Quotas;
 use crate::store::{Store, StoreError};
-use crate::tools::OutputSchema;
+use crate::tools::output_problems;
 use crate::workspace::Files;
 
 pub struct Starter {
@@ -75,12 +74,11 @@ impl Starter {
             return Err(TurnError::ToolNameTaken(taken.name.clone()));
         }
         if let Some(schema) = &input.output_schema {
-            let schema = schema.get().to_owned();
-            let compiled = fairness::blocking(move || OutputSchema::compile(&schema).map(drop));
-            let compiled = compiled.await.map_err(StoreError::failed)?;
-            compiled.map_err(|problem| {
-                IntakeError::Invalid(format!("`outputSchema` cannot be used: {problem}."))
-            })?;
+            let problems = output_problems(schema.get(), None).await;
+            if let Some(problem) = problems.map_err(StoreError::failed)? {
+                let problem = format!("`outputSchema` cannot be used: {problem}.");
+                return Err(IntakeError::Invalid(problem).into());
+            }
         }
         if let Some(skill) = &input.skill {
             self.setup.skills().body(skill).await?;

@@ -316,7 +316,7 @@ async fn padded_bodies(user: &NoisyUser<'_>) -> Result {
 async fn output_schemas(user: &NoisyUser<'_>) -> Result {
     let script = Script::burst(5);
     let pattern = |n| json!({"pattern": format!(r"\p{{L}}{{{n}}}")});
-    let schema = json!({"anyOf": Vec::from_iter((60..92).map(pattern))});
+    let schema = json!({"anyOf": Vec::from_iter((60..76).map(pattern))});
     let body = json!({"message": script.message(), "outputSchema": schema});
     let send = async |_| {
         user.post("/v1/turns")
