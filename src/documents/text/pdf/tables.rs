@@ -20,7 +20,9 @@ pub fn write(lines: &[Line], earlier: &mut EarlierRows, text: &mut String) {
         let mut rows: Vec<&Line> = lines[start..end].iter().collect();
         rows.retain(|line| line.cells.len() > 1);
         let own_rows = rows.len();
-        if rows.first().is_some_and(|first| first.cells.len() > 2) {
+        // A row without a figure is the headings of a new table.
+        let goes_on = |first: &&Line| first.cells.len() > 2 && first.cells.iter().any(is_figure);
+        if rows.first().is_some_and(goes_on) {
             let above: Vec<&Line> = earlier.0.iter().collect();
             if !above.is_empty() && rows.iter().take(3).all(|row| is_aligned(row, &above)) {
                 rows.splice(..0, above);
