@@ -50,7 +50,6 @@ fn tools(
             tracing::warn!(server = name, tool, "`per_tool` names no listed tool");
         }
     }
-    tracing::info!(server = name, tools = names.len(), "listed MCP tools");
     let tools = listed.iter().map(|tool| {
         let name = model_name(name, &tool.name, &names);
         Arc::new(McpTool::new(

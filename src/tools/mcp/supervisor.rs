@@ -132,7 +132,9 @@ impl Supervisor {
     async fn publish(&self, peer: &Peer<RoleClient>, entries: Vec<Value>) {
         let instructions = peer.peer_info().and_then(|info| info.instructions.clone());
         if let Some(list) = compile(&self.server, entries, instructions).await {
-            self.toolbox.set_mcp_tools(&self.server.name, list.tools);
+            let (server, tools) = (&self.server.name, list.tools.len());
+            self.toolbox.set_mcp_tools(server, list.tools);
+            tracing::info!(server, tools, "listed MCP tools");
         }
     }
 
