@@ -63,8 +63,10 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     tools::require_public_url(&config, address)?;
     let files = Arc::new(open_files(&app, settings, &store, address).await?);
     let blobs = files.blobs.clone();
-    let knowledge = settings.knowledge_dir.clone();
-    let knowledge = knowledge.map(|folder| Knowledge::start(folder, files.clone()));
+    let is_replica = settings.database_url.is_some();
+    let knowledge =
+        Knowledge::start(settings.knowledge_dir.clone(), files.clone(), is_replica).await;
+    let knowledge = knowledge.map_err(|error| ConfigError::new("the database", error))?;
     let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &auth, &http).await?);
     let agents = Arc::new(Roster::new(&config, &toolbox, &http)?);
     let mcp = Arc::new(McpServers::start(
@@ -101,9 +103,9 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         toolbox,
         mcp.clone(),
         skills,
+        knowledge.clone(),
         files.clone(),
         traces.clone(),
-        limits.pause_time,
     );
     let titles = titles(&config, &http, &store, &shutdown)?;
     let runners = Runners::new(
@@ -119,7 +121,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         .as_ref()
         .map(|secret| Signer::new(&secret.0));
     let contexts = ContextClient::new(http.clone(), signer, limits.fetch_time);
-    let intake = Intake::new(limits, knowledge, contexts);
+    let intake = Intake::new(limits, knowledge.clone(), contexts);
     let backend = Backend {
         starter: Starter::new(
             runners.clone(),
@@ -154,6 +156,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         conversations: Conversations::new(backend),
         files,
         quotas,
+        knowledge,
         auth,
         tasks: tasks.clone(),
         draining,
@@ -281,7 +284,7 @@ async fn open_files(
 async fn toolbox(
     app: Extensions,
     config: &Config,
-    knowledge: Option<Arc<Knowledge>>,
+    knowledge: Arc<Knowledge>,
     auth: &Auth,
     http: &Arc<HttpClient>,
 ) -> Result<Toolbox, ConfigError> {
@@ -289,7 +292,7 @@ async fn toolbox(
     let built_in = tools::file_tools(limits)
         .into_iter()
         .chain(tools::interactions::tools());
-    let built_in = built_in.chain(knowledge.map(tools::knowledge_tool));
+    let built_in = built_in.chain([tools::knowledge_tool(knowledge)]);
     let built_in = built_in
         .map(|tool| Arc::new(tool) as Arc<dyn Callable>)
         .collect();

@@ -80,6 +80,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
     }
     shared_marker(&to.store, &to.blobs, Some(&flags.blob_url), Uuid::new_v4()).await?;
     from.store.copy_secrets(&to.store).await?;
+    from.store.copy_knowledge(&to.store).await?;
     if from.store.secret("links").await? != to.store.secret("links").await? {
         println!(
             "The cluster signs links with a key of its own already, so links that were given out before stop working. History gives new ones."

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::Stream;
 use uuid::Uuid;
 
+use super::approvals::Approvals;
 use super::backend::Backend;
 use super::callback::{self, ToolCallback};
 use super::error::ConversationError;
@@ -208,6 +209,11 @@ impl Conversations {
             .ok_or(ConversationError::NoAgent)?;
         quotas.create_session(caller).await?;
         Ok(agent.to_owned())
+    }
+
+    /// Only for a request that came from the admin.
+    pub fn approvals(&self) -> Approvals {
+        Approvals(self.0.clone())
     }
 
     /// Takes what a deferred tool posts to its `callbackUrl`.

@@ -6,6 +6,7 @@
 
 mod answer;
 mod api;
+mod approvals;
 mod backend;
 mod callback;
 mod error;
@@ -16,6 +17,7 @@ mod turns;
 
 pub use answer::{AnswerError, Answered, Submission};
 pub use api::{Conversations, ListQuery, NewSession, OpenSession};
+pub use approvals::WaitingApproval;
 pub use backend::Backend;
 pub use callback::ToolCallback;
 pub use error::ConversationError;

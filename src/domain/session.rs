@@ -94,6 +94,23 @@ impl Caller {
         }
     }
 
+    /// Stands for whoever the admin API says has decided. No token has its empty org, so it is
+    /// never taken for a conversation's owner.
+    pub(crate) fn of_backend(name: String) -> Self {
+        Self::User(User {
+            id: name,
+            org: Some(String::new()),
+            ..User::default()
+        })
+    }
+
+    pub(crate) fn org(&self) -> Option<&str> {
+        match self {
+            Self::User(user) => user.org.as_deref(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_visitor(&self) -> bool {
         matches!(self, Self::Visitor { .. })
     }

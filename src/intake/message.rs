@@ -49,16 +49,12 @@ pub enum IntakeError {
 
 pub struct Intake {
     limits: Limits,
-    knowledge: Option<Arc<Knowledge>>,
+    knowledge: Arc<Knowledge>,
     contexts: ContextClient,
 }
 
 impl Intake {
-    pub fn new(
-        limits: &Limits,
-        knowledge: Option<Arc<Knowledge>>,
-        contexts: ContextClient,
-    ) -> Self {
+    pub fn new(limits: &Limits, knowledge: Arc<Knowledge>, contexts: ContextClient) -> Self {
         Self {
             limits: limits.clone(),
             knowledge,
@@ -109,14 +105,9 @@ impl Intake {
             (message.images, message.files, added) = (stored.images, stored.files, stored.added);
             (message.skipped, message.note) = (stored.skipped, stored.note);
         }
-        if let Some(knowledge) = self
-            .knowledge
-            .as_ref()
-            .filter(|_| is_new && sender.uses_knowledge)
-        {
-            hurry
-                .run_until_cancelled(add_passages(knowledge, &mut message))
-                .await;
+        if sender.uses_knowledge && self.knowledge.is_in_use().await && is_new {
+            let searching = Box::pin(add_passages(&self.knowledge, &mut message));
+            hurry.run_until_cancelled(searching).await;
         }
         let backend = self
             .ask_backend(workspace, sender.agent, &message, hurry)
@@ -185,12 +176,21 @@ fn add_info(message: &mut UserMessage, agent: &AgentConfig, backend: Option<&Bac
     }
 }
 
+/// A search that fails is told to the model, which would otherwise answer as if nothing were known.
 async fn add_passages(knowledge: &Knowledge, message: &mut UserMessage) {
-    let hits = knowledge.search(&message.text, PASSAGES_PER_MESSAGE).await;
-    if !hits.is_empty() {
-        message.citations = hits.iter().map(Hit::citation).collect();
-        let (note, passages) = (&message.note, Hit::passages(&hits));
-        let note = format!("{note}\n[From the knowledge base; use it if it helps]\n{passages}");
-        message.note = note.trim_start().to_owned();
-    }
+    let found = match knowledge
+        .search(message.caller.org(), &message.text, PASSAGES_PER_MESSAGE)
+        .await
+    {
+        Ok(hits) if hits.is_empty() => return,
+        Ok(hits) => {
+            message.citations = hits.iter().map(Hit::citation).collect();
+            format!(
+                "[From the knowledge base; use it if it helps]\n{}",
+                Hit::passages(&hits)
+            )
+        }
+        Err(_) => "[The knowledge base could not be searched for this message]".to_owned(),
+    };
+    message.note = format!("{}\n{found}", message.note).trim_start().to_owned();
 }

@@ -1,19 +1,25 @@
 //! The full-text index: an SQLite file that holds nothing which cannot be made again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest;
+use base64::Engine;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params};
 
-use super::keys::{PassageId, SHARED, term_prefix};
-use super::ranking::{self, Hit};
+use super::hit::Hit;
+use super::keys::{Collection, PassageId, term_prefix};
+use super::ranking;
 use super::terms::{terms, title_terms};
 use crate::documents::passages;
+use crate::domain::BASE64;
 
 /// Raise this with any change to the schema, the terms or the passages. The file is then made anew.
 const FORMAT: i64 = 1;
+/// Documents are indexed together until they have this much text.
+pub const BATCH_BYTES: usize = 1 << 20;
 const SCHEMA: &str = include_str!("schema.sql");
 
 /// Every method blocks. Searches never wait for a write.
@@ -42,12 +48,12 @@ impl Index {
     }
 
     /// Adds or replaces documents, each a name and a text. An unchanged one costs only its hash.
-    pub fn put(&self, org: Option<&str>, documents: &[(String, String)]) -> Result<()> {
+    pub fn put(&self, collection: Collection, documents: &[(String, String)]) -> Result<()> {
         let mut writer = self.writer.lock();
         let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let collection = change.query_row(
             "INSERT INTO collections (org) VALUES (?1) ON CONFLICT DO UPDATE SET org = org RETURNING id",
-            [org.unwrap_or(SHARED)],
+            [collection.key()],
             |row| row.get(0),
         )?;
         for (name, text) in documents {
@@ -56,13 +62,13 @@ impl Index {
         change.commit()
     }
 
-    /// Removes the organization's documents that are not among `names`.
-    pub fn retain(&self, org: Option<&str>, names: &HashSet<String>) -> Result<()> {
+    /// Removes the collection's documents that are not among `names`.
+    pub fn retain(&self, collection: Collection, names: &HashSet<String>) -> Result<()> {
         let mut writer = self.writer.lock();
         let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let documents: Vec<(i64, String)> = change
             .prepare("SELECT id, name FROM documents WHERE collection = (SELECT id FROM collections WHERE org = ?1)")?
-            .query_map([org.unwrap_or(SHARED)], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .query_map([collection.key()], |row| Ok((row.get(0)?, row.get(1)?)))?
             .collect::<Result<_>>()?;
         for (document, _) in documents.iter().filter(|(_, name)| !names.contains(name)) {
             remove_document(&change, *document)?;
@@ -70,16 +76,39 @@ impl Index {
         change.commit()
     }
 
-    /// The best passage of each of the best documents that are shared, or are the organization's.
-    pub fn search(&self, org: Option<&str>, query: &str, limit: usize) -> Result<Vec<Hit>> {
+    /// The hash of each document's text, by its name.
+    pub fn hashes(&self, collection: Collection) -> Result<HashMap<String, String>> {
+        self.with_snapshot(|snapshot| {
+            snapshot
+                .prepare_cached("SELECT name, hash FROM documents WHERE collection = (SELECT id FROM collections WHERE org = ?1)")?
+                .query_map([collection.key()], |row| Ok((row.get(0)?, row.get(1)?)))?
+                .collect()
+        })
+    }
+
+    fn with_snapshot<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = self.idle_readers.lock().pop();
         let mut reader = idle.map_or_else(|| Connection::open(&self.path), Ok)?;
-        let snapshot = reader.transaction()?;
-        let hits = ranking::search(&snapshot, org.unwrap_or(SHARED), query, limit);
-        drop(snapshot);
+        let outcome = read(&*reader.transaction()?);
         self.idle_readers.lock().push(reader);
-        hits
+        outcome
     }
+
+    /// The best passage of each of the best documents that are shared, or are the organization's.
+    pub fn search(&self, org: &str, query: &str, limit: usize) -> Result<Vec<Hit>> {
+        self.with_snapshot(|snapshot| ranking::search(snapshot, org, query, limit))
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let outcome = crate::fairness::blocking(work).await;
+    outcome.map_err(io::Error::other)?.map_err(io::Error::other)
+}
+
+pub fn hash_of(text: &str) -> String {
+    BASE64.encode(digest::digest(&digest::SHA256, text.as_bytes()))
 }
 
 fn open_writer(path: &Path) -> Result<Connection> {
@@ -100,10 +129,10 @@ fn open_writer(path: &Path) -> Result<Connection> {
 }
 
 fn put_document(change: &Connection, collection: i64, name: &str, text: &str) -> Result<()> {
-    let hash = digest::digest(&digest::SHA256, text.as_bytes());
+    let hash = hash_of(text);
     let stored = change
         .prepare_cached("SELECT id, hash = ?3 FROM documents WHERE collection = ?1 AND name = ?2")?
-        .query_row(params![collection, name, hash.as_ref()], |row| {
+        .query_row(params![collection, name, hash], |row| {
             Ok((row.get(0)?, row.get(1)?))
         });
     match stored.optional()? {
@@ -136,7 +165,7 @@ fn put_document(change: &Connection, collection: i64, name: &str, text: &str) ->
         document,
         collection,
         name,
-        hash.as_ref(),
+        hash,
         count,
         total_length
     ])?;
@@ -156,11 +185,19 @@ mod tests {
     use super::*;
 
     fn put(index: &Index, org: Option<&str>, name: &str, text: &str) {
-        index.put(org, &[(name.into(), text.into())]).unwrap();
+        index
+            .put(
+                org.map_or(Collection::Folder, Collection::Stored),
+                &[(name.into(), text.into())],
+            )
+            .unwrap();
     }
 
     fn found(index: &Index, org: Option<&str>, query: &str) -> Vec<(String, f32)> {
-        let hits = index.search(org, query, 9).unwrap().into_iter();
+        let hits = index
+            .search(org.unwrap_or_default(), query, 9)
+            .unwrap()
+            .into_iter();
         hits.map(|hit| (hit.passage, hit.score)).collect()
     }
 
@@ -194,11 +231,11 @@ mod tests {
         let documents: Vec<_> = (0..3000)
             .map(|n| (format!("w{}.{n}", n % 9), words(20 + n % 20)))
             .collect();
-        index.put(None, &documents).unwrap();
+        index.put(Collection::Folder, &documents).unwrap();
         for _ in 0..20 {
             let query = format!("w1 w2 {}", words(3));
             let best = |limit| {
-                let hits = index.search(None, &query, limit).unwrap().into_iter();
+                let hits = index.search("", &query, limit).unwrap().into_iter();
                 hits.take(3)
                     .map(|hit| (hit.source, hit.score))
                     .collect::<Vec<_>>()
@@ -236,7 +273,9 @@ mod tests {
         put(&index, None, "edited.md", "kiwi lemon");
         assert_eq!(texts(&index, None, "mango"), [""; 0]);
         assert_eq!(texts(&index, None, "lemon"), ["kiwi lemon"]);
-        index.retain(None, &["kept.md".to_owned()].into()).unwrap();
+        index
+            .retain(Collection::Folder, &["kept.md".to_owned()].into())
+            .unwrap();
         drop(index);
         assert_eq!(
             found(&Index::open(&path).unwrap(), None, "kiwi lemon"),

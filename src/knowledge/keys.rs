@@ -1,8 +1,5 @@
 //! How passages and terms are named in the index.
 
-/// The `org` of the documents that everybody finds. No token has an empty one.
-pub const SHARED: &str = "";
-
 /// A passage's row id: its document, its number in there, and its count of terms. Ranking needs
 /// nothing else, so it looks up no rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,4 +28,22 @@ impl PassageId {
 /// organization and of the shared documents, however many others there are.
 pub fn term_prefix(collection: i64) -> String {
     format!("{collection}x")
+}
+
+/// A set of documents that is found by the same users.
+#[derive(Clone, Copy)]
+pub enum Collection<'a> {
+    /// `--knowledge-dir`, which everybody finds.
+    Folder,
+    /// What the store has for this org. Everybody finds those of the empty org, which no token has.
+    Stored(&'a str),
+}
+
+impl Collection<'_> {
+    pub fn key(self) -> String {
+        match self {
+            Self::Folder => String::new(),
+            Self::Stored(org) => format!("org:{org}"),
+        }
+    }
 }

@@ -7,7 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Connection, Result};
 
-use super::keys::{PassageId, SHARED, term_prefix};
+use super::hit::Hit;
+use super::keys::{Collection, PassageId, term_prefix};
 use super::terms::{terms, title_terms};
 
 const MAX_QUERY_TERMS: usize = 32;
@@ -16,13 +17,6 @@ const K1: f32 = 1.2;
 const B: f32 = 0.75;
 /// Scoring a passage from its text costs about as much as reading this many postings.
 const POSTINGS_PER_TEXT: usize = 300;
-
-pub struct Hit {
-    /// The document's name.
-    pub(super) source: String,
-    pub(super) passage: String,
-    pub(super) score: f32,
-}
 
 /// The collections that one search covers.
 struct Corpus<'a> {
@@ -102,9 +96,17 @@ impl<'a> Corpus<'a> {
             passages: 0.0,
             total_length: 0.0,
         };
-        let mut list = snapshot
-            .prepare_cached("SELECT id, passages, terms FROM collections WHERE org IN (?1, ?2)")?;
-        let mut collections = list.query([SHARED, org])?;
+        let mut list = snapshot.prepare_cached(
+            "SELECT id, passages, terms FROM collections WHERE org IN (?1, ?2, ?3)",
+        )?;
+        let mut collections = list.query(
+            [
+                Collection::Folder,
+                Collection::Stored(""),
+                Collection::Stored(org),
+            ]
+            .map(Collection::key),
+        )?;
         while let Some(row) = collections.next()? {
             corpus.prefixes.push(term_prefix(row.get(0)?));
             corpus.passages += row.get::<_, f32>(1)?;

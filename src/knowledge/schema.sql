@@ -10,7 +10,7 @@ CREATE TABLE documents (
     id         INTEGER PRIMARY KEY,
     collection INTEGER NOT NULL,
     name       TEXT NOT NULL,
-    hash       BLOB NOT NULL,
+    hash       TEXT NOT NULL,
     passages   INTEGER NOT NULL,
     terms      INTEGER NOT NULL,
     UNIQUE (collection, name)

@@ -2,6 +2,7 @@
 //! decoder, and the encoder for each dialect.
 
 mod action;
+pub mod admin;
 mod attachment;
 mod decode;
 mod dialect;

@@ -1,5 +1,6 @@
 //! The transports: the socket, the HTTP routes and the chat page, and who is let in to them.
 
+mod admin;
 mod admission;
 mod body;
 mod callback;

@@ -1,7 +1,7 @@
 //! Keeps `spec/openapi.json` equal to what the routes say of themselves.
 //! `UPDATE_SPEC=1 cargo test spec` writes it anew.
 
-use super::{download, status, turns, upload, visitors};
+use super::{admin, callback, download, status, turns, upload, visitors};
 use crate::protocol::{OpenApi, check_spec_file};
 
 #[test]
@@ -11,6 +11,9 @@ fn spec_matches_the_routes() {
     visitors::describe(&mut api);
     upload::describe(&mut api);
     download::describe(&mut api);
+    callback::describe(&mut api);
+    admin::approvals::describe(&mut api);
+    admin::knowledge::describe(&mut api);
     status::describe(&mut api);
     check_spec_file("openapi.json", &api.into_document());
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use axum::{Router, middleware};
 
 use super::page::{self, Page};
 use super::service::Service;
-use super::{callback, download, guard, linger, socket, status, turns, upload, visitors};
+use super::{admin, callback, download, guard, linger, socket, status, turns, upload, visitors};
 
 pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
     let guarded = Router::new()
@@ -19,6 +19,16 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
         .route("/v1/turns/{turn}/cancel", post(turns::cancel))
         .route("/v1/visitors", post(visitors::create))
         .route("/v1/markdown", post(page::render))
+        .route("/v1/admin/approvals", get(admin::approvals::list))
+        .route(
+            "/v1/admin/turns/{turn}/answer",
+            post(admin::approvals::decide),
+        )
+        .route("/v1/admin/knowledge", get(admin::knowledge::list))
+        .route(
+            "/v1/admin/knowledge/{*name}",
+            put(admin::knowledge::put).delete(admin::knowledge::remove),
+        )
         .route("/metrics", get(status::metrics))
         .route_layer(middleware::from_fn_with_state(
             service.clone(),

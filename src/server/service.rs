@@ -10,6 +10,7 @@ use crate::auth::Auth;
 use crate::config::{Config, Limits, Secret};
 use crate::conversations::Conversations;
 use crate::fairness::{Pool, cores};
+use crate::knowledge::Knowledge;
 use crate::quotas::Quotas;
 use crate::workspace::Files;
 
@@ -21,6 +22,7 @@ pub struct Service {
     /// For signed links, which need no conversation to be opened.
     pub(super) files: Arc<Files>,
     pub(super) quotas: Arc<Quotas>,
+    pub(super) knowledge: Arc<Knowledge>,
     pub(super) admission: Admission,
     pub(super) limits: Limits,
     pub(super) admin_token: Option<Secret>,
@@ -41,6 +43,7 @@ pub struct ServiceParts {
     pub conversations: Conversations,
     pub files: Arc<Files>,
     pub quotas: Arc<Quotas>,
+    pub knowledge: Arc<Knowledge>,
     pub auth: Auth,
     /// Connections and sockets. Upgraded sockets outlive hyper's view of them, so we track both.
     pub tasks: TaskTracker,
@@ -57,6 +60,7 @@ impl Service {
             conversations: parts.conversations,
             files: parts.files,
             quotas: parts.quotas,
+            knowledge: parts.knowledge,
             admission: Admission::new(config, parts.auth),
             admin_token: config.admin_token.clone(),
             metrics_token: config.metrics_token.clone(),

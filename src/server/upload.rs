@@ -61,7 +61,7 @@ pub(super) async fn upload(
     Ok((StatusCode::CREATED, axum::Json(link)).into_response())
 }
 
-fn chunks(body: Body, stall_limit: Duration, closing: CancellationToken) -> ByteStream {
+pub(super) fn chunks(body: Body, stall_limit: Duration, closing: CancellationToken) -> ByteStream {
     let broke = |why: &str| FileError::Unusable(format!("the upload {why}"));
     let state = (body.into_data_stream(), closing);
     let chunks = stream::try_unfold(state, move |(mut body, closing)| async move {

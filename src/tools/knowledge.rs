@@ -1,4 +1,4 @@
-//! The built-in tool that searches `--knowledge-dir`.
+//! The built-in tool that searches the knowledge base.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::built_in::BuiltIn;
 use super::callable::Effect;
 use super::output::ToolOutput;
+use crate::context::TurnContext;
 use crate::knowledge::{Hit, Knowledge};
 
 /// Search the knowledge base by keywords.
@@ -23,7 +24,9 @@ pub fn knowledge_tool(knowledge: Arc<Knowledge>) -> BuiltIn {
         let knowledge = knowledge.clone();
         async move {
             let limit = limit.unwrap_or(3).clamp(1, 10) as usize;
-            let hits = knowledge.search(&query, limit).await;
+            let hits = knowledge
+                .search(TurnContext::current()?.caller().org(), &query, limit)
+                .await?;
             let text = match hits.is_empty() {
                 true => "Nothing in the knowledge base matches.".to_owned(),
                 false => Hit::passages(&hits),

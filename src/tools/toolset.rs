@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::arguments::Arguments;
 use super::callable::{Callable, Effect};
@@ -28,6 +28,7 @@ pub struct Toolset {
     search: Option<Arc<dyn Callable>>,
     /// See [`UserTools`](super::UserTools).
     unlisted: Vec<(String, ToolError)>,
+    without_knowledge: OnceLock<Arc<Self>>,
     /// What the model is offered.
     pub specs: ToolSpecs,
 }
@@ -53,6 +54,7 @@ impl Toolset {
             specs: ToolSpecs::new(specs.collect()),
             search: None,
             unlisted,
+            without_knowledge: OnceLock::new(),
             tools,
         }
     }
@@ -118,6 +120,7 @@ impl Toolset {
             tools: self.tools.clone(),
             search: Some(search),
             unlisted: self.unlisted.clone(),
+            without_knowledge: OnceLock::new(),
         }
     }
 
@@ -137,6 +140,19 @@ impl Toolset {
     /// Whether any tool reaches beyond the conversation's own files.
     pub fn reaches_outside(&self) -> bool {
         self.searches_knowledge() || self.tools.iter().any(|tool| !tool.is_built_in())
+    }
+
+    /// The same tools, for a server that has no knowledge to search.
+    pub fn without_knowledge(&self) -> Arc<Self> {
+        let make = || {
+            let others = self.tools.iter().filter(|tool| !tool.searches_knowledge());
+            Arc::new(Self::new(
+                self.dispatcher.clone(),
+                others.cloned().collect(),
+                self.unlisted.clone(),
+            ))
+        };
+        self.without_knowledge.get_or_init(make).clone()
     }
 
     pub fn searches_knowledge(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +12,7 @@ use crate::config::AgentConfig;
 use crate::context::TurnContext;
 use crate::domain::{Caller, Outcome, Progress};
 use crate::journal::Writer;
+use crate::knowledge::Knowledge;
 use crate::quotas::TokenBudget;
 use crate::telemetry::Traces;
 use crate::tools::{McpServers, Toolbox};
@@ -23,9 +23,9 @@ pub struct AgentSetup {
     toolbox: Arc<Toolbox>,
     mcp: Arc<McpServers>,
     skills: Skills,
+    knowledge: Arc<Knowledge>,
     files: Arc<Files>,
     traces: Arc<Traces>,
-    pause_time: Duration,
 }
 
 impl AgentSetup {
@@ -34,18 +34,18 @@ impl AgentSetup {
         toolbox: Arc<Toolbox>,
         mcp: Arc<McpServers>,
         skills: Skills,
+        knowledge: Arc<Knowledge>,
         files: Arc<Files>,
         traces: Arc<Traces>,
-        pause_time: Duration,
     ) -> Arc<Self> {
         Arc::new(Self {
             agents,
             toolbox,
             mcp,
             skills,
+            knowledge,
             files,
             traces,
-            pause_time,
         })
     }
 
@@ -97,6 +97,14 @@ impl AgentSetup {
         let shown = caller.with_claims(&profile.config.claims);
         let own_tools = self.mcp.tools_of(caller, &shown, &profile.config.tools);
         let mut tools = profile.tools(caller, own_tools.await);
+        // A turn that has just begun was asked about at its intake.
+        let has_knowledge = match turn.records.len() {
+            1 => self.knowledge.is_known_in_use(),
+            _ => self.knowledge.is_in_use().await,
+        };
+        if !has_knowledge {
+            tools = tools.without_knowledge();
+        }
         if !user.client_tools.is_empty() {
             tools = Arc::new(tools.with_client_tools(&user.client_tools));
         }
@@ -107,7 +115,7 @@ impl AgentSetup {
             tools,
             system: &system,
             context: TurnContext::new(workspace, user, shown, directive, span.clone()),
-            pause_time: self.pause_time,
+            pause_time: self.files.limits.pause_time,
             budget,
             draining,
         };

@@ -47,6 +47,7 @@ mod startup;
 mod stored_data;
 mod support;
 mod telemetry;
+mod tenants;
 mod terminal;
 mod tokens;
 mod tool_access;

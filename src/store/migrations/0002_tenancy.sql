@@ -39,3 +39,17 @@ CREATE TABLE feedback (
     at           BIGINT NOT NULL,
     PRIMARY KEY (conversation, turn)
 );
+
+-- Knowledge that was added through the admin API. `org` is empty where everybody may find it.
+CREATE TABLE knowledge_documents (
+    org        TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    -- SHA-256 of `text`, in base64.
+    hash       TEXT NOT NULL,
+    size       BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    text       TEXT NOT NULL,
+    PRIMARY KEY (org, name)
+);
+-- Changes with any document of the org, so one small read tells a replica that its index is current.
+CREATE TABLE knowledge_versions (org TEXT PRIMARY KEY, version {id} NOT NULL);

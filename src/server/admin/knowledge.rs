@@ -1,0 +1,151 @@
+//! Adding, removing and listing the documents of the knowledge base.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+
+use crate::knowledge::Hit;
+use crate::protocol::admin::{DocumentList, ListedDocument};
+use crate::protocol::{ClientError, Code};
+use crate::server::callers::Admin;
+use crate::server::headers::{query_value, text};
+use crate::server::service::Service;
+use crate::server::upload::chunks;
+
+const PAGE: u32 = 200;
+const TRIAL_HITS: usize = 10;
+const MAX_NAME_BYTES: usize = 256;
+
+pub(in crate::server) async fn put(
+    State(service): State<Arc<Service>>,
+    _: Admin,
+    Path(name): Path<String>,
+    request: Parts,
+    body: Body,
+) -> Result<Json<ListedDocument>, ClientError> {
+    let org = org_of(&request)?;
+    check_name("The document's name", &name)?;
+    if text(&request.headers, header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.starts_with("multipart/"))
+    {
+        return Err(ClientError::invalid(
+            "Send the file as the raw body, not as a form.",
+        ));
+    }
+    let bytes = chunks(body, service.limits.handshake_time, service.closing.clone());
+    Ok(Json(
+        service
+            .knowledge
+            .put(org.as_deref(), &name, bytes)
+            .await?
+            .into(),
+    ))
+}
+
+pub(in crate::server) async fn remove(
+    State(service): State<Arc<Service>>,
+    _: Admin,
+    Path(name): Path<String>,
+    request: Parts,
+) -> Result<StatusCode, ClientError> {
+    match service
+        .knowledge
+        .remove(org_of(&request)?.as_deref(), &name)
+        .await?
+    {
+        true => Ok(StatusCode::NO_CONTENT),
+        false => Err(ClientError::new(
+            Code::FileNotFound,
+            "There is no such document.",
+        )),
+    }
+}
+
+pub(in crate::server) async fn list(
+    State(service): State<Arc<Service>>,
+    _: Admin,
+    request: Parts,
+) -> Result<Json<DocumentList>, ClientError> {
+    let (knowledge, org) = (&service.knowledge, org_of(&request)?);
+    let after = query_value(&request, "cursor").unwrap_or_default();
+    let documents = knowledge.list(org.as_deref(), &after, PAGE).await?;
+    let hits = match query_value(&request, "query") {
+        Some(query) => Some(knowledge.search(org.as_deref(), &query, TRIAL_HITS).await?),
+        None => None,
+    };
+    let last = documents
+        .last()
+        .filter(|_| documents.len() == PAGE as usize);
+    Ok(Json(DocumentList {
+        next_cursor: last.map(|last| last.name.clone()),
+        documents: documents.into_iter().map(Into::into).collect(),
+        hits: hits.map(|hits| hits.iter().map(Hit::citation).collect()),
+    }))
+}
+
+/// A blank or misspelt `org` would show one tenant's document to all, so both are refused.
+fn org_of(request: &Parts) -> Result<Option<String>, ClientError> {
+    let mut org = None;
+    for (key, value) in
+        url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes())
+    {
+        match &*key {
+            "org" if org.is_none() => {
+                org = Some(check_name("`org`", &value).map(|()| value.into_owned())?)
+            }
+            "cursor" | "query" => {}
+            other => {
+                let other = crate::domain::shorten(other, 64, "…");
+                return Err(ClientError::invalid(format!(
+                    "The parameter `{other}` is unknown or repeated. Give `org` once, or not at all."
+                )));
+            }
+        }
+    }
+    Ok(org)
+}
+
+fn check_name(what: &str, name: &str) -> Result<(), ClientError> {
+    match name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        true => Err(ClientError::invalid(format!(
+            "{what} must have 1 to {MAX_NAME_BYTES} bytes, and no control character."
+        ))),
+        false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+pub(in crate::server) fn describe(api: &mut crate::protocol::OpenApi) {
+    const ORG: &str = "The org whose users find the documents. Without it, everybody does.";
+    api.operation(
+        "PUT /v1/admin/knowledge/{name}",
+        "putDocument",
+        "Add or replace a document",
+    )
+    .tokens(&["admin"])
+    .parameter::<String>("query", "org", ORG)
+    .body_as::<String>("application/octet-stream")
+    .returns::<ListedDocument>(200, "It is stored, and every replica finds it.");
+    api.operation(
+        "DELETE /v1/admin/knowledge/{name}",
+        "deleteDocument",
+        "Remove a document",
+    )
+    .tokens(&["admin"])
+    .parameter::<String>("query", "org", ORG)
+    .returns_nothing(204, "No replica finds it any more.");
+    api.operation(
+        "GET /v1/admin/knowledge",
+        "listDocuments",
+        "List documents, and try a search",
+    )
+    .tokens(&["admin"])
+    .parameter::<String>("query", "org", ORG)
+    .parameter::<String>("query", "cursor", "The `nextCursor` of the page before.")
+    .parameter::<String>("query", "query", "Words to search for.")
+    .returns::<DocumentList>(200, "The documents, by name.");
+}
