@@ -27,11 +27,10 @@
 mod config;
 mod domain;
 
+mod fairness;
 mod http_client;
 mod redact;
 mod telemetry;
-
-mod fairness;
 
 mod auth;
 mod blobs;

@@ -6,7 +6,10 @@
  * @typedef {{name: string, url: string, mimeType?: string, size?: number}} FileLink
  * @typedef {{sessionId: string, conversationId: string, agentName: string, models?: string[]}} Session
  * @typedef {{conversationId: string, title: string, updatedAt: string}} Summary
- * @typedef {{message?: string, files?: FileLink[], images?: FileLink[], model?: string, skill?: string}} Draft
+ * @typedef {{name: string, description?: string, parameters?: object, run(args: Record<string, unknown>): unknown}} ClientTool
+ * @typedef {{context?: object, tools?: ClientTool[], model?: string, skill?: string}} TurnOptions
+ * @typedef {TurnOptions & {message?: string, files?: FileLink[], images?: FileLink[]}} Draft
+ * @typedef {{toolId: string, callId: string, arguments: string, actionDescription: string, approver?: "backend"}} Approval
  * @typedef {{callId: string, decision: "approved" | "submitted" | "declined" | "expired"}} Resolution
  * @typedef {{callId: string, name: string, arguments: string}} ToolCall
  * @typedef {{callId: string, result?: string, isError: boolean, status: "done" | "failed" | "not_run" | "outcome_unknown"}} ToolResult
@@ -29,7 +32,8 @@
  *   id: string, turnId: string, direction: "inbound" | "outbound", content: {text: string},
  *   createdAt: string, files?: FileLink[], images?: FileLink[], steps?: Step[], error?: Failure,
  *   skipped?: {field: "files" | "images", index: number, reason: string}[],
- *   outcome?: "completed" | "cancelled" | "failed",
+ *   outcome?: "completed" | "cancelled" | "failed", replaces?: string,
+ *   feedback?: {rating: "up" | "down", comment?: string},
  * }} Message
  *
  * @typedef {{conversationId: string, turnId: string, seq: number, requestId: string} & (
@@ -37,7 +41,9 @@
  *   | {type: "stream_token" | "stream_reasoning", token: string}
  *   | {type: "stream_reset"}
  *   | {type: "stream_chunk", data: {state: {rawResponse: {toolCall?: ToolCall, toolResult?: ToolResult}}}}
- *   | {type: "write_confirmation_required", data: {data: {toolId: string, callId: string, arguments: string}}}
+ *   | {type: "write_confirmation_required", data: {data: Approval}}
+ *   | {type: "client_tool_call", data: ToolCall}
+ *   | {type: "tool_progress", data: {callId: string, message: string}}
  *   | {type: "interaction_required", data: {data: Form}}
  *   | {type: "pause_resolved", data: Resolution}
  *   | {type: "eventual_response", data: {data: Extras & {response: {responseParts: string[], stopReason?: "length" | "refused"}}}}
@@ -346,6 +352,10 @@ export class Conversation {
   #newestId;
   /** @type {string | null} */
   #olderCursor = null;
+  /** The tools of each running turn that was sent from here. @type {Map<string, ClientTool[]>} */
+  #tools = new Map();
+  /** The client tool call that waits for its result. @type {{turnId: string, call: ToolCall} | undefined} */
+  #waitingCall;
 
   /** @param {Connection} connection @param {Session} session @param {Listener} listener */
   constructor(connection, session, listener) {
@@ -370,13 +380,41 @@ export class Conversation {
       : [];
   }
 
-  /** Resolves once the server has stored the message. However often it is sent, it starts one turn. @param {Draft} draft */
+  /**
+   * Gives the turn's id once the server has stored the message. However often it is sent, it starts one turn.
+   * @param {Draft & {replaces?: string}} draft
+   */
   async send(draft) {
     const idempotencyKey = randomId();
-    await persistently(async () => {
+    /** @type {{message: Message}} */
+    const { message } = await persistently(async () => {
       await this.#synced;
       return this.#ask("send_message", { ...draft, idempotencyKey });
     });
+    if (draft.tools && !this.#ended.has(message.turnId)) this.#tools.set(message.turnId, draft.tools);
+    // After a reconnect, the call can arrive before the reply that names its turn.
+    this.#runWaitingCall();
+    return message.turnId;
+  }
+
+  /** Sends `draft` in the place of a turn, and of all later ones. @param {string} turnId @param {Draft} draft */
+  edit(turnId, draft) {
+    return this.send({ ...draft, replaces: turnId });
+  }
+
+  /** Has a turn's message answered again. @param {string} turnId @param {TurnOptions} [options] */
+  regenerate(turnId, options) {
+    return this.send({ ...options, replaces: turnId });
+  }
+
+  /** @param {string} turnId @param {"up" | "down" | null} rating @param {string} [comment] */
+  async rate(turnId, rating, comment) {
+    await persistently(() => this.#ask("rate_turn", { turnId, rating, comment }));
+  }
+
+  /** Answers a `client_tool_call`. @param {string} callId @param {unknown} result @param {boolean} [isError] */
+  async submitToolResult(callId, result, isError) {
+    await persistently(() => this.#ask("submit_tool_result", { callId, result, isError }));
   }
 
   cancel() {
@@ -435,6 +473,8 @@ export class Conversation {
     else if (recovered) this.#phase = "live";
     else {
       [this.#position, this.#newestId] = [undefined, undefined];
+      // A replay from the turn's start would run its tools again.
+      this.#tools.clear();
       await this.#sync();
     }
   }
@@ -496,8 +536,33 @@ export class Conversation {
     if (type === "eventual_response" || type === "cancelled" || type === "error") {
       this.#ended.add(turnId);
       this.#streams.delete(turnId);
+      this.#tools.delete(turnId);
     }
+    this.#waitingCall = type === "client_tool_call" ? { turnId, call: event.data } : undefined;
     this.#listener.onEvent?.(event);
+    this.#runWaitingCall();
+  }
+
+  async #runWaitingCall() {
+    if (!this.#waitingCall) return;
+    const { turnId, call } = this.#waitingCall;
+    const tool = this.#tools.get(turnId)?.find(({ name }) => name === call.name);
+    if (!tool) return;
+    this.#waitingCall = undefined;
+    const { result, isError } = await runTool(tool, call.arguments);
+    await this.submitToolResult(call.callId, result, isError).catch(
+      (error) => error.code === "NO_PENDING_CALL" || this.#report(error),
+    );
+  }
+}
+
+/** @param {ClientTool} tool @param {string} json */
+async function runTool(tool, json) {
+  try {
+    const result = (await tool.run(JSON.parse(json))) ?? "Done.";
+    return { result: typeof result === "string" ? result : JSON.stringify(result), isError: false };
+  } catch (error) {
+    return { result: error instanceof Error ? error.message : String(error), isError: true };
   }
 }
 

@@ -187,3 +187,52 @@ class Turns(BrowserCase):
         self.assertEqual(
             values, [{"answers": answers}, {"name": "Test User", "email": "user@example.com"}]
         )
+
+    def test_the_module_runs_tools_in_the_sending_tab_and_edits_reach_other_tabs(self) -> None:
+        self.backend.script(
+            calls("open_invoice", id=7), calls("fill_form"), says("Opened."), says("Again.")
+        )
+        self.backend.script(says("Edited."))
+        self.serve()
+        sender = self.open()
+        conversation_id = sender.evaluate(
+            """async () => {
+            const { Connection } = await import("/client.js");
+            const connection = new Connection();
+            const session = await connection.createSession();
+            globalThis.opened = [];
+            globalThis.chat = connection.follow(session, {});
+            connection.follow(session, {});
+            const tools = [
+                { name: "open_invoice", run: ({ id }) => ({ count: opened.push(id) }) },
+                { name: "fill_form", run() { throw new Error("No form is open."); } },
+            ];
+            globalThis.turn = await chat.send({ message: "Go", context: { page: "/x" }, tools });
+            return session.conversationId;
+            }"""
+        )
+        page = self.open(f"/#c={conversation_id}")
+        expect_ended(page)
+        self.assertEqual(sender.evaluate("opened"), [7])
+        sent = self.backend.model_requests[2]["messages"]
+        results = [message["content"] for message in sent if message["role"] == "tool"]
+        self.assertEqual(results, ['{"count":1}', "No form is open."])
+        self.assertIn('{"page":"/x"}', sent[1]["content"])
+
+        sender.evaluate("async () => { turn = await chat.regenerate(turn); }")
+        expect(answer_texts(page)).to_have_text(["Again."])
+        expect_ended(page)
+        sender.evaluate("async () => { turn = await chat.edit(turn, { message: 'Stop' }); }")
+        expect(answer_texts(page)).to_have_text(["Edited."])
+        expect(questions(page)).to_have_text(["Stop"])
+        expect_ended(page)
+        sender.evaluate("chat.rate(turn, 'up')")
+        newest = sender.evaluate(
+            """async () => {
+            const { Connection } = await import("/client.js");
+            const fields = { sessionId: chat.session.sessionId };
+            const page = await new Connection().request("get_conversation_messages", fields);
+            return page.messages[0];
+            }"""
+        )
+        self.assertEqual(newest["feedback"], {"rating": "up"})

@@ -86,6 +86,8 @@ export class AnswerView {
           formCard(conversation, form),
         );
       }
+      case "tool_progress":
+        return this.#calls.get(event.data.callId)?.showProgress(event.data.message);
       case "pause_resolved":
         this.#calls.get(event.data.callId)?.resolve(event.data);
         return this.#enter("running");

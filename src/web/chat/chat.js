@@ -156,6 +156,7 @@ export class Chat {
       await conversation.send({
         message: text,
         model,
+        context: { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone },
         images: linksOf(attachments, true),
         files: linksOf(attachments, false),
       });

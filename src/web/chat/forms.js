@@ -4,7 +4,7 @@ import { button, h, ignoreSecondClicks, messageOf, note } from "./dom.js";
 import { argumentList } from "./tool-call.js";
 
 /**
- * @import { Conversation, FieldError, Form, IdentityField, Question } from "../client.js"
+ * @import { Approval, Conversation, FieldError, Form, IdentityField, Question } from "../client.js"
  * @typedef {{name: string, label: string, element: HTMLElement, value(): unknown}} Field
  */
 
@@ -14,14 +14,19 @@ const IDENTITY = /** @type {const} */ ({
   phone: { label: "Phone", type: "tel", autocomplete: "tel" },
 });
 
-/** @param {Conversation} conversation @param {{toolId: string, callId: string, arguments: string}} call */
-export function approvalCard(conversation, { toolId, callId, arguments: json }) {
+/** @param {Conversation} conversation @param {Approval} approval */
+export function approvalCard(conversation, approval) {
+  const { toolId, callId, arguments: json, actionDescription, approver } = approval;
   const decide = (/** @type {boolean} */ approved) =>
     card.run(() => conversation.confirm(callId, approved));
+  // A tool without words of its own is described by its arguments, which the card lists anyway.
+  const isWorded = !actionDescription.startsWith(`Run ${toolId} with `);
   const card = new Card(
-    `Allow ${toolId} to run?`,
+    isWorded ? actionDescription : `Allow ${toolId} to run?`,
     [argumentList(json)],
-    [button("Deny", () => decide(false)), button("Approve", () => decide(true), "primary")],
+    approver
+      ? [h("span", { className: "muted" }, "Somebody else has to approve this.")]
+      : [button("Deny", () => decide(false)), button("Approve", () => decide(true), "primary")],
   );
   return card.element;
 }

@@ -7,7 +7,7 @@ import { h, icon } from "./dom.js";
 /** Each state's icon and label. */
 const STATES = /** @type {const} */ ({
   running: ["spinner", "Running"],
-  waiting: ["shield", "Waiting for you"],
+  waiting: ["shield", "Waiting"],
   done: ["check", "Done"],
   approved: ["check", "Approved"],
   submitted: ["check", "Answered"],
@@ -62,6 +62,11 @@ export class ToolCallView {
     this.#card = card;
     this.element.append(card);
     this.#show("waiting");
+  }
+
+  /** @param {string} message */
+  showProgress(message) {
+    this.#hint.textContent = message;
   }
 
   /** @param {Resolution} resolution */

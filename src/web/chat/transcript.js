@@ -21,8 +21,8 @@ export class Transcript {
   #toEnd = byId("to-end", HTMLButtonElement);
   /** @type {Conversation | undefined} */
   #conversation;
-  /** Turns whose user message is shown. @type {Set<string>} */
-  #asked = new Set();
+  /** The user message of each turn that is shown. @type {Map<string, HTMLElement>} */
+  #asked = new Map();
   /** @type {Map<string, AnswerView>} */
   #running = new Map();
   #followsEnd = true;
@@ -98,8 +98,11 @@ export class Transcript {
 
   /** @param {Conversation} conversation @param {TurnEvent} event */
   apply(conversation, event) {
-    if (event.type === "immediate_response" && !this.#asked.has(event.turnId))
-      this.#add(this.#userMessage(event.data.message));
+    if (event.type === "immediate_response" && !this.#asked.has(event.turnId)) {
+      const { message } = event.data;
+      if (message.replaces) this.#removeFrom(message.replaces);
+      this.#add(this.#userMessage(message));
+    }
     let answer = this.#running.get(event.turnId);
     if (!answer) {
       answer = new AnswerView(this.#renderer);
@@ -108,6 +111,13 @@ export class Transcript {
     }
     answer.apply(event, conversation);
     if (answer.state === "ended") this.#running.delete(event.turnId);
+  }
+
+  /** A turn that is not shown lies before all that are. @param {string} turnId */
+  #removeFrom(turnId) {
+    const shown = [...this.#list.querySelectorAll(":scope > :not(.unsent)")];
+    const first = this.#asked.get(turnId);
+    for (const element of shown.slice(first ? shown.indexOf(first) : 0)) element.remove();
   }
 
   /** @param {HTMLElement} element */
@@ -132,17 +142,18 @@ export class Transcript {
 
   /** @param {Message} message */
   #userMessage({ turnId, content, images = [], files = [], skipped = [] }) {
-    this.#asked.add(turnId);
     const skips = skipped.map(({ field, reason }) =>
       note(`${field === "images" ? "An image" : "A file"} was skipped: ${reason}`, "bad"),
     );
-    return h(
+    const element = h(
       "article",
       { className: "from-user", ariaLabel: "You" },
       fileList([...images, ...files]),
       bubble(content.text),
       ...skips,
     );
+    this.#asked.set(turnId, element);
+    return element;
   }
 
   #offerOlder() {

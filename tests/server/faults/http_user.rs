@@ -20,7 +20,11 @@ pub async fn take_turn(
             _ if seen.turn_id.is_null() => ("/v1/turns".to_owned(), send.clone()),
             _ if cancel_after == Some(0) => (turn_path(&turn, "/cancel"), json!({})),
             // A repeated answer must be the same answer.
-            Some(call) => (
+            Some(("submit_tool_result", call)) => (
+                turn_path(&turn, "/answer"),
+                json!({"callId": call, "result": "seen"}),
+            ),
+            Some((_, call)) => (
                 turn_path(&turn, "/answer"),
                 json!({"callId": call, "approved": send["message"].as_str().is_some_and(|text| !text.ends_with('7'))}),
             ),

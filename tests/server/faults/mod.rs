@@ -40,12 +40,13 @@ pub struct Run {
 impl Run {
     async fn new(turns: u64, faults: u64) -> Arc<Self> {
         let seed = setting("FAULT_SEED", 1);
+        let url = watch::Sender::default();
         Arc::new(Self {
-            world: World::start(seed).await,
+            world: World::start(seed, url.subscribe()).await,
             seed,
             turns: setting("FAULT_TURNS", turns).next_multiple_of(USERS),
             faults: setting("FAULT_KILLS", faults),
-            url: watch::Sender::default(),
+            url,
             ended_turns: watch::Sender::default(),
             silences: watch::Sender::default(),
         })

@@ -9,7 +9,8 @@ pub struct Seen {
     pub seq: u64,
     pub settled_text: String,
     pub text: String,
-    pub waiting_call: Option<Value>,
+    /// The action that answers the open question, and its call.
+    pub waiting_call: Option<(&'static str, Value)>,
     pub sent_file: Value,
     pub resets: usize,
     pub end: Option<String>,
@@ -40,7 +41,12 @@ impl Seen {
             "stream_reset" => {
                 (self.text, self.resets) = (self.settled_text.clone(), self.resets + 1)
             }
-            "write_confirmation_required" => self.waiting_call = Some(data["callId"].clone()),
+            "write_confirmation_required" => {
+                self.waiting_call = Some(("confirm_tool_action", data["callId"].clone()))
+            }
+            "client_tool_call" => {
+                self.waiting_call = Some(("submit_tool_result", frame["data"]["callId"].clone()))
+            }
             "pause_resolved" => self.waiting_call = None,
             "eventual_response" => {
                 let parts = data["response"]["responseParts"].as_array().unwrap().iter();

@@ -42,7 +42,12 @@ impl User {
                 PLANS[self.random.usize(..PLANS.len())],
                 self.number
             );
-            let seen = within_patience(&message, self.take_turn(&mut client, &message)).await;
+            let earlier = &mut self.conversations.last_mut().unwrap().1;
+            let edited = earlier
+                .pop_if(|_| self.random.u8(..100) < 10)
+                .map(|seen| seen.turn_id);
+            let seen =
+                within_patience(&message, self.take_turn(&mut client, &message, edited)).await;
             assert_eq!(seen.message, message);
             self.conversations.last_mut().unwrap().1.push(seen);
             self.run.ended_turns.send_modify(|ended| *ended += 1);
@@ -77,13 +82,19 @@ impl User {
         }
     }
 
-    async fn take_turn(&mut self, socket: &mut Option<Client>, message: &str) -> Seen {
+    async fn take_turn(
+        &mut self,
+        socket: &mut Option<Client>,
+        message: &str,
+        replaces: Option<Value>,
+    ) -> Seen {
         let mut seen = Seen::default();
         let mut cancel_after = (self.random.u8(..100) < 8).then(|| self.random.usize(..6));
         let files = message
             .starts_with("file")
             .then(|| [file(&format!("{message}.txt"), message)]);
-        let mut send = json!({"message": message, "idempotencyKey": message, "files": files});
+        let mut send = json!({"message": message, "idempotencyKey": message, "files": files,
+            "tools": [{"name": "browse"}], "replaces": replaces});
         // One user in three talks over HTTP. All are checked alike, over a socket.
         if self.number % 3 == 2 {
             send["conversationId"] = self.conversations.last().unwrap().0["conversationId"].clone();
@@ -117,8 +128,8 @@ impl User {
                     let approved = self.random.u8(..100) < 90;
                     client
                         .send(
-                            "confirm_tool_action",
-                            json!({"approved": approved, "callId": call}),
+                            call.0,
+                            json!({"approved": approved, "result": "seen", "callId": call.1}),
                         )
                         .await;
                     answered = Some(call);
@@ -128,7 +139,7 @@ impl User {
                 };
                 match (frame.get("seq"), frame["error"]["code"].as_str()) {
                     (Some(_), _) => seen.take(&frame),
-                    (None, None | Some("NO_PENDING_CONFIRMATION")) => {}
+                    (None, None | Some("NO_PENDING_CONFIRMATION" | "NO_PENDING_CALL")) => {}
                     (None, Some(code)) if PASSING.contains(&code) => break,
                     (None, Some(_)) => panic!("{message} got {frame}"),
                 }
@@ -168,12 +179,16 @@ impl User {
                 .await;
             for seen in &turns {
                 let mut replayed = Seen::default();
-                client
-                    .rest_of_turn()
-                    .await
-                    .0
-                    .iter()
-                    .for_each(|frame| replayed.take(frame));
+                // A replay also brings the turns that an edit has replaced since.
+                while replayed.turn_id != seen.turn_id {
+                    replayed = Seen::default();
+                    client
+                        .rest_of_turn()
+                        .await
+                        .0
+                        .iter()
+                        .for_each(|frame| replayed.take(frame));
+                }
                 assert_eq!(&replayed, seen);
                 let answer = history
                     .iter()

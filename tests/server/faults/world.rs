@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use futures_util::{StreamExt, stream};
+use tokio::sync::watch;
 
 use crate::support::*;
 
-pub const PLANS: [&str; 4] = ["talk", "look", "refund", "file"];
+pub const PLANS: [&str; 6] = ["talk", "look", "refund", "file", "browse", "export"];
 
 pub struct World {
     model: Host,
@@ -16,11 +18,19 @@ pub struct World {
 }
 
 impl World {
-    pub async fn start(seed: u64) -> Self {
+    pub async fn start(seed: u64, url: watch::Receiver<String>) -> Self {
         let random = Mutex::new(fastrand::Rng::with_seed(seed));
-        let backend = Host::start(async |request| {
-            tokio::time::sleep(Duration::from_millis(request.bytes.len() as u64 % 20)).await;
-            "done"
+        let backend = Host::start(move |request| {
+            let url = url.clone();
+            async move {
+                tokio::time::sleep(Duration::from_millis(request.bytes.len() as u64 % 20)).await;
+                let Some(callback) = request.json["callbackUrl"].as_str() else {
+                    return (StatusCode::OK, "done");
+                };
+                let path = callback.split_once("/v1/").unwrap().1.to_owned();
+                tokio::spawn(call_back(url, path));
+                (StatusCode::ACCEPTED, "")
+            }
         });
         Self {
             model: model(move |request| answer(request, &mut random.lock().unwrap())).await,
@@ -30,22 +40,40 @@ impl World {
 
     pub fn setup(&self) -> Setup {
         let tools = self.backend.tool("look", true) + &self.backend.tool("refund", false);
-        let setup = Setup::with_model(self.model.clone()).toml(tools);
+        let export = self.backend.tool("export", false) + "approval = false\ndeferred = true\n";
+        let setup = Setup::with_model(self.model.clone()).toml(tools + &export);
         setup.flags("--grace-secs 0.02").env("RUST_LOG", "warn")
     }
 
     pub fn writes_that_ran_once(&self) -> usize {
-        let mut refunded = HashSet::new();
+        let mut written = HashSet::new();
         for call in self
             .backend
             .received()
             .iter()
-            .filter(|call| call.path == "/refund")
+            .filter(|call| call.path != "/look")
         {
             let message = call.json["arguments"]["message"].to_string();
-            assert!(refunded.insert(message), "a write ran twice: {}", call.json);
+            assert!(written.insert(message), "a write ran twice: {}", call.json);
         }
-        refunded.len()
+        written.len()
+    }
+}
+
+/// Posts a deferred tool's progress and result as docs/pauses.md says: again, until each is answered.
+async fn call_back(ws_url: watch::Receiver<String>, path: String) {
+    for body in [json!({"progress": "half"}), json!({"result": "exported"})] {
+        loop {
+            let base = ws_url
+                .borrow()
+                .replace("ws://", "http://")
+                .replace("/ws", "");
+            let request = http().post(format!("{base}/v1/{path}")).json(&body);
+            match request.timeout(PATIENCE / 10).send().await {
+                Ok(response) if [204, 410].contains(&response.status().as_u16()) => break,
+                _ => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
     }
 }
 
@@ -74,6 +102,7 @@ fn answer(request: &Value, random: &mut fastrand::Rng) -> Step {
             &[("look", arguments.clone()), ("look", arguments)],
         ),
         (_, Some("refund")) => calls_all("", &[("look", arguments.clone()), ("refund", arguments)]),
+        (_, Some(tool @ ("browse" | "export"))) => calls(tool, arguments),
         (_, Some("file")) => {
             // A message that was sent twice may find its file's name taken, and the model is told.
             let name = &content[content.rfind(message).unwrap()..content.rfind(".txt").unwrap()];
