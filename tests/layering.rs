@@ -62,7 +62,7 @@ fn imports(module: &Module, sources: &BTreeMap<Module, String>) -> Vec<(Module, 
     let mut found = Vec::new();
     for (at, _) in sources[module].match_indices("use ") {
         let before = sources[module][..at].rsplit('\n').next().unwrap().trim();
-        if !before.is_empty() && !before.starts_with("pub") {
+        if !before.is_empty() && !["pub", "pub(crate)", "pub(super)"].contains(&before) {
             continue;
         }
         for path in expand(sources[module][at + 4..].split(';').next().unwrap()) {

@@ -4,6 +4,7 @@ mod abandoned;
 mod bucket;
 #[cfg(target_os = "linux")]
 mod direct;
+mod error;
 mod recent;
 mod upload;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use bucket::Bucket;
 use bytes::Bytes;
+pub use error::BlobError;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
@@ -28,23 +30,6 @@ use uuid::Uuid;
 use crate::domain::ConversationId;
 
 const READ_CHUNK: usize = 256 << 10;
-
-/// The text is for the operator's log, never for a client.
-#[derive(Debug, thiserror::Error)]
-pub enum BlobError {
-    #[error(transparent)]
-    Store(#[from] object_store::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error("expected s3://BUCKET/PREFIX or file:///FOLDER")]
-    Url,
-}
-
-impl BlobError {
-    pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Store(object_store::Error::NotFound { .. }))
-    }
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct BlobKey(pub ConversationId, pub Uuid);

@@ -3,52 +3,19 @@
 
 mod counters;
 mod link;
+mod message;
 
 use std::sync::Arc;
 
 pub use link::Delivery;
 use link::{Job, Link};
+pub use message::{Message, Signal};
 use redis::{FromRedisValue, Pipeline, pipe};
-use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::domain::{Channel, ConversationId, Position};
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Message {
-    pub from: Uuid,
-    pub conversation: ConversationId,
-    pub signal: Signal,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Signal {
-    /// To followers: the journal has this length now.
-    Grew {
-        length: Position,
-        running: bool,
-    },
-    /// To followers: more of the reply that will stand at `position`.
-    Tokens {
-        position: Position,
-        offset: usize,
-        channel: Channel,
-        text: String,
-    },
-    Deleted,
-    /// To a runner: send tokens, from here on.
-    Want {
-        position: Position,
-        offset: usize,
-    },
-    /// To a runner.
-    Cancel {
-        turn: Position,
-    },
-}
+use crate::domain::ConversationId;
 
 /// Whom a signal is for.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Settings: flags, the environment and `turnwire.toml`, checked once at the start.
 
 mod allow;
+mod error;
 mod file;
 mod http_tool;
 mod limits;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use allow::Allow;
+pub use error::ConfigError;
 pub use file::AgentConfig;
 pub use http_tool::HttpToolConfig;
 pub use limits::Limits;
@@ -25,23 +27,6 @@ pub use openapi::{OpenApiConfig, SpecLocation};
 pub use settings::{LogFormat, Settings, with_environment};
 pub use tool_rules::{Approver, FileForm, ToolRules, UserAuth};
 pub use units::{address, seconds};
-
-/// A setting that stops the start.
-#[derive(Debug, thiserror::Error)]
-#[error("{setting}: {problem}")]
-pub struct ConfigError {
-    setting: String,
-    problem: String,
-}
-
-impl ConfigError {
-    pub(crate) fn new(setting: impl ToString, problem: impl ToString) -> Self {
-        Self {
-            setting: setting.to_string(),
-            problem: problem.to_string(),
-        }
-    }
-}
 
 /// Everything that the server was told, checked and joined.
 #[derive(Debug)]

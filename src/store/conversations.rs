@@ -2,8 +2,9 @@
 
 use uuid::Uuid;
 
+use super::json::{take_json, to_json};
 use super::sql::{Row, Statement, sql};
-use super::{Head, Store, StoreError, take_json, to_json};
+use super::{Head, Store, StoreError};
 use crate::domain::{ConversationId, Position, Session, now_ms};
 
 pub struct ConversationRow {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::json::{take_json, to_json};
 use super::listing::searched_text;
 use super::sql::{Row, Statement, sql};
-use super::{Store, StoreError, take_json, to_json};
+use super::{Store, StoreError};
 use crate::domain::{
     ConversationId, Entry, Position, Progress, Record, ToolResult, UserMessage, shorten,
 };
