@@ -391,7 +391,8 @@ export class Conversation {
       await this.#synced;
       return this.#ask("send_message", { ...draft, idempotencyKey });
     });
-    if (draft.tools && !this.#ended.has(message.turnId)) this.#tools.set(message.turnId, draft.tools);
+    if (draft.tools && !this.#ended.has(message.turnId))
+      this.#tools.set(message.turnId, draft.tools);
     // After a reconnect, the call can arrive before the reply that names its turn.
     this.#runWaitingCall();
     return message.turnId;
