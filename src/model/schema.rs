@@ -8,6 +8,8 @@ type Schema = Map<String, Value>;
 
 /// References can multiply a schema, so they are followed only until it has this many parts.
 const MAX_PARTS: usize = 4096;
+/// Long text in a reference's target counts too, or one long description could be repeated in every part.
+const BYTES_PER_PART: usize = 128;
 const MAX_REFERENCE_DEPTH: usize = 16;
 const TYPES: &[&str] = &[
     "string", "number", "integer", "boolean", "array", "object", "null",
@@ -152,6 +154,7 @@ impl<'a> Inliner<'a> {
                 .into_iter()
                 .collect();
         }
+        self.parts += target.to_string().len() / BYTES_PER_PART;
         self.references.push(reference);
         let inlined = self.inline(target);
         self.references.pop();

@@ -85,6 +85,14 @@ fn no_property_is_a_reference_a_boolean_or_malformed() {
 }
 
 #[test]
+fn a_long_target_is_not_repeated_without_end() {
+    let uses = (0..2000).map(|n| (format!("p{n}"), json!({"$ref": "#/$defs/long"})));
+    let long = json!({"description": "x".repeat(60_000)});
+    let schema = json!({"properties": Value::from_iter(uses), "$defs": {"long": long}});
+    assert!(portable(&schema).to_string().len() < 1 << 20);
+}
+
+#[test]
 fn references_that_multiply_are_inlined_only_so_far() {
     let level = |n: usize| {
         let next = (0..10).map(|key| {
