@@ -156,8 +156,8 @@ impl TurnContext {
         bytes: impl Into<Bytes>,
     ) -> Result<FileHandle, FileError> {
         let workspace = self.workspace();
-        let draft = workspace.draft(name, None, whole(bytes.into())).await?;
-        workspace.add_one(draft, Origin::Tool).await
+        let staged = workspace.stage(name, None, whole(bytes.into())).await?;
+        workspace.add_one(staged, Origin::Tool).await
     }
 
     /// Lets the model look at an image along with this call's result.
@@ -210,7 +210,7 @@ impl TurnContext {
                 .map_err(FileError::Unusable)?;
             staged.push(
                 workspace
-                    .draft_url(&name, mime_type.as_deref(), content)
+                    .stage_url(&name, mime_type.as_deref(), content)
                     .await?,
             );
         }

@@ -81,9 +81,9 @@ impl ImageRecovery {
 async fn fetch(link: &ImageRef, workspace: &Workspace) -> Result<ImageRef, FileError> {
     let content = Content::from_url(link.name()).map_err(FileError::Unusable)?;
     let name = name_in_url(link.name()).unwrap_or_else(|| "image".to_owned());
-    let draft = workspace.draft_url(&name, None, content).await?;
-    crate::documents::check_image(&workspace.read_image(&draft.file).await?)?;
-    let file = workspace.add_one(draft, Origin::Upload).await?;
+    let staged = workspace.stage_url(&name, None, content).await?;
+    crate::documents::check_image(&workspace.read_image(&staged.file).await?)?;
+    let file = workspace.add_one(staged, Origin::Upload).await?;
     Ok(ImageRef {
         source: workspace.image(file).await?.source,
         ..link.clone()

@@ -11,7 +11,7 @@ mod model_step;
 mod output;
 mod plan;
 mod recovery;
-mod roster;
+mod registry;
 mod sizing;
 mod summary;
 #[cfg(test)]
@@ -27,7 +27,7 @@ pub use journal::{Journal, Superseded};
 pub use model_call::{ModelCaller, estimate_tokens};
 use model_step::ModelStep;
 use plan::{PlannedCall, Step};
-pub use roster::{Profile, Roster};
+pub use registry::{AgentDefinition, AgentRegistry};
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -46,7 +46,7 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_WAITING_REPORTS: usize = 8;
 
 pub struct Agent<'a> {
-    pub profile: &'a Profile,
+    pub definition: &'a AgentDefinition,
     pub model: &'a Model,
     pub tools: Arc<Toolset>,
     pub system: &'a str,
@@ -71,7 +71,7 @@ impl Agent<'_> {
     async fn run_steps(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
             let readiness = |call: &_| self.readiness(turn, call);
-            match plan::next_step(turn, self.profile.config.max_steps, readiness) {
+            match plan::next_step(turn, self.definition.config.max_steps, readiness) {
                 Step::CallModel { may_call_tools } => {
                     // The first step was checked when the message was accepted.
                     if turn.replies().next().is_some()
@@ -102,7 +102,7 @@ impl Agent<'_> {
         journal: &mut impl Journal,
         may_call_tools: bool,
     ) -> Result<(), Superseded> {
-        let fallback = self.profile.fallback.as_ref();
+        let fallback = self.definition.fallback.as_ref();
         // Past a model's cap on tools, each step offers those that the model has searched for.
         let max_tools = fallback
             .map_or(usize::MAX, Model::max_tools)
@@ -132,7 +132,7 @@ impl Agent<'_> {
             system: self.system,
             tools: &self.tools.specs,
             may_call_tools,
-            max_history_tokens: self.profile.config.max_history_tokens,
+            max_history_tokens: self.definition.config.max_history_tokens,
             workspace: self.context.workspace(),
         };
         self.model = step.run(journal).await?.unwrap_or(self.model);

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::replica;
 use super::running::Server;
-use crate::agent::Roster;
+use crate::agent::AgentRegistry;
 use crate::auth::{Auth, Signer};
 use crate::blobs::Blobs;
 use crate::cluster::{Announcer, Relay};
@@ -68,7 +68,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         Knowledge::start(settings.knowledge_dir.clone(), files.clone(), is_replica).await;
     let knowledge = knowledge.map_err(|error| ConfigError::new("the database", error))?;
     let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &auth, &http).await?);
-    let agents = Arc::new(Roster::new(&config, &toolbox, &http)?);
+    let agents = Arc::new(AgentRegistry::new(&config, &toolbox, &http)?);
     let mcp = Arc::new(McpServers::start(
         &config.mcp_servers,
         &toolbox,

@@ -9,7 +9,7 @@ use super::error::ConversationError;
 use crate::domain::{
     Approval, Caller, ConversationId, Decision, Entry, Progress, Question, ToolCall, now_ms,
 };
-use crate::store::StoreError;
+use crate::store::{ResultText, StoreError};
 use crate::turn::{self, OpenQuestion, detached};
 
 const PAGE: u32 = 100;
@@ -101,7 +101,11 @@ impl Approvals {
         else {
             return Ok(None);
         };
-        let records = self.0.store.turn_records(id, turn).await?;
+        let records = self
+            .0
+            .store
+            .turn_records(id, turn, ResultText::Abridged)
+            .await?;
         Ok(Progress::of_last(&records).and_then(|progress| {
             let Entry::Paused {
                 question: Question::Approval(approval),

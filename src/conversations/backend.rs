@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::agent::Roster;
+use crate::agent::AgentRegistry;
 use crate::cluster::Relay;
 use crate::journal::ConversationCache;
 use crate::quotas::Quotas;
@@ -19,6 +19,6 @@ pub struct Backend {
     /// Set when this process is one of several replicas.
     pub relay: Option<Arc<Relay>>,
     pub files: Arc<Files>,
-    pub agents: Arc<Roster>,
+    pub agents: Arc<AgentRegistry>,
     pub quotas: Arc<Quotas>,
 }

@@ -83,7 +83,7 @@ where
         }
         None => {
             let whole = stream::iter([Ok(start.into())]).chain(body);
-            let mut staged = workspace.draft("reply", None, whole).await?;
+            let mut staged = workspace.stage("reply", None, whole).await?;
             staged.listed = false;
             let file = workspace.add_one(staged, Origin::Tool).await?;
             stored.push(file.clone());

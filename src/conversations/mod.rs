@@ -22,7 +22,6 @@ pub use backend::Backend;
 pub use callback::ToolCallback;
 pub use error::ConversationError;
 pub use housekeeping::Housekeeping;
-#[allow(unused_imports)]
-pub use lookup::{ClientKey, NewConversation, OpenTurn};
+pub use lookup::{NewConversation, OpenTurn};
 pub use open::OpenConversation;
 pub use turns::{CallAnswer, NewTurn};

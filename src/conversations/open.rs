@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::answer::{AnswerError, Answered, Submission};
 use super::backend::Backend;
 use super::error::ConversationError;
-use crate::agent::Profile;
+use crate::agent::AgentDefinition;
 use crate::domain::{Caller, ConversationId, Feedback, Position, Progress, Record};
 use crate::fairness::CallerKey;
 use crate::journal::{Conversation, Cursor, HistoryReader};
@@ -58,7 +58,7 @@ impl OpenConversation {
     }
 
     /// `None` when the agent that the conversation began with is no longer open to the caller.
-    pub fn agent(&self) -> Option<&Profile> {
+    pub fn agent(&self) -> Option<&AgentDefinition> {
         let agent = self
             .backend
             .agents

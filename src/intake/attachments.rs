@@ -13,7 +13,7 @@ use crate::domain::{
 };
 use crate::model::attachment_line;
 use crate::telemetry::METRICS;
-use crate::workspace::{Draft, FileError, Workspace};
+use crate::workspace::{FileError, StagedFile, Workspace};
 
 /// A link is a few bytes of frame, so no budget for frames bounds the images that links name.
 const LINKED_IMAGES_AT_ONCE: usize = 2;
@@ -30,17 +30,17 @@ pub(super) struct StoredAttachments {
 }
 
 enum Taken {
-    File(Draft),
+    File(StagedFile),
     Image {
-        original: Draft,
-        for_model: Option<Draft>,
+        original: StagedFile,
+        for_model: Option<StagedFile>,
         detail: Option<Detail>,
     },
     ImageLink(ImageRef),
 }
 
 impl Taken {
-    fn drafts(&mut self) -> Vec<&mut Draft> {
+    fn staged_files(&mut self) -> Vec<&mut StagedFile> {
         match self {
             Self::File(file) => vec![file],
             Self::Image {
@@ -143,8 +143,8 @@ async fn unless_hurried<T>(
 async fn take_file(workspace: &Workspace, file: Attachment) -> Result<Taken, FileError> {
     let nameless = || FileError::Unusable("`name` is missing or not a string".to_owned());
     let name = file.name.ok_or_else(nameless)?;
-    let draft = workspace.draft_url(&name, file.mime_type.as_deref(), file.content);
-    draft.await.map(Taken::File).map_err(|error| match error {
+    let staged = workspace.stage_url(&name, file.mime_type.as_deref(), file.content);
+    staged.await.map(Taken::File).map_err(|error| match error {
         FileError::Unusable(why) if !why.starts_with('"') => {
             FileError::Unusable(format!("{:?}: {why}", safe_name(&name)))
         }
@@ -179,8 +179,8 @@ async fn take_image(
     let mime_type = check_image(&bytes)?.mime_type;
     let unnamed = || format!("image.{}", extension_for(mime_type));
     let name = name.or(known_name).unwrap_or_else(unnamed);
-    let original = workspace.draft_url(&name, Some(mime_type), content).await?;
-    let converting = workspace.draft_for_model(&original.file, bytes.clone());
+    let original = workspace.stage_url(&name, Some(mime_type), content).await?;
+    let converting = workspace.stage_for_model(&original.file, bytes.clone());
     let for_model = unless_hurried(hurry, converting).await?;
     if for_model.is_none() {
         workspace.keep_at_hand(&original.file, bytes);
@@ -200,14 +200,14 @@ impl StoredAttachments {
         slots: &mut [Slot],
     ) -> Result<(), FileError> {
         let taken = slots.iter_mut().flat_map(|slot| &mut slot.outcome);
-        let drafts = taken.flat_map(Taken::drafts).collect();
-        let together = self.add(workspace, drafts).await;
+        let staged_files = taken.flat_map(Taken::staged_files).collect();
+        let together = self.add(workspace, staged_files).await;
         if !matches!(together, Err(FileError::TooLarge(_))) {
             return together;
         }
         for slot in slots {
             if let Ok(taken) = &mut slot.outcome
-                && let Err(error) = self.add(workspace, taken.drafts()).await
+                && let Err(error) = self.add(workspace, taken.staged_files()).await
             {
                 slot.outcome = Err(error);
             }
@@ -218,12 +218,12 @@ impl StoredAttachments {
     async fn add(
         &mut self,
         workspace: &Workspace,
-        mut drafts: Vec<&mut Draft>,
+        mut staged_files: Vec<&mut StagedFile>,
     ) -> Result<(), FileError> {
-        drafts.retain(|draft| draft.is_new());
-        let wishes: Vec<_> = drafts.iter().map(|d| d.file.name.clone()).collect();
-        workspace.add(&mut drafts, Origin::Upload).await?;
-        for (Draft { file, .. }, wish) in drafts.into_iter().zip(wishes) {
+        staged_files.retain(|staged| staged.is_new());
+        let wishes: Vec<_> = staged_files.iter().map(|d| d.file.name.clone()).collect();
+        workspace.add(&mut staged_files, Origin::Upload).await?;
+        for (StagedFile { file, .. }, wish) in staged_files.into_iter().zip(wishes) {
             if file.name != wish {
                 let given = &file.name;
                 let _ = writeln!(
@@ -239,7 +239,7 @@ impl StoredAttachments {
     /// Lists the entry as a file, as an image or as skipped.
     fn list(&mut self, slot: Slot) -> Result<(), FileError> {
         match slot.outcome {
-            Ok(Taken::File(draft)) => self.files.push(draft.file.clone()),
+            Ok(Taken::File(staged)) => self.files.push(staged.file.clone()),
             Ok(Taken::ImageLink(image)) => self.images.push(image),
             Ok(Taken::Image {
                 original,

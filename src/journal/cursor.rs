@@ -9,7 +9,7 @@ use super::conversation::{Conversation, Follower};
 use super::events::{TurnEvent, of_last_record};
 use super::seq::Seq;
 use crate::domain::{Channel, Entry, Parts, Position, Progress, Question, Record};
-use crate::store::{ResultText, StoreError};
+use crate::store::StoreError;
 
 /// Keeps a frame far below the 1 MiB that some clients take, however much of it needs escaping.
 const MAX_PIECE: usize = 32 << 10;
@@ -21,7 +21,6 @@ pub struct Cursor {
     turn: Position,
     /// That turn, as far as it was last looked at.
     records: Vec<Arc<Record>>,
-    results: ResultText,
     seq: Seq,
     /// Whether to go on to later turns.
     endless: bool,
@@ -107,19 +106,11 @@ impl Cursor {
             follower: Follower::register(conversation.clone(), endless),
             turn,
             records: Vec::new(),
-            results: ResultText::Abridged,
             seq: Seq::default(),
             endless,
             finished: false,
             reported_stall: false,
         }
-    }
-
-    /// Gives each tool result's whole text. Without this, a long one may have only its start.
-    #[allow(dead_code)]
-    pub fn with_whole_results(mut self) -> Self {
-        (self.results, self.records) = (ResultText::Whole, Vec::new());
-        self
     }
 
     /// Stops at the end of the turn that it is in. `None` when it stands at that end already.
@@ -224,9 +215,7 @@ impl Cursor {
                 return live;
             }
             if self.records.len() == known {
-                let reading =
-                    self.cache
-                        .turn_with(self.follower.conversation(), self.turn, self.results);
+                let reading = self.cache.turn(self.follower.conversation(), self.turn);
                 let records = Box::pin(reading).await?;
                 if records.len() <= known {
                     self.finished = true;

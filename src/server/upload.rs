@@ -46,12 +46,12 @@ pub(super) async fn upload(
     let length = body.size_hint().exact().unwrap_or(0);
     workspace.check_room(&name, length).await?;
     let chunks = chunks(body, service.limits.handshake_time, service.closing.clone());
-    let draft = workspace.draft(&name, declared, chunks).await;
-    if draft.is_err() && service.closing.is_cancelled() {
+    let staged = workspace.stage(&name, declared, chunks).await;
+    if staged.is_err() && service.closing.is_cancelled() {
         let advice = "The server is shutting down. Send the file again.";
         return Err(ClientError::new(Code::ShuttingDown, advice));
     }
-    let file = workspace.add_one(draft?, Origin::Upload).await?;
+    let file = workspace.add_one(staged?, Origin::Upload).await?;
     let link = FileLink::of_file(&file, |file| {
         service
             .files

@@ -1,6 +1,6 @@
 //! Copies conversations from one database into another, row by row.
 
-use super::sql::{Sql, Statement, sql};
+use super::sql::{Row, Sql, Statement, sql};
 use super::{Store, StoreError};
 use crate::domain::ConversationId;
 
@@ -101,7 +101,7 @@ impl Store {
         select: Statement,
         sql: &'static str,
     ) -> Result<Vec<Statement>, StoreError> {
-        let params = |row: &mut super::Row| row.0.by_ref().collect::<Vec<Sql>>();
+        let params = |row: &mut Row| row.0.by_ref().collect::<Vec<Sql>>();
         self.read(select, |row| {
             Ok(Statement {
                 sql,

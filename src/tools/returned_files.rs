@@ -4,7 +4,7 @@ use super::output::ToolOutput;
 use crate::documents::{extension_for, is_picture};
 use crate::domain::Origin;
 use crate::model::attachment_line;
-use crate::workspace::{Draft, FileError, Workspace};
+use crate::workspace::{FileError, StagedFile, Workspace};
 
 impl ToolOutput {
     /// How many of the call's `count` files may be kept. A note tells the model of the rest.
@@ -22,7 +22,7 @@ impl ToolOutput {
     pub(super) async fn keep_file(
         &mut self,
         workspace: &Workspace,
-        file: Result<Draft, FileError>,
+        file: Result<StagedFile, FileError>,
     ) {
         self.add_file(workspace, file, Origin::Tool).await;
     }
@@ -31,7 +31,7 @@ impl ToolOutput {
     pub(super) async fn keep_unnamed_file(
         &mut self,
         workspace: &Workspace,
-        mut staged: Result<Draft, FileError>,
+        mut staged: Result<StagedFile, FileError>,
     ) {
         if let Ok(staged) = &mut staged {
             let file = &mut staged.file;
@@ -46,7 +46,7 @@ impl ToolOutput {
     async fn add_file(
         &mut self,
         workspace: &Workspace,
-        staged: Result<Draft, FileError>,
+        staged: Result<StagedFile, FileError>,
         origin: Origin,
     ) {
         let kept = async { workspace.add_one(staged?, origin).await };

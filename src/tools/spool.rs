@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 
 use crate::fairness;
-use crate::workspace::{Draft, FileError, Workspace};
+use crate::workspace::{FileError, StagedFile, Workspace};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -64,10 +64,14 @@ impl Spool {
         .await
     }
 
-    pub async fn stage(mut self, workspace: &Workspace, name: &str) -> Result<Draft, FileError> {
+    pub async fn stage(
+        mut self,
+        workspace: &Workspace,
+        name: &str,
+    ) -> Result<StagedFile, FileError> {
         let file = tokio::fs::File::from_std(self.read_with(Ok).await?);
         let bytes = ReaderStream::with_capacity(file, READ_BYTES);
-        workspace.draft(name, None, bytes.err_into()).await
+        workspace.stage(name, None, bytes.err_into()).await
     }
 }
 

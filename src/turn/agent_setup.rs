@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::TurnError;
 use super::skills::Skills;
-use crate::agent::{Agent, Journal, Profile, Roster};
+use crate::agent::{Agent, AgentDefinition, AgentRegistry, Journal};
 use crate::config::AgentConfig;
 use crate::context::TurnContext;
 use crate::domain::{Caller, Outcome, Progress};
@@ -19,7 +19,7 @@ use crate::tools::{McpServers, Toolbox};
 use crate::workspace::Files;
 
 pub struct AgentSetup {
-    agents: Arc<Roster>,
+    agents: Arc<AgentRegistry>,
     toolbox: Arc<Toolbox>,
     mcp: Arc<McpServers>,
     skills: Skills,
@@ -30,7 +30,7 @@ pub struct AgentSetup {
 
 impl AgentSetup {
     pub fn new(
-        agents: Arc<Roster>,
+        agents: Arc<AgentRegistry>,
         toolbox: Arc<Toolbox>,
         mcp: Arc<McpServers>,
         skills: Skills,
@@ -49,7 +49,7 @@ impl AgentSetup {
         })
     }
 
-    pub(super) fn agent(&self, id: &str, caller: &Caller) -> Result<&Profile, TurnError> {
+    pub(super) fn agent(&self, id: &str, caller: &Caller) -> Result<&AgentDefinition, TurnError> {
         let agent = self.agents.get(id, caller).map(|agent| &**agent);
         agent.ok_or_else(|| TurnError::AgentGone(id.to_owned()))
     }
@@ -78,9 +78,11 @@ impl AgentSetup {
         let agent_id = writer.conversation().agent();
         let agent_id = agent_id.unwrap_or_else(|| self.agents.resolve(&user.agent_id));
         let caller = turn.caller();
-        let profile = self.agent(agent_id, caller)?;
-        let model = profile.model(user.model.as_deref()).or(profile.model(None));
-        let instructions = instructions_of(agent_id, &profile.config).await?;
+        let definition = self.agent(agent_id, caller)?;
+        let model = definition
+            .model(user.model.as_deref())
+            .or(definition.model(None));
+        let instructions = instructions_of(agent_id, &definition.config).await?;
         let system = match &user.skill {
             Some(skill) => {
                 let skill = self.skills.body(skill).await?;
@@ -88,15 +90,15 @@ impl AgentSetup {
             }
             None => instructions,
         };
-        let span = self.traces.agent_span(&profile.config.name);
+        let span = self.traces.agent_span(&definition.config.name);
         span.set("gen_ai.conversation.id", || conversation.to_string());
         span.set("turnwire.turn.id", || {
             conversation.entry_id(turn.first().position).to_string()
         });
         let directive = turn.directive().cloned();
-        let shown = caller.with_claims(&profile.config.claims);
-        let own_tools = self.mcp.tools_of(caller, &shown, &profile.config.tools);
-        let mut tools = profile.tools(caller, own_tools.await);
+        let shown = caller.with_claims(&definition.config.claims);
+        let own_tools = self.mcp.tools_of(caller, &shown, &definition.config.tools);
+        let mut tools = definition.tools(caller, own_tools.await);
         // A turn that has just begun was asked about at its intake.
         let has_knowledge = match turn.records.len() {
             1 => self.knowledge.is_known_in_use(),
@@ -110,7 +112,7 @@ impl AgentSetup {
         }
         let workspace = self.files.of(conversation);
         let agent = Agent {
-            profile,
+            definition,
             model: model.ok_or_else(|| TurnError::AgentGone(agent_id.to_owned()))?,
             tools,
             system: &system,

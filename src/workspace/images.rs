@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Draft, FileError, Workspace, whole};
+use super::{FileError, StagedFile, Workspace, whole};
 use crate::documents::{Source, check_image};
 use crate::domain::{FileHandle, ImageRef, ImageSource, Origin, byte_size};
 
@@ -11,17 +11,17 @@ const MAX_IMAGE_BYTES: u64 = 64 << 20;
 
 impl Workspace {
     /// A turned, shrunk or converted copy, unless the model can take the image as it is.
-    pub async fn draft_for_model(
+    pub async fn stage_for_model(
         &self,
         original: &FileHandle,
         bytes: Bytes,
-    ) -> Result<Option<Draft>, FileError> {
+    ) -> Result<Option<StagedFile>, FileError> {
         if check_image(&bytes)?.fit_for_model {
             return Ok(None);
         }
         let (mime_type, fitted) = self.shared.documents.fit_image(bytes).await?;
         let mut copy = self
-            .draft(&copy_name(original), Some(mime_type), whole(fitted))
+            .stage(&copy_name(original), Some(mime_type), whole(fitted))
             .await?;
         copy.listed = false;
         Ok(Some(copy))
@@ -46,7 +46,7 @@ impl Workspace {
         let mut for_model = self.find_copy(&copy_name(&original)).await?;
         if for_model.is_none() {
             let bytes = self.read_image(&original).await?;
-            if let Some(copy) = self.draft_for_model(&original, bytes).await? {
+            if let Some(copy) = self.stage_for_model(&original, bytes).await? {
                 for_model = Some(self.add_one(copy, Origin::Tool).await?);
             }
         }
@@ -68,7 +68,7 @@ impl Workspace {
         let original = match self.find_copy(&name).await? {
             Some(copy) => copy,
             None => {
-                let mut copy = self.draft_file(&name, &image).await?;
+                let mut copy = self.stage_file(&name, &image).await?;
                 copy.listed = false;
                 self.add_one(copy, Origin::Tool).await?
             }

@@ -68,7 +68,7 @@ impl Workspace {
         if self.count_files_named(&name).await? > 1 {
             name = member.file.name.replace('/', "_");
         }
-        let mut copy = self.draft_file(&name, &member.path).await?;
+        let mut copy = self.stage_file(&name, &member.path).await?;
         copy.listed = false;
         self.add_one(copy, Origin::Tool).await
     }

@@ -21,8 +21,8 @@ const SNIFFED_BYTES: usize = 64 << 10;
 const NAMING_ATTEMPTS: usize = 32;
 
 /// Bytes that are stored but not yet part of the workspace. Dropping this removes them.
-pub struct Draft {
-    /// Its name is only a wish until the draft is added.
+pub struct StagedFile {
+    /// Its name is only a wish until the file is added.
     pub file: FileHandle,
     /// False for a copy that only the model sees.
     pub listed: bool,
@@ -30,14 +30,14 @@ pub struct Draft {
     reservation: Option<Reservation>,
 }
 
-impl Draft {
+impl StagedFile {
     /// Whether these bytes are new to the workspace.
     pub fn is_new(&self) -> bool {
         self.unclaimed.is_some()
     }
 }
 
-impl Drop for Draft {
+impl Drop for StagedFile {
     fn drop(&mut self) {
         if let Some((blobs, key)) = self.unclaimed.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
@@ -49,12 +49,12 @@ impl Drop for Draft {
 
 impl Workspace {
     /// Stores bytes, and judges their type.
-    pub async fn draft(
+    pub async fn stage(
         &self,
         name: &str,
         declared_type: Option<&str>,
         mut bytes: impl Stream<Item = Result<Bytes, FileError>> + Send + Unpin,
-    ) -> Result<Draft, FileError> {
+    ) -> Result<StagedFile, FileError> {
         let name = safe_name(name);
         let key = BlobKey(self.conversation, Uuid::new_v4());
         let mut reservation = self.shared.quota.reserve(&self.caller).await?;
@@ -72,7 +72,7 @@ impl Workspace {
             return Err(FileError::Unusable(format!("{name:?} is empty")));
         }
         self.unless_deleted(upload.finish().await).await?;
-        Ok(Draft {
+        Ok(StagedFile {
             file: FileHandle {
                 mime_type: sniff(&head, &name, declared_type),
                 name,
@@ -87,21 +87,21 @@ impl Workspace {
 
     /// Stores what a URL holds. One of our own links needs no fetch, and within its own
     /// conversation no copy.
-    pub async fn draft_url(
+    pub async fn stage_url(
         &self,
         name: &str,
         declared_type: Option<&str>,
         content: Content,
-    ) -> Result<Draft, FileError> {
+    ) -> Result<StagedFile, FileError> {
         let link = match content {
             Content::Link(link) => link,
             Content::Inline { mime_type, bytes } => {
                 let declared = declared_type.unwrap_or(&mime_type);
-                return self.draft(name, Some(declared), whole(bytes)).await;
+                return self.stage(name, Some(declared), whole(bytes)).await;
             }
         };
         match self.resolve_own_link(&link).await? {
-            Some((home, file)) if home.conversation == self.conversation => Ok(Draft {
+            Some((home, file)) if home.conversation == self.conversation => Ok(StagedFile {
                 file,
                 listed: true,
                 unclaimed: None,
@@ -109,32 +109,32 @@ impl Workspace {
             }),
             Some((home, file)) => {
                 let bytes = home.stream(&file, 0..file.size).await?;
-                self.draft(name, Some(&file.mime_type), bytes).await
+                self.stage(name, Some(&file.mime_type), bytes).await
             }
             None => {
                 let (served_type, bytes) = self.shared.fetcher.fetch(link).await?;
-                self.draft(name, declared_type.or(served_type.as_deref()), bytes)
+                self.stage(name, declared_type.or(served_type.as_deref()), bytes)
                     .await
             }
         }
     }
 
     /// Stores the answer to a request to a host that the operator named, which may be private.
-    pub async fn draft_download(
+    pub async fn stage_download(
         &self,
         name: &str,
         declared_type: Option<&str>,
         request: reqwest::RequestBuilder,
-    ) -> Result<Draft, FileError> {
+    ) -> Result<StagedFile, FileError> {
         let (served_type, bytes) = self.shared.fetcher.download(request).await?;
-        self.draft(name, declared_type.or(served_type.as_deref()), bytes)
+        self.stage(name, declared_type.or(served_type.as_deref()), bytes)
             .await
     }
 
     /// Stores a file of this machine.
-    pub async fn draft_file(&self, name: &str, path: &Path) -> Result<Draft, FileError> {
+    pub async fn stage_file(&self, name: &str, path: &Path) -> Result<StagedFile, FileError> {
         let bytes = ReaderStream::with_capacity(tokio::fs::File::open(path).await?, 256 << 10);
-        self.draft(name, None, bytes.err_into()).await
+        self.stage(name, None, bytes.err_into()).await
     }
 
     /// `None` for a link that we did not sign.
@@ -154,10 +154,14 @@ impl Workspace {
         Ok(Some((self.shared.of(conversation), file)))
     }
 
-    /// Gives each draft a free name and records them all, or none.
-    pub async fn add(&self, drafts: &mut [&mut Draft], origin: Origin) -> Result<(), FileError> {
-        let drafts = drafts.iter_mut().map(|draft| &mut **draft);
-        let mut new: Vec<_> = drafts.filter(|draft| draft.is_new()).collect();
+    /// Gives each file a free name and records them all, or none.
+    pub async fn add(
+        &self,
+        staged_files: &mut [&mut StagedFile],
+        origin: Origin,
+    ) -> Result<(), FileError> {
+        let staged_files = staged_files.iter_mut().map(|staged| &mut **staged);
+        let mut new: Vec<_> = staged_files.filter(|staged| staged.is_new()).collect();
         if new.is_empty() {
             return Ok(());
         }
@@ -176,7 +180,7 @@ impl Workspace {
 
     async fn record(
         &self,
-        new: &mut [&mut Draft],
+        new: &mut [&mut StagedFile],
         new_bytes: u64,
         origin: Origin,
     ) -> Result<(), FileError> {
@@ -189,8 +193,8 @@ impl Workspace {
             let claims: Vec<_> = new.iter_mut().map(|d| d.unclaimed.take()).collect();
             let outcome = store.add_files(self.conversation, &named).await;
             if let Err(StoreError::Conflict | StoreError::Gone) = outcome {
-                for (draft, claim) in new.iter_mut().zip(claims) {
-                    draft.unclaimed = claim;
+                for (staged, claim) in new.iter_mut().zip(claims) {
+                    staged.unclaimed = claim;
                 }
             }
             // Somebody took one of the names meanwhile.
@@ -198,17 +202,21 @@ impl Workspace {
                 continue;
             }
             outcome?;
-            for (draft, stored) in new.iter_mut().zip(named) {
-                draft.file = stored.handle;
+            for (staged, stored) in new.iter_mut().zip(named) {
+                staged.file = stored.handle;
             }
             return Ok(());
         }
         Err(StoreError::Conflict.into())
     }
 
-    pub async fn add_one(&self, mut draft: Draft, origin: Origin) -> Result<FileHandle, FileError> {
-        self.add(&mut [&mut draft], origin).await?;
-        Ok(draft.file.clone())
+    pub async fn add_one(
+        &self,
+        mut staged: StagedFile,
+        origin: Origin,
+    ) -> Result<FileHandle, FileError> {
+        self.add(&mut [&mut staged], origin).await?;
+        Ok(staged.file.clone())
     }
 
     pub async fn remove(&self, files: &[FileHandle]) -> Result<(), FileError> {
@@ -264,7 +272,7 @@ impl Workspace {
 
 /// Only a tool may take a name that is in use, and only from a file that a tool made.
 fn with_free_names(
-    drafts: &[&mut Draft],
+    staged_files: &[&mut StagedFile],
     existing: &[StoredFile],
     origin: Origin,
 ) -> Vec<StoredFile> {
@@ -272,8 +280,8 @@ fn with_free_names(
     let kept = existing.iter().filter(|f| f.listed && !replaceable(f));
     let mut taken = kept.map(|file| file.handle.name.to_lowercase()).collect();
     let mut named = Vec::new();
-    for draft in drafts {
-        let (mut handle, listed) = (draft.file.clone(), draft.listed);
+    for staged in staged_files {
+        let (mut handle, listed) = (staged.file.clone(), staged.listed);
         if listed {
             handle.name = take_free_name(&handle.name, &mut taken);
         }

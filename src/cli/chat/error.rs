@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::frames::Refusal;
+use super::frames::ServerError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChatError {
@@ -31,7 +31,7 @@ pub enum ChatError {
         conversation: String,
     },
     #[error("{} ({})", .0.message, .0.code)]
-    Refused(Refusal),
+    Refused(ServerError),
     #[error("the server sent a frame that this client cannot read: {0}")]
     Unreadable(#[from] serde_json::Error),
     #[error("{}: {cause}", path.display())]

@@ -146,7 +146,7 @@ pub enum Event {
     Cancelled,
     ConversationDeleted,
     Error {
-        error: Refusal,
+        error: ServerError,
     },
     #[serde(other)]
     Unknown,
@@ -158,7 +158,7 @@ pub struct Nested<T> {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Refusal {
+pub struct ServerError {
     pub code: String,
     pub message: String,
 }

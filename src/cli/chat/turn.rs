@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::error::{ChatError, Result};
-use super::frames::{Accepted, Action, Draft, Event, Finished, Frame, Refusal};
+use super::frames::{Accepted, Action, Draft, Event, Finished, Frame, ServerError};
 use super::keyboard::Keyboard;
 use super::questions::Question;
 use super::session::Session;
@@ -191,7 +191,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    fn goes_on_after(&self, error: &Refusal, request_id: Option<&str>) -> bool {
+    fn goes_on_after(&self, error: &ServerError, request_id: Option<&str>) -> bool {
         // Under the turn's own request id this means that the turn waits for the storage.
         error.code == "STORAGE_ERROR"
             && self.id.is_some()
@@ -244,7 +244,7 @@ impl Turn<'_, '_> {
     }
 }
 
-fn is_already_answered(error: &Refusal) -> bool {
+fn is_already_answered(error: &ServerError) -> bool {
     matches!(
         &*error.code,
         "NO_PENDING_CONFIRMATION" | "NO_PENDING_INTERACTION" | "INTERACTION_MISMATCH"

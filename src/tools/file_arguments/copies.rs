@@ -51,7 +51,7 @@ impl Copies {
         {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             output
-                .keep_file(workspace, workspace.draft_file(&name, path).await)
+                .keep_file(workspace, workspace.stage_file(&name, path).await)
                 .await;
         }
         output.text = output

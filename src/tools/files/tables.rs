@@ -132,8 +132,8 @@ async fn write_file(WriteFile { name, content }: WriteFile) -> Result<String, To
 }
 
 async fn add_file(workspace: &Workspace, name: &str, path: &Path) -> Result<String, ToolError> {
-    let draft = workspace.draft_file(name, path).await?;
-    let file = workspace.add_one(draft, Origin::Tool).await?;
+    let staged = workspace.stage_file(name, path).await?;
+    let file = workspace.add_one(staged, Origin::Tool).await?;
     Ok(saved(&file))
 }
 

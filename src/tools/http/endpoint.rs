@@ -185,7 +185,7 @@ impl Exchange<'_> {
         let workspace = self.reader.turn.workspace();
         let name = name_in_url(url.as_str());
         let name = name.as_deref().unwrap_or(self.reader.tool);
-        let staged = workspace.draft_url(name, None, Content::Link(url)).await;
+        let staged = workspace.stage_url(name, None, Content::Link(url)).await;
         let mut output = ToolOutput::from("The tool redirected to a file.".to_owned());
         output.keep_unnamed_file(workspace, staged).await;
         output

@@ -18,7 +18,7 @@ use crate::tools::callable::Effect;
 use crate::tools::output::{ToolError, ToolOutput};
 use crate::tools::remote::is_gateway_failure;
 use crate::tools::spool::Spool;
-use crate::workspace::{Draft, FileError, whole};
+use crate::workspace::{FileError, StagedFile, whole};
 
 const MAX_ERROR_CHARS: usize = 16_000;
 const MAX_LOGGED_CHARS: usize = 500;
@@ -167,7 +167,7 @@ impl ReplyReader<'_> {
         };
         let staged = match body.spool {
             Some(spool) => spool.stage(workspace, name).await,
-            None => workspace.draft(name, None, whole(body.start)).await,
+            None => workspace.stage(name, None, whole(body.start)).await,
         };
         let mut output = ToolOutput::from(text);
         output.keep_unnamed_file(workspace, staged).await;
@@ -225,16 +225,16 @@ impl ReplyReader<'_> {
         output
     }
 
-    async fn stage(&self, file: Result<Attachment, String>) -> Result<Draft, FileError> {
+    async fn stage(&self, file: Result<Attachment, String>) -> Result<StagedFile, FileError> {
         let (workspace, file) = (self.turn.workspace(), file.map_err(FileError::Unusable)?);
         let name = file.name.as_deref().unwrap_or("file");
         let declared = file.mime_type.as_deref();
         let staged = match file.content {
             Content::Link(url) if url.origin() == self.url.origin() => {
                 let request = self.client.get(url).headers(self.headers.clone());
-                workspace.draft_download(name, declared, request).await
+                workspace.stage_download(name, declared, request).await
             }
-            content => workspace.draft_url(name, declared, content).await,
+            content => workspace.stage_url(name, declared, content).await,
         };
         staged.map_err(|error| match error {
             FileError::Unusable(why) => FileError::Unusable(self.redactor.without_secrets(&why)),

@@ -14,7 +14,7 @@ use crate::context::TurnContext;
 use crate::domain::{Content, quote_long_numbers, unquote_long_numbers};
 use crate::fairness;
 use crate::tools::output::ToolOutput;
-use crate::workspace::{Draft, FileError, name_in_url, whole};
+use crate::workspace::{FileError, StagedFile, name_in_url, whole};
 
 pub struct ResultReader<'a> {
     pub turn: &'a TurnContext,
@@ -39,7 +39,7 @@ impl ResultReader<'_> {
         output
     }
 
-    async fn stage(&self, block: ContentBlock) -> Result<Draft, FileError> {
+    async fn stage(&self, block: ContentBlock) -> Result<StagedFile, FileError> {
         match block {
             ContentBlock::Image(image) => {
                 self.decode(self.tool, &image.mime_type, image.data).await
@@ -63,7 +63,7 @@ impl ResultReader<'_> {
         &self,
         name: Option<&str>,
         contents: ResourceContents,
-    ) -> Result<Draft, FileError> {
+    ) -> Result<StagedFile, FileError> {
         let name = |uri: &str| name.map_or_else(|| self.name_in(uri), str::to_owned);
         match contents {
             ResourceContents::TextResourceContents {
@@ -74,7 +74,7 @@ impl ResultReader<'_> {
             } => {
                 let (name, bytes) = (name(&uri), whole(text.into()));
                 let workspace = self.turn.workspace();
-                workspace.draft(&name, mime_type.as_deref(), bytes).await
+                workspace.stage(&name, mime_type.as_deref(), bytes).await
             }
             ResourceContents::BlobResourceContents {
                 uri,
@@ -90,7 +90,7 @@ impl ResultReader<'_> {
     }
 
     /// Only the server reads a `file:` link; we never open a path that a tool names.
-    async fn follow(&self, link: &Resource) -> Result<Draft, FileError> {
+    async fn follow(&self, link: &Resource) -> Result<StagedFile, FileError> {
         let workspace = self.turn.workspace();
         let name = match link.name.contains('.') {
             true => link.name.clone(),
@@ -112,12 +112,17 @@ impl ResultReader<'_> {
             if let Some(token) = self.token {
                 request = request.bearer_auth(token);
             }
-            return workspace.draft_download(&name, declared, request).await;
+            return workspace.stage_download(&name, declared, request).await;
         }
-        workspace.draft_url(&name, declared, content).await
+        workspace.stage_url(&name, declared, content).await
     }
 
-    async fn decode(&self, name: &str, declared: &str, base64: String) -> Result<Draft, FileError> {
+    async fn decode(
+        &self,
+        name: &str,
+        declared: &str,
+        base64: String,
+    ) -> Result<StagedFile, FileError> {
         let decoding = move || match base64.starts_with("data:") {
             true => Content::from_url(&base64),
             false => Content::from_url(&format!("data:;base64,{base64}")),
@@ -126,7 +131,7 @@ impl ResultReader<'_> {
         let content = decoded.map_err(std::io::Error::other)?;
         let content = content.map_err(|_| FileError::Unusable("it is not valid base64".into()))?;
         let workspace = self.turn.workspace();
-        workspace.draft_url(name, Some(declared), content).await
+        workspace.stage_url(name, Some(declared), content).await
     }
 
     fn name_in(&self, uri: &str) -> String {

@@ -11,9 +11,9 @@ use crate::tools::{Selection, Toolbox, Toolset, UserTools};
 
 const DEFAULT: &str = "default";
 
-pub struct Roster(BTreeMap<String, Arc<Profile>>);
+pub struct AgentRegistry(BTreeMap<String, Arc<AgentDefinition>>);
 
-pub struct Profile {
+pub struct AgentDefinition {
     pub config: AgentConfig,
     /// The agent's own model, then those that a client may pick, by name.
     models: Vec<(String, Model)>,
@@ -22,7 +22,7 @@ pub struct Profile {
     visitor_tools: Selection,
 }
 
-impl Roster {
+impl AgentRegistry {
     pub fn new(
         config: &Config,
         toolbox: &Arc<Toolbox>,
@@ -47,7 +47,7 @@ impl Roster {
                 tokio::spawn(warn_of_wrong_key_or_id(name.clone(), model));
             }
         }
-        let profiles = agents.into_iter().map(|(id, agent)| {
+        let definitions = agents.into_iter().map(|(id, agent)| {
             let setting = |key| format!("agents.{id}.{key}");
             for (key, value) in [
                 ("max_steps", agent.max_steps),
@@ -72,7 +72,7 @@ impl Roster {
             let names = [own]
                 .into_iter()
                 .chain(agent.models.iter().filter(|name| *name != own));
-            let profile = Profile {
+            let definition = AgentDefinition {
                 models: names
                     .map(|name| Ok((name.clone(), model(name)?)))
                     .collect::<Result<_, _>>()?,
@@ -82,14 +82,17 @@ impl Roster {
                 visitor_tools: select(implicit)?,
                 config: agent,
             };
-            profile.warn_of_mistakes(&id, toolbox);
-            Ok((id, Arc::new(profile)))
+            definition.warn_of_mistakes(&id, toolbox);
+            Ok((id, Arc::new(definition)))
         });
-        profiles.collect::<Result<_, _>>().map(Self)
+        definitions.collect::<Result<_, _>>().map(Self)
     }
 
     pub fn serves_demo(&self) -> bool {
-        let mut models = self.0.values().filter_map(|profile| profile.model(None));
+        let mut models = self
+            .0
+            .values()
+            .filter_map(|definition| definition.model(None));
         models.any(Model::is_demo)
     }
 
@@ -104,14 +107,14 @@ impl Roster {
     }
 
     /// The agent of exactly this id, if it is open to the caller.
-    pub fn get(&self, id: &str, caller: &Caller) -> Option<&Arc<Profile>> {
+    pub fn get(&self, id: &str, caller: &Caller) -> Option<&Arc<AgentDefinition>> {
         let agent = self.0.get(id)?;
         let is_open = agent.config.public || !caller.is_visitor();
         (is_open && agent.config.allow.permits(caller)).then_some(agent)
     }
 }
 
-impl Profile {
+impl AgentDefinition {
     /// Says at the start what would otherwise show only in a user's turn.
     fn warn_of_mistakes(&self, agent: &str, toolbox: &Toolbox) {
         for (model, _) in self.models.iter().filter(|(_, model)| model.lacks_key()) {
