@@ -4,7 +4,6 @@
 //! close such an element, so what a client says never passes for what a token proves.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -32,7 +31,7 @@ impl MessageInfo<'_> {
         let name = zone.iana_name().unwrap_or("UTC").to_owned();
         let now = self.now.to_zoned_datetime(zone);
         let mut lines = format!("Sent: {} ({name})", now.strftime("%A, %Y-%m-%d %H:%M %:z"));
-        let mut add = |label: &str, text: &str| drop(write!(lines, "\n{label}: {text}"));
+        let mut add = |label: &str, text: &str| lines.extend(["\n", label, ": ", text]);
         match self.caller {
             Caller::Local => {}
             Caller::User(user) => add(

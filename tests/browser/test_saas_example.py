@@ -163,3 +163,21 @@ class SaasExample(BrowserCase):
         expect(manager.get_by_role("list", name="Approvals")).to_contain_text(question)
         expect(self.sign_in("manager@globex").get_by_text(question)).to_have_count(0)
         expect(invoice(clerk, 102)).to_contain_text("paid")
+        press(manager, "Grant")
+        expect(clerk.get_by_role("log")).to_contain_text("Refunded.")
+        expect(invoice(clerk, 102)).to_contain_text("refunded")
+
+    def test_each_tenant_finds_only_its_own_policy(self) -> None:
+        admin = {"Authorization": f"Bearer {SECRETS['TURNWIRE_ADMIN_TOKEN']}"}
+        for org, own, other in [("acme", "30 days", "90 days"), ("globex", "90 days", "30 days")]:
+            page = self.sign_in(f"manager@{org}")
+            listing = f"{self.server.url}/v1/admin/knowledge?org={org}"
+            for _ in range(600):
+                if "policy.md" in page.request.get(listing, headers=admin).text():
+                    break
+                page.wait_for_timeout(100)
+            self.backend.script(calls("knowledge_search", query="payment policy"), says("Found."))
+            send(page, "What is our payment policy?")
+            expect(page.get_by_role("log")).to_contain_text("Found.")
+            self.assertIn(own, self.prompt())
+            self.assertNotIn(other, self.prompt())

@@ -104,11 +104,11 @@ async fn the_oldest_messages_become_a_summary_and_the_prefix_seldom_moves() {
     let moves = prompts(&server)
         .windows(2)
         .filter(|pair| {
-            let end = format!("{}\"}}", "x".repeat(900));
+            let end = "</message_info>\"}";
             let earlier = std::str::from_utf8(&pair[0].bytes).unwrap();
             !pair[1]
                 .bytes
-                .starts_with(&pair[0].bytes[..earlier.rfind(&end).unwrap() + end.len()])
+                .starts_with(&pair[0].bytes[..earlier.rfind(end).unwrap() + end.len()])
         })
         .count();
     assert_eq!(moves, summaries.len());

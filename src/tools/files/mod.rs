@@ -1,7 +1,6 @@
 //! The built-in tools that work on a conversation's files.
 
 mod read;
-mod sources;
 mod tables;
 
 use std::time::Duration;
@@ -9,7 +8,6 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::sources::sources;
 use super::built_in::BuiltIn;
 use super::callable::Effect;
 use super::output::ToolError;
@@ -43,7 +41,7 @@ async fn list_files(_: ListFiles) -> Result<String, ToolError> {
     }
     let lines: Vec<_> = files.iter().map(attachment_line).collect();
     let workspace = turn.workspace();
-    let sources = sources(workspace, files, holds_table).await?;
+    let sources = workspace.sources(files, holds_table).await?;
     let tables = workspace.shared.documents.describe_tables(&sources).await?;
     Ok(format!("{}\n\n{tables}", lines.join("\n"))
         .trim_end()

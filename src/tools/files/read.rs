@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sources::sources;
 use crate::context::TurnContext;
 use crate::documents::{Source, has_pages, is_picture, may_hold_text};
 use crate::tools::built_in::BuiltIn;
@@ -104,6 +103,8 @@ struct SearchFiles {
 async fn search_files(SearchFiles { query }: SearchFiles) -> Result<String, ToolError> {
     let turn = TurnContext::current()?;
     let workspace = turn.workspace();
-    let sources = sources(workspace, turn.list_files().await?, may_hold_text).await?;
+    let sources = workspace
+        .sources(turn.list_files().await?, may_hold_text)
+        .await?;
     Ok(workspace.shared.documents.search(&sources, &query).await?)
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sources::sources;
 use crate::context::TurnContext;
 use crate::documents::{ChartKind, QueryRequest, SaveFormat, TableDefinition, holds_table};
 use crate::domain::{FileHandle, Origin, byte_size, safe_name};
@@ -79,7 +78,9 @@ async fn query(
         let source = workspace.find_source(&definition.file).await?;
         definitions.push((source, definition));
     }
-    let sources = sources(workspace, turn.list_files().await?, holds_table).await?;
+    let sources = workspace
+        .sources(turn.list_files().await?, holds_table)
+        .await?;
     let (save, name) = save.unzip();
     let output = workspace
         .shared
@@ -116,7 +117,9 @@ async fn write_file(WriteFile { name, content }: WriteFile) -> Result<String, To
         Some((_, "docx")) => {
             let workspace = turn.workspace();
             let is_image = |file: &FileHandle| file.mime_type.starts_with("image/");
-            let images = sources(workspace, turn.list_files().await?, is_image).await?;
+            let images = workspace
+                .sources(turn.list_files().await?, is_image)
+                .await?;
             let path = workspace
                 .shared
                 .documents

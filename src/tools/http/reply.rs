@@ -21,7 +21,6 @@ use crate::tools::spool::Spool;
 use crate::workspace::{FileError, StagedFile, whole};
 
 const MAX_ERROR_CHARS: usize = 16_000;
-const MAX_LOGGED_CHARS: usize = 500;
 
 pub struct ReplyReader<'a> {
     pub turn: &'a TurnContext,
@@ -131,8 +130,8 @@ impl ReplyReader<'_> {
                 shorten(&text, MAX_ERROR_CHARS, "…")
             )
         } else {
-            let body = &*shorten(&text, MAX_LOGGED_CHARS, "…");
-            tracing::warn!(tool = self.tool, %status, body, "an HTTP tool failed");
+            // The page may repeat the call's arguments, so the log does not get it either.
+            tracing::warn!(tool = self.tool, %status, "an HTTP tool failed");
             format!("The tool answered {status}.")
         };
         match is_unanswered {
