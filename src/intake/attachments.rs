@@ -33,7 +33,7 @@ enum Taken {
     File(StagedFile),
     Image {
         original: StagedFile,
-        for_model: Option<StagedFile>,
+        for_model: Option<Box<StagedFile>>,
         detail: Option<Detail>,
     },
     ImageLink(ImageRef),
@@ -47,7 +47,10 @@ impl Taken {
                 original,
                 for_model,
                 ..
-            } => [original].into_iter().chain(for_model).collect(),
+            } => [original]
+                .into_iter()
+                .chain(for_model.as_deref_mut())
+                .collect(),
             Self::ImageLink(_) => Vec::new(),
         }
     }
@@ -187,7 +190,7 @@ async fn take_image(
     }
     Ok(Taken::Image {
         original,
-        for_model,
+        for_model: for_model.map(Box::new),
         detail,
     })
 }

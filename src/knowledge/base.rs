@@ -48,7 +48,7 @@ impl Knowledge {
             has_documents: (folder.is_some() || files.store.has_knowledge().await?).into(),
             stored: StoredDocuments::new(files.store.clone()),
             index: OnceCell::new(),
-            searches: Pool::new("knowledge searches", 4 * cores() as u64, SEARCH_WAIT),
+            searches: Pool::new("knowledge searches", 4 * cores(), SEARCH_WAIT),
             folder,
             files,
             is_shared,

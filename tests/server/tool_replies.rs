@@ -166,7 +166,8 @@ async fn a_write_without_its_own_answer_has_an_unknown_outcome_and_shows_no_addr
             "{said}"
         );
     }
-    assert_holds(server.setup.log(), "db.internal");
+    assert_holds(server.setup.log(), "status=502");
+    assert_lacks(server.setup.log(), "db.internal");
 }
 
 #[tokio::test]

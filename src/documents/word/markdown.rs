@@ -185,11 +185,9 @@ impl Converter<'_> {
             Tag::Strikethrough => look.strikethrough = true,
             Tag::Link {
                 dest_url,
-                link_type,
+                link_type: pulldown_cmark::LinkType::Email,
                 ..
-            } if link_type == pulldown_cmark::LinkType::Email => {
-                link(&mut look, &format!("mailto:{dest_url}"))
-            }
+            } => link(&mut look, &format!("mailto:{dest_url}")),
             Tag::Link { dest_url, .. } => link(&mut look, &dest_url),
             Tag::Image { dest_url, .. } => return self.image(&dest_url, look, content),
             block => {
