@@ -27,6 +27,14 @@ async fn a_plain_summary_row_is_left_out_and_named() {
             format!("Opening balance,,4800\n{rows}"),
             "Opening balance | 4800",
         ),
+        (
+            format!("2026-01-31,Beginsaldo,4800\n{rows}"),
+            "Beginsaldo | 4800",
+        ),
+        (
+            format!("{rows}2026-02-28,Current balance,4800\n"),
+            "Current balance | 4800",
+        ),
         (format!("{rows}Loppusaldo,,4800\n"), "Loppusaldo | 4800"),
         (format!("{rows},,30\n"), "\"30\" (row 4)"),
         (format!("{rows},Total (EUR),30\n"), "Total (EUR) | 30"),
@@ -53,6 +61,8 @@ async fn a_row_that_only_may_be_a_summary_is_kept_and_named() {
             16,
             "first \"Total Energies | 5\"",
         ),
+        ("a,1\nb,5\nAverage,3\n", 9, "Average | 3"),
+        ("Account balance,90\na,1\nb,5\n", 96, "Account balance | 90"),
         (
             "a,1\nb,2\nc,4\nYhteensä,7\n",
             14,
@@ -225,5 +235,18 @@ async fn the_model_can_say_how_to_read_a_sheet() {
         (json!({"name": "u", "range": "A50:B60"}), "no cells match"),
     ] {
         assert_has(&read(definition).await, result);
+    }
+}
+
+#[tokio::test]
+async fn an_assumed_century_and_an_offset_show_with_the_query() {
+    for (rows, note) in [
+        ("01/02/49\n13/01/30\n", "from 1950 to 2049"),
+        ("2024-03-31 21:30:00 -0500\n", "give UTC"),
+    ] {
+        assert_has(
+            &query(format!("day\n{rows}"), "SELECT day FROM t").await,
+            note,
+        );
     }
 }

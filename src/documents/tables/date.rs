@@ -259,7 +259,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Two digits are read as Excel reads them.
+/// Two digits stand for a year from 1950 to 2049.
 fn full_year(digits: &str) -> Option<i32> {
     match (digits.len(), digits.parse().ok()?) {
         (2, year @ ..50) => Some(year + 2000),

@@ -5,7 +5,7 @@ use crate::documents::sheets::{Cell, Row};
 /// Ordered by how much each says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Label {
-    /// Such as "North total" or "Total Wine", which may as well be the name of a firm.
+    /// Such as "North total", "Total Wine" or "New Balance", which may as well be the name of a firm.
     MentionsTotal,
     /// Such as "Closing balance".
     Balance,
@@ -14,14 +14,21 @@ pub enum Label {
 }
 
 /// Each is the start of a label.
-const BALANCES: [&str; 28] = [
+const BALANCES: [&str; 35] = [
     "opening balance",
     "closing balance",
     "beginning balance",
     "starting balance",
     "ending balance",
     "previous balance",
+    "previous statement balance",
     "final balance",
+    "current balance",
+    "available balance",
+    "beginsaldo",
+    "eindsaldo",
+    "ancien solde",
+    "saldo iniziale",
     "balance brought",
     "balance carried",
     "balance forward",
@@ -83,9 +90,19 @@ impl Label {
         } else if text.len() >= 8 && BALANCES.iter().any(|start| starts_with(text, start)) {
             Some(Self::Balance)
         } else {
-            (!last.is_empty() && (is_total(first) || is_total(last))).then_some(Self::MentionsTotal)
+            let mentions_total = !last.is_empty() && (is_total(first) || is_total(last));
+            (mentions_total || hints_at_summary(first) || hints_at_summary(last))
+                .then_some(Self::MentionsTotal)
         }
     }
+}
+
+/// Also for a word that ends in one of these, such as "Beginsaldo".
+fn hints_at_summary(word: &str) -> bool {
+    ["balance", "saldo", "solde", "average"].iter().any(|hint| {
+        let start = word.len().saturating_sub(hint.len());
+        word.as_bytes()[start..].eq_ignore_ascii_case(hint.as_bytes())
+    })
 }
 
 /// This runs for each row of a file, so it lowers the case without allocating.

@@ -294,7 +294,31 @@ impl Profile {
             .doubt()
             .map(|cell| format!("assumes the {first} first in cells such as {cell}"));
         let months = (self.bare_months != 0).then(|| format!("takes cells such as {first_cell} for a month and a year, and has the first day of that month"));
-        assumed.into_iter().chain(months).collect()
+        let has_short_year = |cell: &&Cell| {
+            let is_year = |digits: &str| digits.len() >= 4;
+            matches!(cell, Cell::Text(text) if !text.split(|c: char| !c.is_ascii_digit()).any(is_year))
+                && moment_in(cell, order).is_some()
+        };
+        let years = self
+            .sample
+            .iter()
+            .find(has_short_year)
+            .filter(|_| months.is_none())
+            .map(|cell| {
+                format!(
+                    "takes the last part of dates such as {} for a year from 1950 to 2049",
+                    example(cell)
+                )
+            });
+        let has_offset = |cell: &Cell| moment_in(cell, order).is_some_and(|at| at.offset.is_some());
+        let zones = self.sample.iter().any(has_offset).then(|| {
+            "has offsets, so date() and strftime() give UTC; substr(x, 1, 10) is the local day"
+                .to_owned()
+        });
+        [assumed, months, years, zones]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn why_text(&self, topic: Topic) -> Option<String> {

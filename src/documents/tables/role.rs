@@ -50,10 +50,10 @@ impl Above {
         };
         let label = Label::of(row);
         if self.rows == 0 {
-            return if label == Some(Label::Balance) {
-                Role::Summary
-            } else {
-                Role::Data
+            return match label {
+                Some(Label::Balance) => Role::Summary,
+                Some(_) => Role::Doubtful,
+                None => Role::Data,
             };
         }
         let has_gaps = self.has_gaps(row);

@@ -268,3 +268,36 @@ async fn a_table_keeps_its_columns_on_the_next_page() {
     let file = pdf(&[&pdf_page(first), &pdf_page(second)]);
     assert_has(&Workspace::new().read("a.pdf", file).await, second);
 }
+
+#[tokio::test]
+async fn text_under_a_white_box_is_marked() {
+    let content =
+        at(50, 0, "Due: 1,500.00") + "1 g 70 797 60 12 re f 0 g\n" + &at(50, 20, "Due: 1,250.00");
+    assert_has(
+        &text_of(&content).await,
+        "1,500.00 [whited out, wholly or in part]\n",
+    );
+    assert!(text_of(&content).await.ends_with("Due: 1,250.00"));
+}
+
+#[tokio::test]
+async fn figures_that_stand_left_of_their_headings_keep_their_columns() {
+    let rows: [&[(usize, &str)]; 4] = [
+        &[
+            (50, "Details"),
+            (250, "Debit"),
+            (370, "Credit"),
+            (490, "Balance"),
+        ],
+        &[(50, "Rent"), (200, "20.00"), (440, "150.00")],
+        &[(50, "Transfer"), (320, "50.00"), (440, "200.00")],
+        &[(50, "Shop"), (200, "10.00"), (440, "190.00")],
+    ];
+    let cells = rows
+        .iter()
+        .enumerate()
+        .flat_map(|(row, cells)| cells.iter().map(move |(x, text)| at(*x, 14 * row, text)));
+    let text = text_of(&cells.collect::<String>()).await;
+    assert_has(&text, "Details\tDebit\tCredit\tBalance\n");
+    assert_has(&text, "Transfer\t\t50.00\t200.00\n");
+}

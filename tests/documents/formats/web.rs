@@ -17,6 +17,10 @@ async fn a_web_page_becomes_compact_markdown() {
             "10^2 on the 1st, ~~9~~7",
         ),
         (
+            "<div style='display:flex'><span>Qty 2</span><span>19<b style='vertical-align:super'>99</b></span></div>",
+            "Qty 2 19^99",
+        ),
+        (
             "<style>.old{display:none}</style>Now <b class=old>a</b><i hidden>b</i>c",
             "Now [hidden text left out]c",
         ),

@@ -18,13 +18,14 @@ async fn a_word_document_keeps_its_structure_and_drops_deleted_text() {
 #[tokio::test]
 async fn a_word_document_keeps_the_marks_that_change_its_meaning() {
     let file = docx(
-        r#"<w:p><w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>2</w:t></w:r>
+        r#"<w:p><w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:position w:val="8"/></w:rPr><w:t>6</w:t></w:r>
+        <w:r><w:t> 10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>2</w:t></w:r>
         <w:r><w:footnoteReference w:id="4"/></w:r><w:r><w:rPr><w:strike/></w:rPr><w:t>9</w:t><w:t>9</w:t></w:r>
         <w:r><w:rPr><w:strike w:val="0"/></w:rPr><w:t>79</w:t></w:r></w:p>
         <w:tbl><w:tr><w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p><w:t>Refund</w:t></w:p></w:tc><w:tc><w:p><w:t>70</w:t></w:p></w:tc></w:tr></w:tbl>"#,
     );
     let text = Workspace::new().read("a.docx", file).await;
-    assert_eq!(text, "10^2[^4]~~99~~79\n| Refund | | 70 |\n");
+    assert_eq!(text, "10^6 10^2[^4]~~99~~79\n| Refund | | 70 |\n");
 }
 
 #[tokio::test]

@@ -79,6 +79,12 @@ impl Properties {
             }
             "vanish" => self.hidden = Some(is_on(attributes)),
             "rFonts" => self.symbol_font = attributes.text("ascii").map(|n| SymbolFont::named(&n)),
+            // In half points. A smaller shift only aligns a sign or a picture.
+            "position" => match attributes.get::<i32>("val") {
+                Some(6..) => self.script = Some(Script::Raised),
+                Some(..=-6) => self.script = Some(Script::Lowered),
+                _ => {}
+            },
             "vertAlign" => {
                 self.script = Some(match attributes.text("val").as_deref() {
                     Some("superscript") => Script::Raised,

@@ -53,6 +53,16 @@ impl Element<'_> {
         })
     }
 
+    /// Whether its style sets an inline element apart from the text beside it.
+    pub fn is_own_box(&self, sheet: &StyleSheet) -> bool {
+        let around = self.parent.and_then(|parent| parent.css("display", sheet));
+        around.is_some_and(|layout| layout.ends_with("flex") || layout.ends_with("grid"))
+            || self
+                .css("display", sheet)
+                .is_some_and(|own| own != "inline" && own != "contents")
+            || self.css("float", sheet).is_some_and(|side| side != "none")
+    }
+
     pub fn is_hidden(&self, sheet: &StyleSheet) -> bool {
         // Some pages hide all of themselves until a script has run.
         !matches!(self.name(), "html" | "body")

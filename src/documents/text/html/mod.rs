@@ -13,7 +13,13 @@ use super::markup::{
 };
 use dom::{Element, descendants, tag_name, text_content};
 
-const READ_PROPERTIES: [&str; 3] = ["display", "visibility", "text-decoration"];
+const READ_PROPERTIES: [&str; 5] = [
+    "display",
+    "visibility",
+    "text-decoration",
+    "vertical-align",
+    "float",
+];
 const HIDDEN_MARK: &str = "[hidden text left out]";
 
 pub fn to_markdown(html: &str) -> String {
@@ -110,6 +116,11 @@ impl Writer<'_> {
         }
         let decoration = element.css("text-decoration", &self.sheet);
         context.style.struck |= decoration.is_some_and(|lines| lines.contains("line-through"));
+        match element.css("vertical-align", &self.sheet).as_deref() {
+            Some("super") => context.style.script = Script::Raised,
+            Some("sub") => context.style.script = Script::Lowered,
+            _ => {}
+        }
         let font = element
             .attribute("face")
             .or_else(|| element.css("font-family", &self.sheet));
@@ -160,6 +171,7 @@ impl Writer<'_> {
     }
 
     fn write_container(&mut self, element: &Element, context: Context) {
+        let is_box = element.is_own_box(&self.sheet);
         let separate = |writer: &mut Self| match element.name() {
             "p" | "blockquote" | "figure" | "title" | "hr" if writer.lists.is_empty() => {
                 writer.output.end_paragraph();
@@ -169,6 +181,7 @@ impl Writer<'_> {
             | "fieldset" | "legend" | "figcaption" | "details" | "summary" | "center" | "table"
             | "tr" | "td" | "th" | "hr" => writer.output.end_line(),
             "button" | "label" | "rt" | "text" => writer.write_space(context),
+            _ if is_box => writer.write_space(context),
             _ => {}
         };
         separate(self);

@@ -143,7 +143,7 @@ impl<'a> Device<'a> for PageContent {
         self.marked_depth = self.marked_depth.saturating_sub(1);
     }
 
-    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         let area = props.transform.transform_rect_bbox(path.control_box());
         let is_curve = |element: &PathEl| matches!(element, PathEl::CurveTo(..));
         if path.elements().iter().any(is_curve) {
@@ -152,6 +152,10 @@ impl<'a> Device<'a> for PageContent {
         }
         if !is_white(&props.paint) {
             self.backgrounds.push(area);
+        } else if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..))
+            && path.elements().len() <= 6
+        {
+            self.spans.mark_covered(area);
         }
     }
 

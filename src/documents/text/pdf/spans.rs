@@ -2,6 +2,7 @@
 //!
 //! Distances are compared in ems, that is, in units of the font's size.
 
+use hayro::kurbo::Rect;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -82,6 +83,22 @@ impl SpanBuilder {
             space_width: 0.0,
             hidden,
         });
+    }
+
+    /// Marks the text under a white box of a few lines, which is how editors take text away.
+    pub fn mark_covered(&mut self, area: Rect) {
+        const MARK: &str = " [whited out, wholly or in part]";
+        let [left, top, right, bottom] =
+            [area.x0, area.y0, area.x1, area.y1].map(|edge| edge as f32);
+        for Span { text, place, .. } in &mut self.spans {
+            let is_covered = place.direction == 0
+                && top <= place.baseline - 0.6 * place.size
+                && (place.baseline..top + 5.0 * place.size).contains(&bottom)
+                && right.min(place.right) - left.max(place.left) > 0.5 * place.size;
+            if is_covered && !text.ends_with(MARK) {
+                text.push_str(MARK);
+            }
+        }
     }
 
     /// Some programs, such as TeX, part words by narrow gaps. Where spaces are drawn instead, a

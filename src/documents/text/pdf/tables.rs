@@ -117,6 +117,7 @@ fn borders(rows: &[&Line]) -> Vec<f32> {
 }
 
 /// A heading may be set to the left and its figures to the right, so that they do not overlap.
+/// The last column shows whether this table has them the other way round.
 fn join_headings_to_their_figures(borders: &mut Vec<f32>, rows: &[&Line]) {
     let mut columns = vec![Vec::new(); borders.len() + 1];
     for (number, row) in rows.iter().enumerate() {
@@ -133,6 +134,8 @@ fn join_headings_to_their_figures(borders: &mut Vec<f32>, rows: &[&Line]) {
                 .iter()
                 .all(|(number, is_amount)| !is_amount && is_above(number))
     };
+    let holds_amounts = |column: &[(usize, bool)]| column.iter().any(|(_, is_amount)| *is_amount);
+    let stands_right = matches!(&columns[..], [.., body, last] if holds_amounts(body) && is_heading_of(last, body));
     let mut joined = vec![false; borders.len()];
     for index in 0..columns.len() {
         let heads = |other: usize| {
@@ -140,10 +143,11 @@ fn join_headings_to_their_figures(borders: &mut Vec<f32>, rows: &[&Line]) {
                 .get(other)
                 .is_some_and(|body| is_heading_of(&columns[index], body))
         };
-        if heads(index + 1) {
-            joined[index] = true;
-        } else if index > 0 && heads(index - 1) && (index < 2 || !joined[index - 2]) {
+        let heads_left = index > 0 && heads(index - 1) && (index < 2 || !joined[index - 2]);
+        if heads_left && (!heads(index + 1) || stands_right && holds_amounts(&columns[index - 1])) {
             joined[index - 1] = true;
+        } else if heads(index + 1) {
+            joined[index] = true;
         }
     }
     let mut joined = joined.into_iter();
