@@ -149,7 +149,9 @@ impl Agent<'_> {
         let name = &progress.call.name;
         let is_repeat = progress.answer.is_none() && ran.any(|call| call.tool == *name);
         let mut approval = match self.tools.readiness(progress, &turn.user.supports) {
-            Readiness::Run(Effect::Write) if is_repeat => Approval::default(),
+            Readiness::Run(Effect::Write) | Readiness::Ask(Question::ClientTool) if is_repeat => {
+                Approval::default()
+            }
             Readiness::Ask(Question::Approval(approval)) if is_repeat => approval,
             other => return other,
         };

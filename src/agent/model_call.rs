@@ -1,6 +1,9 @@
 //! One call of a model, measured, traced and charged. Steps, summaries and titles all come here.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+use futures_util::FutureExt;
 
 use crate::domain::{Channel, Parts, Reply, Stop, Usage};
 use crate::model::{BYTES_PER_TOKEN, Model, ModelError, PromptSource, Retries, TextPrompt};
@@ -41,18 +44,22 @@ impl ModelCaller<'_> {
             streamed += token.len();
             tokens(channel, token);
         };
-        let outcome = Box::pin(model.reply(prompt, retries, &mut count_and_stream)).await;
+        let calls = UnchargedCalls {
+            budget,
+            bytes: AtomicUsize::new(0),
+        };
+        let outcome =
+            Box::pin(model.reply(prompt, retries, &mut count_and_stream, &calls.bytes)).await;
         METRICS.models.record(model.id(), began, outcome.is_err());
-        let (usage, calls) = match &outcome {
-            Ok(reply) => (reply.usage, reply.calls.as_slice()),
+        let (usage, is_free) = match &outcome {
+            Ok(reply) => (reply.usage, false),
             Err(error) => {
                 span.fail("model_error");
                 tracing::warn!(model = model.id(), %error, "a model call failed");
-                (error.usage, [].as_slice())
+                (error.usage, error.is_free)
             }
         };
-        let arguments: usize = calls.iter().map(|call| call.arguments.len()).sum();
-        let written = estimate_tokens(streamed + arguments);
+        let written = estimate_tokens(streamed + calls.bytes.swap(0, Ordering::Relaxed));
         // Some servers report zeros for what they do not count.
         let owed = match usage.filter(|usage| usage.tokens() > 0) {
             Some(usage) => {
@@ -62,6 +69,7 @@ impl ModelCaller<'_> {
                 let reported = i64::try_from(usage.tokens()).unwrap_or(i64::MAX);
                 (reported - advance).saturating_add(unreported)
             }
+            None if is_free => written - advance,
             None => written,
         };
         budget.charge(owed).await;
@@ -90,6 +98,21 @@ impl ModelCaller<'_> {
                 Err(error) => return Err(error),
             }
         }
+    }
+}
+
+/// Charges the tool calls that had arrived when a cancel dropped the reply. No client sees them.
+struct UnchargedCalls<'a> {
+    budget: &'a TokenBudget,
+    bytes: AtomicUsize,
+}
+
+impl Drop for UnchargedCalls<'_> {
+    fn drop(&mut self) {
+        // A charge goes on by itself once it has been polled.
+        self.budget
+            .charge(estimate_tokens(*self.bytes.get_mut()))
+            .now_or_never();
     }
 }
 

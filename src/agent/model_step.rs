@@ -118,7 +118,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                     Some(window) => window,
                     None => Arc::new(self.window(journal, &recovery).await?),
                 };
-                Box::pin(recovery.try_next(error.kind, &window, self.workspace)).await
+                Box::pin(recovery.try_next(&error, &window, self.workspace)).await
             };
             if !may_go_on {
                 return Ok(Err(error));

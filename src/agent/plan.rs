@@ -2,7 +2,8 @@
 
 use super::output::MAX_ATTEMPTS;
 use crate::domain::{
-    CallProgress, CallRef, Decision, Outcome, Progress, Question, Reply, Stop, ToolCall, ToolResult,
+    CallProgress, CallRef, CallStatus, Decision, Outcome, Progress, Question, Reply, Stop,
+    ToolCall, ToolResult,
 };
 use crate::tools::{Effect, Readiness};
 
@@ -53,7 +54,18 @@ pub(super) fn next_step<'a>(
         };
     }
     if calls.is_empty() && reply.stop != Stop::Continue {
-        return Step::End(outcome_of(reply, steps));
+        let is_lookup = |call: &_| {
+            matches!(
+                readiness(call),
+                Readiness::Run(Effect::ReadOnly | Effect::Workspace)
+            )
+        };
+        let has_acted = || {
+            let mut calls = turn.steps().flat_map(|(_, _, calls)| calls);
+            turn.directive().is_some()
+                || calls.any(|call| call.status() == CallStatus::Done && !is_lookup(&call))
+        };
+        return Step::End(outcome_of(reply, has_acted));
     }
     if steps >= max_steps {
         return Step::End(Outcome::failed_because(
@@ -97,7 +109,7 @@ pub(super) fn next_step<'a>(
 
 /// How a turn ends with this last reply. Text that the output limit or a filter cut short is
 /// delivered with its `stopReason`. What earlier steps said is no answer.
-fn outcome_of(reply: &Reply, steps: usize) -> Outcome {
+fn outcome_of(reply: &Reply, has_acted: impl FnOnce() -> bool) -> Outcome {
     let has_text = reply.rejection.is_none() && !reply.parts.text().trim().is_empty();
     match reply.stop {
         Stop::Interrupted | Stop::Continue => {
@@ -109,8 +121,8 @@ fn outcome_of(reply: &Reply, steps: usize) -> Outcome {
             "The assistant ran out of room before it answered. Ask for less at a time.",
             "The model used up its output limit before it answered. Raise `max_output_tokens`.",
         ),
-        // After a tool's work, such as sending a file, silence can be the whole answer.
-        Stop::Finished if steps > 1 => Outcome::Completed,
+        // After a write, or a file that was sent, silence can be the whole answer.
+        Stop::Finished if has_acted() => Outcome::Completed,
         Stop::Finished => Outcome::failed("The assistant gave no answer. Try again."),
     }
 }

@@ -4,7 +4,7 @@ use super::image_recovery::ImageRecovery;
 use super::sizing;
 use super::window::Window;
 use crate::domain::{Position, Reply};
-use crate::model::{Model, ModelErrorKind};
+use crate::model::{Model, ModelError, ModelErrorKind};
 use crate::workspace::Workspace;
 
 /// Each takes a third off the prompt.
@@ -36,12 +36,12 @@ impl Recovery {
     /// Moves on to the next thing to try with the refused `window`. False when nothing is left.
     pub async fn try_next(
         &mut self,
-        error: ModelErrorKind,
+        error: &ModelError,
         window: &Window,
         workspace: &Workspace,
     ) -> bool {
         let images = window.images().count();
-        match error {
+        match error.kind {
             ModelErrorKind::TooManyImages(limit) => {
                 (self.max_images, self.named_image_limit) = (Some(limit), Some(limit));
                 limit < images
@@ -57,11 +57,17 @@ impl Recovery {
             }
             ModelErrorKind::Image => self.images.try_next(window, workspace).await,
             ModelErrorKind::Filtered | ModelErrorKind::Rejected => {
-                let may_be_images = error == ModelErrorKind::Rejected && images > 0;
+                let may_be_images = error.kind == ModelErrorKind::Rejected && images > 0;
                 let untried = self
                     .untried_omissions
                     .get_or_insert_with(|| omissions(window, may_be_images));
                 untried.pop().map(|next| self.omission = next).is_some()
+            }
+            // An outage is likelier, so there is one more try, without the turns that failed.
+            ModelErrorKind::Unavailable if error.is_internal => {
+                let is_first = self.untried_omissions.replace(Vec::new()).is_none();
+                let next = omissions(window, false).pop().filter(|_| is_first);
+                next.map(|next| self.omission = next).is_some()
             }
             ModelErrorKind::Unavailable => false,
         }

@@ -1,5 +1,7 @@
 //! How many tokens a window takes, and the two ways to make it fit: a cut before which all is
-//! summarized, and shorter tool results.
+//! summarized, and shorter tool calls and results.
+
+use std::sync::Arc;
 
 use super::window::{Window, edit, text_and_images};
 use crate::domain::{Entry, Record};
@@ -7,6 +9,8 @@ use crate::model::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, count_reply, estimate_t
 
 /// What a shortened text keeps at least, its notice included.
 const MIN_TEXT_TOKENS: usize = 100;
+const LEFT_OUT_ARGUMENTS: &str =
+    r#"{"note":"The tool got your arguments whole. They are left out here to fit your context."}"#;
 
 fn count_record(record: &Record, count: fn(&str) -> usize) -> usize {
     let (text, images) = text_and_images(record);
@@ -85,11 +89,18 @@ pub(super) fn can_shrink(window: &Window) -> bool {
         .records
         .iter()
         .map(|record| text_and_images(record).0);
-    cut(window, 0).is_some() || texts.any(|text| estimate_tokens(text) > MIN_TEXT_TOKENS)
+    let mut arguments = window
+        .records
+        .iter()
+        .flat_map(|record| argument_sizes(record));
+    cut(window, 0).is_some()
+        || texts.any(|text| estimate_tokens(text) > MIN_TEXT_TOKENS)
+        || arguments.any(|size| size > MIN_TEXT_TOKENS)
 }
 
 /// Shortens the longest results and notes until the window fits. The journal keeps them whole.
 pub(super) fn shorten_results(window: &mut Window, budget: usize) {
+    leave_out_long_arguments(window, budget / 2);
     let texts = window
         .records
         .iter()
@@ -104,6 +115,37 @@ pub(super) fn shorten_results(window: &mut Window, budget: usize) {
             edit(record, |text, _| shorten(text, share));
         }
     }
+}
+
+/// The calls in a window have all been made, so the model can do without what it wrote in them.
+fn leave_out_long_arguments(window: &mut Window, room: usize) {
+    let sizes: Vec<_> = window
+        .records
+        .iter()
+        .flat_map(|record| argument_sizes(record))
+        .collect();
+    let share = fair_share(&sizes, room).max(MIN_TEXT_TOKENS);
+    for record in &mut window.records {
+        if argument_sizes(record).any(|size| size > share)
+            && let Entry::Reply(reply) = &mut Arc::make_mut(record).entry
+        {
+            for call in reply
+                .calls
+                .iter_mut()
+                .filter(|call| estimate_tokens(&call.arguments) > share)
+            {
+                LEFT_OUT_ARGUMENTS.clone_into(&mut call.arguments);
+            }
+        }
+    }
+}
+
+fn argument_sizes(record: &Record) -> impl Iterator<Item = usize> {
+    let calls = match &record.entry {
+        Entry::Reply(reply) => &reply.calls[..],
+        _ => &[],
+    };
+    calls.iter().map(|call| estimate_tokens(&call.arguments))
 }
 
 /// The largest limit under which `sizes` add up to at most `room`: small ones stay whole, and the

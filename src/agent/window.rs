@@ -13,6 +13,7 @@ use crate::domain::{
     CallProgress, CallStatus, Entry, ImageRef, Outcome, Position, Progress, Record, Reply, Stop,
     UserMessage,
 };
+use crate::intake::WITHDRAWN_INSTRUCTIONS;
 use crate::model::{Image, ImageData, Message};
 
 const OUTCOME_UNKNOWN: &str = "This call was cut off, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.";
@@ -219,6 +220,7 @@ fn drop_replaced_turns(records: &mut Vec<Arc<Record>>) {
 fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, str> {
     let instructions = match user.instructions == earlier_instructions {
         true => "",
+        false if user.instructions.is_empty() => WITHDRAWN_INSTRUCTIONS,
         false => &user.instructions,
     };
     let format = user.output_schema.as_deref().map(output::instruction);

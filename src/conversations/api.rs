@@ -80,8 +80,6 @@ impl Conversations {
         };
         let (resumed, inherited) = resumed.map(|(found, row)| (found, row.supports)).unzip();
         let listed = request.supports.or(inherited).unwrap_or_default();
-        let forms = [InteractionKind::IdentityIntake, InteractionKind::Choices];
-        let supports = forms.map(|form| form.capability().to_owned()).into_iter();
         let mut session = Session {
             id: Uuid::new_v4(),
             conversation: resumed
@@ -90,7 +88,7 @@ impl Conversations {
             agent_id: request.agent_id,
             user_participant: Uuid::new_v4(),
             agent_participant: Uuid::new_v4(),
-            supports: supports.filter(|form| listed.contains(form)).collect(),
+            supports: InteractionKind::known_among(&listed),
         };
         let conversation = match resumed {
             Some(conversation) => {

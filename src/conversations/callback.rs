@@ -1,10 +1,12 @@
 //! A deferred tool's way back into its turn. The signed URL is its proof, and serves that one call.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::backend::Backend;
 use super::error::ConversationError;
@@ -73,12 +75,25 @@ where
         start.extend_from_slice(&chunk?);
     }
     let text = str::from_utf8(&start).map(replace_lone_surrogates).ok();
-    let report = text.and_then(|text| serde_json::from_str::<ProgressReport>(&text).ok());
+    let object = text.filter(|text| !failed && text.trim_start().starts_with('{'));
+    let object = object.as_deref().unwrap_or_default();
+    // A faulty report must not pass for the reply, which would then be lost.
+    let is_meant_as_report = || {
+        let keys = serde_json::from_str::<HashMap<String, IgnoredAny>>(object).unwrap_or_default();
+        keys.contains_key("progress") && !keys.contains_key("result")
+    };
     let (workspace, mut stored) = (backend.files.of(id), Vec::new());
-    let callback = match report.filter(|_| !failed && start.starts_with(b"{")) {
-        Some(report) => Callback::Progress(report.progress),
-        None if start.is_empty() => {
-            let advice = "Post {\"progress\": TEXT}, or the tool's reply.";
+    let callback = match serde_json::from_str::<ProgressReport>(object).ok() {
+        Some(report) => {
+            let bytes = report.progress.len() as u64;
+            backend
+                .quotas
+                .storage()
+                .add_text(&CallerKey::current(), bytes);
+            Callback::Progress(report.progress)
+        }
+        None if start.is_empty() || is_meant_as_report() => {
+            let advice = "Post {\"progress\": TEXT} alone, or the tool's reply in `result`.";
             return Err(ConversationError::Invalid(advice.to_owned()));
         }
         None => {

@@ -6,7 +6,7 @@ use super::answer::{AnswerError, Submission};
 use super::api::Conversations;
 use super::error::ConversationError;
 use super::lookup::{ClientKey, NewConversation, OpenTurn};
-use crate::domain::{Caller, Decision, Position, Progress, Question};
+use crate::domain::{Caller, Decision, InteractionKind, Position, Progress, Question};
 use crate::fairness::Permit;
 use crate::intake::MessageInput;
 use crate::store::ResultText;
@@ -56,7 +56,7 @@ impl Conversations {
                 self.find_or_create(caller, key, new.conversation).await?
             }
         };
-        let sending = conversation.send(message, new.supports);
+        let sending = conversation.send(message, InteractionKind::known_among(&new.supports));
         let started = match memory {
             None => sending.await?,
             memory => detached(async { (sending.await, memory).0 }).await?,

@@ -143,7 +143,11 @@ impl UserMessage {
     }
 
     fn weight(&self) -> usize {
-        let optional = self.escaped_text.iter().chain(&self.context);
+        let optional = self
+            .escaped_text
+            .iter()
+            .chain(&self.context)
+            .chain(&self.output_schema);
         let texts = optional.chain([&self.text, &self.note, &self.info, &self.instructions]);
         let tools = self.client_tools.iter().map(ToolSpec::weight);
         texts.map(String::len).chain(tools).sum()

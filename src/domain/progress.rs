@@ -239,6 +239,7 @@ fn follow_calls<'a>(reply: &'a Reply, step: &'a [Arc<Record>]) -> Vec<CallProgre
                 Question::Deferred => call.is_deferred = true,
                 _ => {
                     call.pause = Some((record, question));
+                    call.answer = None;
                     // A client may begin its tool as soon as it is asked.
                     call.started |= *question == Question::ClientTool;
                 }

@@ -89,6 +89,15 @@ impl InteractionKind {
     }
 
     /// What a client lists in `supports` when it can show this form.
+    /// Those of a client's capabilities that name a form.
+    pub fn known_among(listed: &[String]) -> Vec<String> {
+        let known = [Self::IdentityIntake, Self::Choices].map(|form| form.capability().to_owned());
+        known
+            .into_iter()
+            .filter(|form| listed.contains(form))
+            .collect()
+    }
+
     pub fn capability(self) -> &'static str {
         match self {
             Self::IdentityIntake => "identity_form",

@@ -10,13 +10,15 @@ use tokio_util::sync::CancellationToken;
 use super::attachments;
 use super::backend_context::{BackendContext, ContextClient, ContextRequest};
 use super::input::MessageInput;
-use super::message_info::{MessageInfo, escape, on_one_line, render_instructions};
+use super::message_info::{MessageInfo, escape_info_tag, on_one_line, render_instructions};
 use crate::config::{AgentConfig, Limits};
 use crate::domain::{Caller, FileHandle, Outcome, Replacement, UserMessage};
 use crate::knowledge::{Hit, Knowledge};
 use crate::workspace::{FileError, Workspace};
 
 const PASSAGES_PER_MESSAGE: usize = 3;
+const PASSAGES_HEADING: &str = "[From the knowledge base; use it if it helps]";
+const SEARCH_FAILED: &str = "[The knowledge base could not be searched for this message]";
 
 /// What the server knows of a message beside what the client says.
 pub struct Sender<'a> {
@@ -77,7 +79,7 @@ impl Intake {
     ) -> Result<TakenMessage, IntakeError> {
         let (replaces, original) = sender.replaces.unzip();
         let original = original.filter(|_| input.regenerates());
-        let (is_new, mut added) = (original.is_none(), Vec::new());
+        let mut added = Vec::new();
         let earlier = original.unwrap_or_else(|| UserMessage::new(Caller::Local, input.text));
         let mut message = UserMessage {
             request_id: input.request_id,
@@ -99,13 +101,14 @@ impl Intake {
             replaces,
             ..earlier
         };
+        remove_passages(&mut message);
         if input.images.count + input.files.count > 0 {
             let storing = attachments::store(workspace, input.images, input.files, hurry);
             let stored = Box::pin(storing).await?;
             (message.images, message.files, added) = (stored.images, stored.files, stored.added);
             (message.skipped, message.note) = (stored.skipped, stored.note);
         }
-        if sender.uses_knowledge && self.knowledge.is_in_use().await && is_new {
+        if sender.uses_knowledge && self.knowledge.is_in_use().await {
             let searching = Box::pin(add_passages(&self.knowledge, &mut message));
             hurry.run_until_cancelled(searching).await;
         }
@@ -168,11 +171,17 @@ fn add_info(message: &mut UserMessage, agent: &AgentConfig, backend: Option<&Bac
     let instructions = backend.and_then(|backend| backend.instructions.as_deref());
     let instructions = instructions.filter(|text| !text.trim().is_empty());
     message.instructions = instructions.map(render_instructions).unwrap_or_default();
-    if let Cow::Owned(escaped) = escape(&message.text) {
+    if let Cow::Owned(escaped) = escape_info_tag(&message.text) {
         message.escaped_text = Some(escaped);
     }
-    if let Cow::Owned(escaped) = escape(&message.note) {
+    if let Cow::Owned(escaped) = escape_info_tag(&message.note) {
         message.note = escaped;
+    }
+    for tool in &mut message.client_tools {
+        tool.description = escape_info_tag(&tool.description).into_owned();
+        if let Cow::Owned(escaped) = escape_info_tag(&tool.parameters.to_string()) {
+            tool.parameters = serde_json::from_str(&escaped).unwrap_or_default();
+        }
     }
 }
 
@@ -185,12 +194,20 @@ async fn add_passages(knowledge: &Knowledge, message: &mut UserMessage) {
         Ok(hits) if hits.is_empty() => return,
         Ok(hits) => {
             message.citations = hits.iter().map(Hit::citation).collect();
-            format!(
-                "[From the knowledge base; use it if it helps]\n{}",
-                Hit::passages(&hits)
-            )
+            format!("{PASSAGES_HEADING}\n{}", Hit::passages(&hits))
         }
-        Err(_) => "[The knowledge base could not be searched for this message]".to_owned(),
+        Err(_) => SEARCH_FAILED.to_owned(),
     };
     message.note = format!("{}\n{found}", message.note).trim_start().to_owned();
+}
+
+/// A message that is answered again gets today's passages, since a document may have changed.
+fn remove_passages(message: &mut UserMessage) {
+    let starts = [PASSAGES_HEADING, SEARCH_FAILED].map(|mark| message.note.find(mark));
+    if let Some(start) = starts.into_iter().flatten().min() {
+        message
+            .note
+            .truncate(message.note[..start].trim_end().len());
+    }
+    message.citations.clear();
 }

@@ -86,6 +86,9 @@ impl MessageInfo<'_> {
     }
 }
 
+pub const WITHDRAWN_INSTRUCTIONS: &str =
+    "<message_info>\nThe app's backend has withdrawn its earlier instructions.\n</message_info>";
+
 /// The element for the instructions that `context_url` gave.
 pub(super) fn render_instructions(instructions: &str) -> String {
     wrap(&format!(
@@ -94,9 +97,9 @@ pub(super) fn render_instructions(instructions: &str) -> String {
 }
 
 /// Text in which nothing reads as our element's tag, in any letter case.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
+pub fn escape_info_tag(text: &str) -> Cow<'_, str> {
     let is_tag = |at: &usize| {
-        let name = text[at + 1..].trim_start_matches(['/', ' ']);
+        let name = text[at + 1..].trim_start_matches(|c: char| c == '/' || c.is_whitespace());
         name.get(..ELEMENT.len())
             .is_some_and(|name| name.eq_ignore_ascii_case(ELEMENT))
     };
@@ -125,7 +128,7 @@ fn json(value: &impl Serialize) -> String {
 }
 
 fn wrap(lines: &str) -> String {
-    format!("<{ELEMENT}>\n{}\n</{ELEMENT}>", escape(lines))
+    format!("<{ELEMENT}>\n{}\n</{ELEMENT}>", escape_info_tag(lines))
 }
 
 #[cfg(test)]

@@ -9,3 +9,4 @@ mod message_info;
 pub use backend_context::ContextClient;
 pub use input::{MAX_CLIENT_TOOLS_BYTES, MessageInput};
 pub use message::{Intake, IntakeError, Sender, TakenMessage};
+pub use message_info::{WITHDRAWN_INSTRUCTIONS, escape_info_tag};

@@ -5,6 +5,8 @@ use crate::domain::{Citation, shorten};
 const SNIPPET_CHARS: usize = 280;
 
 pub struct Hit {
+    /// Empty for a document that everybody finds.
+    pub(super) org: String,
     /// The document's name.
     pub(super) source: String,
     pub(super) passage: String,
@@ -14,7 +16,11 @@ pub struct Hit {
 impl Hit {
     pub fn citation(&self) -> Citation {
         Citation {
-            id: self.source.clone(),
+            // An org's document may have the name of a shared one.
+            id: match &*self.org {
+                "" => self.source.clone(),
+                org => format!("{org}:{}", self.source),
+            },
             title: self.source.clone(),
             url: None,
             snippet: shorten(&self.passage, SNIPPET_CHARS, "…").into_owned(),

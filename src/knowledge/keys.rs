@@ -40,6 +40,10 @@ pub enum Collection<'a> {
 }
 
 impl Collection<'_> {
+    pub fn org_in(key: &str) -> &str {
+        key.strip_prefix("org:").unwrap_or_default()
+    }
+
     pub fn key(self) -> String {
         match self {
             Self::Folder => String::new(),

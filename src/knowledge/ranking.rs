@@ -51,7 +51,9 @@ pub fn search(snapshot: &Connection, org: &str, query: &str, limit: usize) -> Re
         .into_iter()
         .map(|(id, score)| {
             let (source, passage) = corpus.name_and_text(id)?;
+            let org = corpus.org_of(id)?;
             Ok(Hit {
+                org,
                 source,
                 passage,
                 score,
@@ -178,6 +180,15 @@ impl<'a> Corpus<'a> {
     fn weight(&self, term: &Term, passage: PassageId, count: usize) -> f32 {
         let saturation = K1 * (1.0 - B + B * passage.length() * self.passages / self.total_length);
         term.rarity * count as f32 * (K1 + 1.0) / (count as f32 + saturation)
+    }
+
+    /// Empty for a document that everybody finds.
+    fn org_of(&self, id: PassageId) -> Result<String> {
+        let mut find = self.snapshot.prepare_cached(
+            "SELECT org FROM collections WHERE id = (SELECT collection FROM documents WHERE id = ?1)",
+        )?;
+        let key: String = find.query_row([id.document()], |row| row.get(0))?;
+        Ok(Collection::org_in(&key).to_owned())
     }
 
     fn name_and_text(&self, id: PassageId) -> Result<(String, String)> {

@@ -39,6 +39,10 @@ pub struct ModelError {
     pub usage: Option<Usage>,
     /// Set when the caller should take back the reasoning that was streamed, wait, and call again.
     pub retry_in: Option<Duration>,
+    /// The prompt was not sent, or was turned away before any model read it.
+    pub is_free: bool,
+    /// The server answered 500, which something in the prompt may cause as well as an outage.
+    pub is_internal: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,6 +125,21 @@ impl AttemptError {
     }
 
     pub fn explain(&self, redactor: &Redactor) -> ModelError {
+        let (is_free, is_internal) = match self {
+            Self::Provider(error) => (error.http_status.is_some(), error.http_status == Some(500)),
+            Self::Unreachable(_) | Self::UploadCut | Self::OverContext { .. } | Self::NoVision => {
+                (true, false)
+            }
+            _ => (false, false),
+        };
+        ModelError {
+            is_free,
+            is_internal,
+            ..self.in_words(redactor)
+        }
+    }
+
+    fn in_words(&self, redactor: &Redactor) -> ModelError {
         use ModelErrorKind::*;
         let quote = |text: &str| shorten(&redactor.clean(text), MAX_QUOTE_CHARS, "…").into_owned();
         let (kind, message, cause) = match self {
@@ -174,6 +193,8 @@ impl ModelError {
             cause,
             usage: None,
             retry_in: None,
+            is_free: false,
+            is_internal: false,
         }
     }
 }

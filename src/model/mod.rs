@@ -28,6 +28,7 @@ mod tool_specs;
 mod vendor;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 pub use error::{InvalidModel, ModelError, ModelErrorKind};
 pub use prompt::{
@@ -105,15 +106,17 @@ impl Model {
     }
 
     /// Asks for one step. The text goes to `tokens` alone, never as an empty string, and the
-    /// reply's `parts` stay empty. Dropping the future cancels the request.
+    /// reply's `parts` stay empty. `call_bytes` grows as tool calls arrive. Dropping the future
+    /// cancels the request.
     pub async fn reply(
         &self,
         prompt: &impl PromptSource,
         retries: &mut Retries,
         tokens: &mut (dyn FnMut(Channel, &str) + Send),
+        call_bytes: &AtomicUsize,
     ) -> Result<Reply, ModelError> {
         match &self.remote {
-            Some(remote) => remote.reply(prompt, retries, tokens).await,
+            Some(remote) => remote.reply(prompt, retries, tokens, call_bytes).await,
             None => Ok(prompt.with_prompt(|prompt| demo::reply(prompt, tokens))),
         }
     }

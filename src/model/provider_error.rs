@@ -259,6 +259,8 @@ impl ProviderError {
             // A 404 is about the account's own policy, which leaves no route to the model.
             status if status != 404 && self.mentions(FILTERED) => Cause::Filtered,
             413 => Cause::TooLarge,
+            // A firewall before the provider refuses a prompt with a page, and no message.
+            403 if self.message.trim().is_empty() => Cause::Request,
             403 => Cause::Forbidden,
             404 | 405 => Cause::NotFound,
             _ if self.mentions(NO_MODEL) => Cause::NotFound,

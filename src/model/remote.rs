@@ -1,6 +1,7 @@
 //! A model on a server: one request, and what to do when it fails.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -114,6 +115,7 @@ impl Remote {
         source: &impl PromptSource,
         retries: &mut Retries,
         tokens: TokenSink<'_>,
+        call_bytes: &AtomicUsize,
     ) -> Result<Reply, ModelError> {
         let explain = |error: &AttemptError| error.explain(&self.endpoint.redactor);
         let checked = async {
@@ -131,6 +133,7 @@ impl Remote {
         let (mut adaptations, mut first_refusal) = (Vec::new(), None);
         loop {
             let mut builder = ReplyBuilder::new(&mut *tokens);
+            builder.call_bytes = Some(call_bytes);
             let (body, sent) = source.with_prompt(|prompt| self.write(prompt, &quirks));
             let Err(mut error) = self.attempt(body, &sent, &mut builder).await else {
                 let voids_replay = quirks.has(Quirk::StaleReasoning);
@@ -172,10 +175,11 @@ impl Remote {
                 }
             }
             let usage = builder.counts.usage(self.config.prices);
-            let was_paid = builder.has_streamed() || usage.is_some();
+            let has_output = builder.has_streamed() || !builder.calls.is_empty();
+            let was_paid = has_output || usage.is_some();
             // Clients that cannot take text back would show the answer twice.
             let retry_in = (!builder.has_text())
-                .then(|| retries.next(&error, self.config.retries, builder.has_streamed()))
+                .then(|| retries.next(&error, self.config.retries, has_output))
                 .flatten();
             let error = ModelError {
                 usage,

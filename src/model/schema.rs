@@ -6,7 +6,10 @@ use serde_json::{Map, Value, json};
 
 type Schema = Map<String, Value>;
 
-/// References can multiply a schema, so they are followed only until it has this many parts.
+/// References can multiply a schema, so they are followed only until it has one part for so many of
+/// its own bytes, within these bounds.
+const OWN_BYTES_PER_PART: usize = 8;
+const MIN_PARTS: usize = 128;
 const MAX_PARTS: usize = 4096;
 /// Long text in a reference's target counts too, or one long description could be repeated in every part.
 const BYTES_PER_PART: usize = 128;
@@ -17,7 +20,14 @@ const TYPES: &[&str] = &[
 
 /// The root is a plain object with `properties`. No part is a reference, a boolean or malformed.
 pub fn portable(schema: &Value) -> Value {
-    let mut root = fold_choices(Inliner::new(schema, &[]).inline(schema));
+    let max_parts = (schema.to_string().len() / OWN_BYTES_PER_PART).clamp(MIN_PARTS, MAX_PARTS);
+    let mut root = fold_choices(
+        Inliner {
+            max_parts,
+            ..Inliner::new(schema, &[])
+        }
+        .inline(schema),
+    );
     for refused in ["enum", "const", "items"] {
         root.shift_remove(refused);
     }
@@ -59,6 +69,7 @@ struct Inliner<'a> {
     /// Those being inlined, which a part of them must not repeat.
     references: Vec<&'a str>,
     parts: usize,
+    max_parts: usize,
     /// Keywords to keep, though providers do not take them.
     also_kept: &'a [&'a str],
     /// The first reference that led nowhere.
@@ -71,6 +82,7 @@ impl<'a> Inliner<'a> {
             root,
             references: vec!["#"],
             parts: 0,
+            max_parts: MAX_PARTS,
             also_kept,
             broken: None,
         }
@@ -145,7 +157,7 @@ impl<'a> Inliner<'a> {
         };
         if self.references.contains(&reference)
             || self.references.len() > MAX_REFERENCE_DEPTH
-            || self.parts > MAX_PARTS
+            || self.parts > self.max_parts
         {
             let is_object = |kind: &&Value| *kind == "object" && target["nullable"] != true;
             let kind = target.get("type").filter(is_object);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::attachment::{File, Image};
+use super::attachment::{File, Image, WellFormed};
 use crate::domain::{Attachments, Rating, ToolSpec, byte_size};
 use crate::intake::{MAX_CLIENT_TOOLS_BYTES, MessageInput};
 
@@ -100,8 +100,12 @@ pub struct RenameConversation {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SendMessage {
+#[serde(
+    rename_all = "camelCase",
+    bound(deserialize = "A: Deserialize<'de> + Default")
+)]
+#[schemars(rename = "SendMessage", bound = "A: Default")]
+pub struct SendMessage<A = Attachments> {
     pub request_id: String,
     pub session_id: String,
     /// May be blank or absent when something is attached.
@@ -113,10 +117,10 @@ pub struct SendMessage {
     pub idempotency_key: Option<String>,
     #[serde(default)]
     #[schemars(with = "Option<Vec<Image>>")]
-    pub images: Attachments,
+    pub images: A,
     #[serde(default)]
     #[schemars(with = "Option<Vec<File>>")]
-    pub files: Attachments,
+    pub files: A,
     /// What the model and HTTP tools should know of the client, such as the open page. It grants nothing.
     #[schemars(with = "Option<Map<String, Value>>")]
     pub context: Option<Box<RawValue>>,
@@ -181,6 +185,25 @@ pub struct RateTurn {
     /// `null` takes a rating back.
     pub rating: Option<Rating>,
     pub comment: Option<String>,
+}
+
+impl From<SendMessage<WellFormed>> for SendMessage {
+    fn from(send: SendMessage<WellFormed>) -> Self {
+        Self {
+            request_id: send.request_id,
+            session_id: send.session_id,
+            message: send.message,
+            stream: send.stream,
+            model: send.model,
+            skill: send.skill,
+            idempotency_key: send.idempotency_key,
+            images: send.images.0,
+            files: send.files.0,
+            context: send.context,
+            tools: send.tools,
+            replaces: send.replaces,
+        }
+    }
 }
 
 impl From<SendMessage> for MessageInput {

@@ -52,6 +52,10 @@ fn read_entry(entry: &RawValue) -> Result<Attachment, String> {
     }
     let fields: Fields = serde_json::from_str(entry.get())
         .map_err(|_| "the entry needs one `url`, as a string".to_owned())?;
+    read_fields(fields)
+}
+
+fn read_fields(fields: Fields) -> Result<Attachment, String> {
     let url = match str::from_utf8(&fields.url) {
         Ok("") => return Err("`url` is missing".to_owned()),
         url => url.map_err(|_| "`url` is not valid text".to_owned())?,
@@ -70,14 +74,26 @@ fn or_none<T: DeserializeOwned>(value: Option<&RawValue>) -> Option<T> {
 
 impl<'de> Deserialize<'de> for Attachments {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(ListVisitor)
+        input.deserialize_any(ListVisitor::<&RawValue>(read_entry))
+    }
+}
+
+/// The same list, read without a first pass that finds each entry's end. A malformed entry fails it.
+#[derive(Debug, Default)]
+pub(super) struct WellFormed(pub Attachments);
+
+impl<'de> Deserialize<'de> for WellFormed {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input
+            .deserialize_any(ListVisitor::<Fields>(read_fields))
+            .map(Self)
     }
 }
 
 /// Takes any JSON value but an array for an empty list.
-struct ListVisitor;
+struct ListVisitor<T>(fn(T) -> Result<Attachment, String>);
 
-impl<'de> Visitor<'de> for ListVisitor {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
     type Value = Attachments;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -86,9 +102,9 @@ impl<'de> Visitor<'de> for ListVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Attachments, A::Error> {
         let mut list = Attachments::default();
-        while let Some(entry) = array.next_element::<&RawValue>()? {
+        while let Some(entry) = array.next_element()? {
             if list.count < MAX_KEPT {
-                list.entries.push(read_entry(entry));
+                list.entries.push(self.0(entry));
             }
             list.count += 1;
         }

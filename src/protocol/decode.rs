@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::action::{Action, SendMessage};
+use super::attachment::WellFormed;
 use super::error::{ClientError, Code};
 use crate::domain::{byte_size, replace_lone_surrogates, shorten};
 
@@ -74,11 +75,11 @@ impl Request {
         if !is_send {
             return None;
         }
-        let send: Box<SendMessage> = serde_json::from_str(frame).ok()?;
+        let send: SendMessage<WellFormed> = serde_json::from_str(frame).ok()?;
         check_id("requestId", Some(&send.request_id)).ok()?;
         Some(Self {
             id: Some(send.request_id.clone()),
-            action: Ok(Action::SendMessage(send)),
+            action: Ok(Action::SendMessage(Box::new(send.into()))),
         })
     }
 }

@@ -124,10 +124,18 @@ impl Admission {
     }
 }
 
-/// nginx adds no header unless it is told to, but then it also speaks HTTP/1.0, as no client does.
+/// nginx adds no header unless it is told to. But it then speaks HTTP/1.0, or, when it is set up for
+/// WebSocket, begins with the headers of that set-up and puts `Host` after them. Clients do neither.
 fn is_forwarded(version: Version, headers: &HeaderMap) -> bool {
+    let names = || headers.keys().map(|name| name.as_str());
     let is_from_proxy = |name: &str| PROXY_HEADERS.iter().any(|start| name.starts_with(start));
-    version < Version::HTTP_11 || headers.keys().any(|name| is_from_proxy(name.as_str()))
+    let before_host: Vec<_> = names().take_while(|name| *name != "host").take(3).collect();
+    let is_from_nginx = match before_host[..] {
+        ["upgrade", "connection"] | ["connection", "upgrade"] => true,
+        ["connection"] => !headers.contains_key("upgrade") && headers["connection"] != "keep-alive",
+        _ => false,
+    };
+    version < Version::HTTP_11 || is_from_nginx || names().any(is_from_proxy)
 }
 
 fn is_loopback(authority: &str) -> bool {

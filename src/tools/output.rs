@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::spool::Spool;
+use std::borrow::Cow;
+
 use crate::domain::{CallStatus, Citation, ImageRef, ToolResult};
+use crate::intake::escape_info_tag;
 use crate::workspace::{FileError, Workspace};
 
 const SPOOLED_TEXT_START: usize = 64 << 10;
@@ -53,6 +56,10 @@ impl ToolOutput {
         }
         if content.trim().is_empty() {
             content = "The tool returned no text.".to_owned();
+        }
+        // A result may hold a client's words, or those of a file that it sent.
+        if let Cow::Owned(escaped) = escape_info_tag(&content) {
+            content = escaped;
         }
         let result = ToolResult::new(call, self.error.unwrap_or_default(), content);
         ToolResult {

@@ -191,6 +191,8 @@ impl Toolset {
             Ok((Effect::Write, _)) | Err(_) if progress.started => {
                 Readiness::Settled(ToolError::outcome_unknown("The call was interrupted.").into())
             }
+            // The user may first have approved that the client runs its tool again.
+            Ok((_, Some(Question::ClientTool))) => Readiness::Ask(Question::ClientTool),
             Ok((_, Some(question))) if decision.is_none() => Readiness::Ask(question),
             Ok((effect, _)) => Readiness::Run(effect),
             Err(error) => Readiness::Settled(error.not_run().into()),

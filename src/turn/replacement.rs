@@ -1,5 +1,7 @@
 //! Editing and regenerating: what a new message needs to know of the turns that it replaces.
 
+use std::collections::HashSet;
+
 use super::error::TurnError;
 use crate::domain::{ConversationId, Position, Progress, Replacement, UserMessage};
 use crate::store::{ResultText, Store};
@@ -36,6 +38,12 @@ pub(super) async fn replace_from(
             .filter(|call| tools.may_write(&call.call.name))
             .filter_map(|call| call.as_ran_call()),
     );
-    writes.drain(..writes.len().saturating_sub(MAX_WRITES));
+    // Each tool's latest call stays too, since it is what guards against a repeat.
+    let mut tools_seen = HashSet::new();
+    let latest_first = writes.into_iter().rev().enumerate();
+    let kept = latest_first
+        .filter(|(age, call)| tools_seen.insert(call.tool.clone()) || *age < MAX_WRITES);
+    let mut writes: Vec<_> = kept.map(|(_, call)| call).collect();
+    writes.reverse();
     Ok((Replacement { turn, writes }, original.clone()))
 }

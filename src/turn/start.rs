@@ -14,6 +14,7 @@ use super::replacement::replace_from;
 use super::runners::Runners;
 use crate::agent::Journal;
 use crate::domain::{Caller, Entry, Position};
+use crate::fairness::CallerKey;
 use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
 use crate::quotas::Quotas;
@@ -159,6 +160,17 @@ impl Starter {
             }
             match writer.commit().await {
                 Ok(()) => {
+                    // A turn that has ended already gets no runner, which would count its text.
+                    if outcome.is_some() {
+                        let new = writer
+                            .records()
+                            .iter()
+                            .filter(|record| record.position >= turn);
+                        let bytes = new.map(|record| record.weight() as u64).sum();
+                        self.quotas
+                            .storage()
+                            .add_text(&CallerKey::of(&message.caller), bytes);
+                    }
                     writer.time_first_token(arrived);
                     self.runners.spawn(writer, Some(permit));
                     return Ok(Started {

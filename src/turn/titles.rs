@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::ModelCaller;
 use crate::domain::{Progress, shorten};
+use crate::fairness::CallerKey;
 use crate::journal::Conversation;
 use crate::model::{Model, Retries, TextPrompt};
 use crate::quotas::TokenBudget;
@@ -46,7 +47,7 @@ impl Titles {
             shorten(&turn.texts().join("\n"), 1000, "…")
         );
         let (titles, conversation) = (self.clone(), conversation.clone());
-        tokio::spawn(async move {
+        tokio::spawn(CallerKey::current().scope(async move {
             let titled = titles.draining.run_until_cancelled(async {
                 let title = titles.suggest(&budget, &text).await?;
                 titles
@@ -56,7 +57,7 @@ impl Titles {
                     .ok()
             });
             conversation.set_has_title(titled.await.flatten().is_some());
-        });
+        }));
     }
 
     async fn suggest(&self, budget: &TokenBudget, text: &str) -> Option<String> {

@@ -11,7 +11,7 @@ from example_tools import http_tool, python_client, rust_tool
 from published_client import published_client
 from scenarios import replay
 from schemas import Schemas
-from tour import every_event_was_seen, tour
+from tour import every_event_was_seen, tools_that_run_elsewhere, tour
 
 
 def checks(build: Path, schemas: Schemas) -> dict[str, Callable[[], None]]:
@@ -23,6 +23,7 @@ def checks(build: Path, schemas: Schemas) -> dict[str, Callable[[], None]]:
         **{f"scenario {path.stem}": partial(replay, path, build, schemas) for path in scenarios},
         "frames of a plain socket": partial(tour, build, schemas, plain=True),
         "frames of a turnwire.v1 socket": partial(tour, build, schemas, plain=False),
+        "frames of client and deferred tools": partial(tools_that_run_elsewhere, build, schemas),
         "every event was seen": partial(every_event_was_seen, schemas),
         "the published Python client": partial(published_client, build),
         "the example tool in Rust": partial(rust_tool, build, schemas),

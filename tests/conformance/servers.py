@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 Json = dict[str, Any]
 
@@ -39,6 +40,12 @@ def model_stream(reply: Json) -> str:
     return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
 
 
+def call_back(url: str, result: str) -> None:
+    for body in ({"progress": "Half done."}, {"result": result}):
+        request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        build_opener(ProxyHandler({})).open(request).close()
+
+
 @contextmanager
 def backend(script: Sequence[Json], tools: Sequence[Json]) -> Iterator[str]:
     """Serves the model under /v1, and each tool's fixed result under its name."""
@@ -47,8 +54,12 @@ def backend(script: Sequence[Json], tools: Sequence[Json]) -> Iterator[str]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
-            if self.path in results:
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if "callbackUrl" in request:
+                status, kind, body = 202, "text/plain", ""
+                work = [request["callbackUrl"], results[self.path]]
+                threading.Thread(target=call_back, args=work, daemon=True).start()
+            elif self.path in results:
                 status, kind, body = 200, "text/plain", results[self.path]
             elif replies:
                 status, kind, body = 200, "text/event-stream", model_stream(replies.pop(0))
@@ -108,6 +119,7 @@ def scripted_server(build: Path, script: Sequence[Json], setup: Json) -> Iterato
                 "parameters": tool["parameters"],
                 "url": f"{url}/{tool['name']}",
                 "read_only": tool["name"] not in setup.get("confirmTools", []),
+                "deferred": tool.get("deferred", False),
             }
             for tool in tools
         }

@@ -60,6 +60,23 @@ def tour(build: Path, schemas: Schemas, *, plain: bool) -> None:
             )
 
 
+def tools_that_run_elsewhere(build: Path, schemas: Schemas) -> None:
+    export = {"name": "export", "description": "Export.", "parameters": {}, "result": "12 rows"}
+    script = [calls("open_page"), calls("export"), says("Exported.")]
+    with (
+        scripted_server(build, script, {"tools": [{**export, "deferred": True}]}) as url,
+        checked_socket(url, schemas, plain=False) as socket,
+    ):
+        socket.create_session()
+        tools = [{"name": "open_page"}]
+        asked = socket.request("send_message", "client_tool_call", message="go", tools=tools)
+        call_id = asked["data"]["callId"]
+        socket.request("submit_tool_result", "tool_progress", callId=call_id, result="Opened.")
+        socket.until("eventual_response")
+        socket.reply("rate_turn", turnId=asked["turnId"], rating="up")
+        assert socket.reply("get_conversation_messages")["messages"][0]["feedback"]
+
+
 def pause_in_every_way(socket: CheckedSocket) -> None:
     socket.request("send_message", "write_confirmation_required", message="refund me")
     prompt = socket.request("confirm_tool_action", "interaction_required", approved=True)

@@ -146,3 +146,15 @@ async fn the_built_in_tools_leave_room_for_a_chat_in_ollamas_default_context() {
         .unwrap();
     assert_holds(&last.json, "My name is Zoë.");
 }
+
+#[tokio::test]
+async fn a_call_too_long_to_send_back_does_not_fail_its_turn() {
+    let write = json!({"name": "a.csv", "content": "12,34\n".repeat(4000)});
+    let setup = Setup::scripted([calls("write_file", write), says("Written.")]).await;
+    let server = setup
+        .toml("[models.scripted]\ncontext_tokens = 16000")
+        .start()
+        .await;
+    assert_eq!(server.client().await.ask("write").await.text(), "Written.");
+    assert_holds(&server.model().request(1).await.json, "left out here");
+}

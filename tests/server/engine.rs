@@ -123,10 +123,17 @@ async fn a_stream_that_breaks_is_an_error_is_not_repeated_and_the_next_turn_work
 
 #[tokio::test]
 async fn a_turn_in_which_the_model_says_and_does_nothing_is_an_error() {
-    let server = TestServer::start([says(""), calls("list_files", json!({})), says("")]).await;
+    let server = TestServer::start([
+        says(""),
+        calls("send_file", json!({"names": ["a.txt"]})),
+        says(""),
+    ])
+    .await;
     let mut client = server.client().await;
     assert_holds(client.ask("one").await.ended_in("AGENT_ERROR"), "no answer");
-    let turn = client.ask("two").await;
+    let turn = client
+        .turn(json!({"message": "two", "files": [file("a.txt", "a")]}))
+        .await;
     assert_eq!(turn.result()["response"], json!({"responseParts": []}));
     assert_eq!(client.history().await[3]["id"], turn.result()["messageId"]);
 }

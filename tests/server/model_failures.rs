@@ -278,3 +278,33 @@ async fn a_wrong_key_or_model_is_logged_at_the_start() {
         assert_eq!(paths, ["/v1/models"]);
     }
 }
+
+#[tokio::test]
+async fn a_message_that_a_firewall_refuses_or_that_breaks_the_server_spoils_no_later_turn() {
+    let refusals: [fn() -> Step; 2] = [|| Step::Status(403, json!({})), || fails(500, "Oops")];
+    for refusal in refusals {
+        let setup = Setup::with_model(refusing(refusal).await);
+        let server = setup.flags("--model-retries 0").start().await;
+        let mut client = server.client().await;
+        client.ask("my name is Zoë").await.result();
+        client.ask("POISON").await.ended_in("AGENT_ERROR");
+        assert_eq!(client.ask("and now?").await.text(), "Fine.");
+        assert_holds(last_prompt(&server), "my name is Zoë");
+    }
+}
+
+#[tokio::test]
+async fn silence_after_a_lookup_and_a_lost_call_are_no_success() {
+    let lookup = calls_all("Let me look.", &[("list_files", json!({}))]);
+    let lost_call = raw(token("I will refund it now.") + &finish("tool_calls"));
+    let server = TestServer::start([lookup, raw(finish("stop")), lost_call]).await;
+    let mut client = server.client().await;
+    assert_holds(
+        client.ask("look").await.ended_in("AGENT_ERROR"),
+        "no answer",
+    );
+    assert_holds(
+        client.ask("refund").await.ended_in("AGENT_ERROR"),
+        "broke off",
+    );
+}

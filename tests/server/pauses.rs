@@ -140,6 +140,12 @@ async fn a_deferred_tool_shows_progress_and_survives_a_deploy() {
         post(&server, &callback, json!({"progress": "90%"})).await,
         204
     );
+    for faulty in [
+        json!({"progress": 50}),
+        json!({"progress": "x", "percent": 3}),
+    ] {
+        assert_eq!(post(&server, &callback, faulty).await, 400);
+    }
     let reply = json!({"result": "12 rows", "files": [file("year.csv", "a,b\n")], "directive": {"type": "open"}});
     assert_eq!(post(&server, &callback, reply.clone()).await, 204);
     assert_eq!(post(&server, &callback, reply).await, 410);
@@ -248,4 +254,18 @@ async fn a_pause_that_expires_or_is_cancelled_has_an_unknown_outcome() {
     let server = setup.flags("--pause-secs 0.1").start().await;
     let turn = server.v1_client().await.turn(with_tools()).await;
     assert_eq!(turn.tool_results()[0]["status"], "outcome_unknown");
+}
+
+#[tokio::test]
+async fn a_client_tools_result_is_limited_over_http_as_on_the_socket() {
+    let server = TestServer::start([calls("fill_form", json!({})), says("Done.")]).await;
+    let api = server.api("");
+    let turn = api.turn(with_tools()).await;
+    for (bytes, status) in [(256 << 10, 413), (200 << 10, 200)] {
+        let answer = json!({"callId": turn["question"]["callId"], "result": "x".repeat(bytes)});
+        assert_eq!(
+            api.call(&turn_path(&turn, "/answer"), answer).await.0,
+            status
+        );
+    }
 }

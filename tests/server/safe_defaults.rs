@@ -39,6 +39,13 @@ async fn without_auth_a_forwarded_request_is_refused() {
         let head = format!("GET /metrics HTTP/{version}\r\nhost: localhost\r\n");
         assert_eq!(status_of(&server, &head).await, status);
     }
+    for first in [
+        "Upgrade: websocket\r\nConnection: upgrade",
+        "Connection: close",
+    ] {
+        let head = format!("GET /ws HTTP/1.1\r\n{first}\r\nHost: localhost\r\n");
+        assert_eq!(status_of(&server, &head).await, "403");
+    }
 }
 
 #[tokio::test]
@@ -195,6 +202,52 @@ async fn a_model_call_is_charged_however_it_ends() {
 }
 
 #[tokio::test]
+async fn an_unfinished_tool_call_is_charged_and_a_request_that_is_turned_away_is_not() {
+    for is_cancelled in [true, false] {
+        let (step, feed) = held();
+        let setup = Setup::scripted([fails(401, "No"), step])
+            .await
+            .with_jwt_secret();
+        let setup = setup.toml("[agents.default]\ntools = []\n");
+        let server = setup
+            .flags("--user-tokens-per-day 1500 --model-retries 0")
+            .start()
+            .await;
+        let mut client = server.client_as(&token_of("alice")).await;
+        client
+            .ask(&"word ".repeat(500))
+            .await
+            .ended_in("AGENT_ERROR");
+        let function = json!({"name": "look", "arguments": "word ".repeat(1000)});
+        feed.0
+            .send(delta(
+                json!({"tool_calls": [{"index": 0, "id": "c", "function": function}]}),
+            ))
+            .unwrap();
+        feed.say("a");
+        client.send("send_message", json!({"message": "a"})).await;
+        client.until("stream_token").await;
+        match is_cancelled {
+            true => drop(client.send("cancel", json!({})).await),
+            false => drop(feed),
+        }
+        client.rest_of_turn().await;
+        assert_limited(
+            client.ask("more").await.last(),
+            "user-tokens-per-day",
+            86_400,
+        );
+    }
+    let server = Setup::with_model(model(|_| fails(401, "No")).await).with_jwt_secret();
+    let server = server.flags("--user-tokens-per-day 10").start().await;
+    let mut client = server.client_as(&token_of("alice")).await;
+    for _ in 0..2 {
+        client.ask("free").await.ended_in("AGENT_ERROR");
+    }
+    assert_eq!(server.model().received().len(), 2);
+}
+
+#[tokio::test]
 async fn a_turn_stops_between_steps_once_the_budget_is_spent() {
     let looping = model(|_| calls("list_files", json!({}))).await;
     let setup = Setup::with_model(looping).with_jwt_secret();
@@ -286,4 +339,28 @@ async fn half_an_emoji_spoils_no_message() {
     let message = &client.history().await[0];
     assert_eq!(message["content"]["text"], "cut \u{fffd}");
     assert_eq!(message["files"][0]["name"], "a\u{fffd}.txt");
+}
+
+#[tokio::test]
+async fn an_idle_connection_is_closed_after_idle_secs_and_not_sooner() {
+    let server = Setup::demo()
+        .flags("--handshake-secs 0.05 --idle-secs 0.5")
+        .start()
+        .await;
+    let mut stream = TcpStream::connect(&server.url["http://".len()..])
+        .await
+        .unwrap();
+    let began = std::time::Instant::now();
+    stream
+        .write_all(b"GET /health HTTP/1.1\r\nhost: localhost\r\n\r\n")
+        .await
+        .unwrap();
+    let mut reply = String::new();
+    within_patience("the close", stream.read_to_string(&mut reply))
+        .await
+        .unwrap();
+    assert!(
+        reply.starts_with("HTTP/1.1 200") && began.elapsed().as_millis() >= 500,
+        "{reply}"
+    );
 }

@@ -242,3 +242,30 @@ async fn only_the_admin_reaches_its_routes_and_decides_a_backend_approval() {
     assert_eq!(client.rest_of_turn().await.outcomes(), [(false, "paid")]);
     assert_eq!(backend.received().len(), 1);
 }
+
+#[tokio::test]
+async fn documents_of_one_name_are_both_cited_and_regenerating_searches_anew() {
+    let server = secured(Setup::with_model(model(|_| says("Fine.")).await))
+        .start()
+        .await;
+    put(&server, "p.md", "Refunds go by mail.").await;
+    put(&server, "p.md?org=acme", "Refunds take a week.").await;
+    let mut client = server
+        .client_as(&hs256(json!({"sub": "ada", "org": "acme"})))
+        .await;
+    let first = client.ask("refund?").await;
+    assert_eq!(first.result()["citations"].as_array().unwrap().len(), 2);
+    call(
+        &server,
+        ADMIN,
+        Method::DELETE,
+        "knowledge/p.md?org=acme",
+        "",
+    )
+    .await;
+    let again = client
+        .turn(json!({"replaces": first.last()["turnId"]}))
+        .await;
+    assert_eq!(again.result()["citations"].as_array().unwrap().len(), 1);
+    assert_lacks(&server.model().last_texts()[0], "a week");
+}

@@ -109,6 +109,7 @@ impl EventReader for Anthropic {
         match &*event.r#type {
             "content_block_delta" if !delta.text.is_empty() => {
                 builder.token(Channel::Text, &delta.text)?;
+                return Ok(Flow::after_token(data, Channel::Text, &delta.text));
             }
             "content_block_delta" => self.extend(event.index, &delta, builder)?,
             "content_block_start" => {

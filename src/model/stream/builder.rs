@@ -1,6 +1,7 @@
 //! A reply while it streams.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::finish_reason::stop_for;
 use super::usage::TokenCounts;
@@ -19,6 +20,8 @@ const MAX_SILENT_TOKENS: u64 = 10;
 
 pub struct ReplyBuilder<'a> {
     tokens: TokenSink<'a>,
+    /// Counts the bytes of tool calls for a caller that may drop the reply before its end.
+    pub call_bytes: Option<&'a AtomicUsize>,
     batch: String,
     channel: Channel,
     has_streamed: bool,
@@ -49,6 +52,7 @@ impl<'a> ReplyBuilder<'a> {
     pub fn new(tokens: TokenSink<'a>) -> Self {
         Self {
             tokens,
+            call_bytes: None,
             batch: String::new(),
             channel: Channel::Text,
             has_streamed: false,
@@ -134,6 +138,13 @@ impl<'a> ReplyBuilder<'a> {
             {
                 return Err(AttemptError::Swallowed);
             }
+            // The server has lost the call that it announces.
+            Some(Stop::Finished)
+                if self.calls.is_empty()
+                    && matches!(&*self.finish_reason, "tool_calls" | "tool_use") =>
+            {
+                return Err(AttemptError::EndedEarly(self.finish_reason.clone()));
+            }
             Some(Stop::Refused) if !self.has_text => {
                 let detail = self
                     .finish_reason
@@ -154,7 +165,7 @@ impl<'a> ReplyBuilder<'a> {
         self.text_bytes == 0 && self.calls.is_empty()
     }
 
-    /// TokenCounts bytes that the reply holds against its limit.
+    /// Counts bytes that the reply holds against its limit.
     pub fn reserve(&mut self, bytes: usize) -> Result<(), AttemptError> {
         self.bytes += bytes;
         match self.bytes > MAX_REPLY_BYTES {
@@ -192,12 +203,19 @@ impl<'a> ReplyBuilder<'a> {
         set(&mut call.name, name);
         call.arguments.push_str(arguments);
         let growth = size(call).saturating_sub(before);
+        if let Some(count) = self.call_bytes {
+            count.fetch_add(growth, Ordering::Relaxed);
+        }
         self.reserve(growth)
     }
 
     /// Forgets the call's arguments, so that whole ones can replace them.
     pub fn clear_arguments(&mut self, at: usize) {
-        self.bytes -= std::mem::take(&mut self.calls[at].arguments).len();
+        let cleared = std::mem::take(&mut self.calls[at].arguments).len();
+        if let Some(count) = self.call_bytes {
+            count.fetch_sub(cleared, Ordering::Relaxed);
+        }
+        self.bytes -= cleared;
     }
 
     pub fn offset(&self) -> ReplyOffset {

@@ -77,6 +77,27 @@ impl EventReader for Chat {
             .or(delta.reasoning.parse().unwrap_or_default());
         builder.is_from_ollama |= chunk.system_fingerprint.json() == Some(r#""fp_ollama""#);
         builder.token(Channel::Reasoning, &reasoning)?;
+        let rare = [
+            chunk.usage,
+            delta.tool_calls,
+            delta.reasoning_details,
+            delta.extra_content,
+        ];
+        if rare.iter().all(|field| field.json().is_none())
+            && choice.finish_reason.is_empty()
+            && delta.refusal.is_empty()
+        {
+            if delta.content.json().is_none() {
+                return Ok(Flow::after_token(data, Channel::Reasoning, &reasoning));
+            }
+            if reasoning.is_empty()
+                && self.think_tags.is_past()
+                && let Some(text) = delta.content.parse::<Text>()
+            {
+                builder.token(Channel::Text, &text)?;
+                return Ok(Flow::after_token(data, Channel::Text, &text));
+            }
+        }
         match delta.content.json() {
             Some(parts) if parts.starts_with('[') => {
                 read_content(delta.content, Channel::Text, builder)?

@@ -6,6 +6,7 @@ use super::builder::ReplyBuilder;
 use super::lines::Lines;
 use super::reader::{EventError, EventReader, Flow};
 use super::surrogates::SurrogateJoiner;
+use super::template::Template;
 use super::{anthropic, chat, responses};
 use crate::config::Provider;
 use crate::model::error::AttemptError;
@@ -19,6 +20,7 @@ pub struct Decoder {
 
 struct Events {
     reader: Box<dyn EventReader>,
+    template: Template,
     surrogates: SurrogateJoiner,
     /// The `data` lines of an event whose first line was not whole JSON.
     data: Vec<u8>,
@@ -38,6 +40,7 @@ impl Decoder {
         };
         let events = Events {
             reader,
+            template: Template::default(),
             surrogates: SurrogateJoiner::default(),
             data: Vec::new(),
             is_error: false,
@@ -125,6 +128,9 @@ impl Events {
 
     /// False if `data` is only the start of an event.
     fn try_event(&mut self, data: &[u8], builder: &mut ReplyBuilder) -> Result<bool, AttemptError> {
+        if let Some((channel, token)) = self.template.token_in(data) {
+            return builder.token(channel, &token).map(|()| true);
+        }
         match data.first() {
             Some(b'{') => {}
             _ if data == b"[DONE]" => {
@@ -140,6 +146,7 @@ impl Events {
         let data = str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Into::into);
         let data = self.surrogates.join(&data);
         match self.reader.event(&data, builder) {
+            Ok(Flow::Token(channel, token)) => self.template.learn(&data, channel, token),
             Ok(flow) => self.is_closed = flow == Flow::End,
             Err(EventError::Json(error)) if error.is_eof() => return Ok(false),
             Err(EventError::Json(_)) => {

@@ -12,6 +12,7 @@ mod lines;
 mod reader;
 mod responses;
 mod surrogates;
+mod template;
 mod think_tags;
 mod usage;
 

@@ -1,6 +1,9 @@
 //! What the decoder needs of each API.
 
+use std::ops::Range;
+
 use super::builder::ReplyBuilder;
+use crate::domain::Channel;
 use crate::model::error::AttemptError;
 use crate::model::provider_error::ProviderError;
 
@@ -20,7 +23,20 @@ pub trait EventReader: Send {
 #[derive(PartialEq)]
 pub enum Flow {
     More,
+    /// More follow. This event held a token at these bytes, and means nothing else whenever it comes.
+    Token(Channel, Range<usize>),
     End,
+}
+
+impl Flow {
+    /// Only a token without escapes is a slice of its event, and so has a place in it.
+    pub fn after_token(event: &str, channel: Channel, token: &str) -> Self {
+        let first = token.as_bytes().first();
+        match first.and_then(|first| event.as_bytes().element_offset(first)) {
+            Some(start) => Self::Token(channel, start..start + token.len()),
+            None => Self::More,
+        }
+    }
 }
 
 pub enum EventError {

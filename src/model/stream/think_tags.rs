@@ -27,6 +27,11 @@ enum State {
 }
 
 impl ThinkTags {
+    /// Whether all further content is text.
+    pub fn is_past(&self) -> bool {
+        self.state == State::Text
+    }
+
     pub fn content(&mut self, token: &str, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {
         if self.state == State::Text {
             return builder.token(Channel::Text, token);

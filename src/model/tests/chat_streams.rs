@@ -286,9 +286,12 @@ async fn tokens_of_one_read_are_joined_and_none_is_held_back() {
             output: None,
         };
         model
-            .reply(&prompt, &mut Retries::patient(), &mut |_, batch| {
-                sender.send(batch.len()).unwrap()
-            })
+            .reply(
+                &prompt,
+                &mut Retries::patient(),
+                &mut |_, batch| sender.send(batch.len()).unwrap(),
+                &Default::default(),
+            )
             .await
     });
     let mut sizes = Vec::new();

@@ -61,7 +61,12 @@ async fn run(model: &Model, prompt: &Prompt<'_>) -> Result<Reply, ModelError> {
         parts.push(channel, token);
     };
     let reply = model
-        .reply(prompt, &mut Retries::patient(), &mut collect)
+        .reply(
+            prompt,
+            &mut Retries::patient(),
+            &mut collect,
+            &Default::default(),
+        )
         .await?;
     assert!(reply.parts.is_empty());
     Ok(Reply { parts, ..reply })

@@ -9,7 +9,7 @@ use super::extract::{Format, NamedTurn, Sender};
 use super::reply::{Reply, Start};
 use crate::conversations::{NewConversation, NewTurn};
 use crate::protocol::{AnswerRequest, ClientError, TurnRequest};
-use crate::server::body::JsonBody;
+use crate::server::body::{JsonBody, SMALL};
 use crate::server::long_request::Follow;
 use crate::server::service::Service;
 
@@ -62,7 +62,7 @@ pub(in crate::server) async fn answer(
     NamedTurn { open, admitted }: NamedTurn,
     follow: Follow,
     format: Format,
-    JsonBody { mut value, share }: JsonBody<AnswerRequest>,
+    JsonBody { mut value, share }: JsonBody<AnswerRequest, SMALL>,
 ) -> Result<Response, ClientError> {
     let answer = value.take_answer()?;
     let reply = Reply::admit(follow, admitted, format, value.wait != Some(false)).await?;
