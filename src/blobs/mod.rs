@@ -185,13 +185,19 @@ impl Blobs {
         if let Some(bucket) = &self.bucket {
             bucket.delete_under(&Path::from(prefix.as_str())).await?;
         }
-        if let Some(folder) = &self.folder
-            && let Err(error) = tokio::fs::remove_dir_all(folder.join(prefix)).await
-            && error.kind() != std::io::ErrorKind::NotFound
-        {
-            return Err(error.into());
+        let Some(folder) = &self.folder else {
+            return Ok(());
+        };
+        let remove = || tokio::fs::remove_dir_all(folder.join(&prefix));
+        let removed = match remove().await {
+            // An upload that was under way has just added its file.
+            Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => remove().await,
+            removed => removed,
+        };
+        match removed {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Copies a blob of `size` bytes into another store.

@@ -1,7 +1,8 @@
 //! Writes a blob of any size in bounded memory. Dropped unfinished, it leaves nothing behind.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use bytes::Bytes;
 use object_store::path::Path;
@@ -10,10 +11,15 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::BlobError;
 use super::bucket::Bucket;
+use crate::fairness::Pool;
 
-const FILE_PART: usize = 1 << 20;
+const FILE_PART: usize = 2 << 20;
 /// S3 wants 5 MiB at least, and some of its imitators want all parts but the last to be equal.
 const BUCKET_PART: usize = 5 << 20;
+
+/// A caller's large files go to the disk one part at a time, however many of them arrive at once.
+static LARGE_WRITES: LazyLock<Pool> =
+    LazyLock::new(|| Pool::with_caller_limit("disk writes", 8, 1, Duration::from_secs(60)));
 
 pub struct Upload {
     store: Arc<dyn ObjectStore>,
@@ -107,7 +113,18 @@ impl Upload {
                 None => self.store.put_multipart(&self.path).await?,
             }),
         };
-        Ok(parts.put_part(part).await?)
+        let Some(file) = &self.file else {
+            return Ok(parts.put_part(part).await?);
+        };
+        let _turn = LARGE_WRITES
+            .acquire()
+            .await
+            .map_err(std::io::Error::other)?;
+        parts.put_part(part).await?;
+        // Left to the end, the sync of a large file would hold up every other user's commit.
+        let mut partial = file.clone();
+        partial.as_mut_os_string().push("#1");
+        Ok(tokio::fs::File::open(partial).await?.sync_data().await?)
     }
 }
 

@@ -103,9 +103,13 @@ fn tokens(count: usize, guarded: bool) -> Result<Vec<Option<String>>> {
 }
 
 pub fn new_user_token() -> Result<String> {
+    token_in_org("bench")
+}
+
+pub fn token_in_org(org: &str) -> Result<String> {
     let key = EncodingKey::from_secret(SECRET.as_bytes())?;
     let expiry = chrono::Utc::now().timestamp() + 3600;
-    let claims = json!({"sub": uuid::Uuid::new_v4(), "org": "bench", "exp": expiry});
+    let claims = json!({"sub": uuid::Uuid::new_v4(), "org": org, "exp": expiry});
     Ok(jsonwebtoken::encode(&Header::default(), &claims, &key)?)
 }
 

@@ -74,6 +74,7 @@ static WORKLOADS: &[Workload] = &[
     workload!("noisy", "noisy-sqlite", noisy::on_sqlite),
     workload!("noisy", "noisy-postgres", noisy::on_postgres),
     workload!("slow", "history", stored::large_folder),
+    workload!("slow", "org-knowledge", tools::knowledge_of_orgs),
     workload!("slow", "soak", soak::soak),
 ];
 

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use futures_util::future::try_join_all;
 use serde_json::json;
 
+use super::access::{SECRET, token_in_org};
 use super::load::{time_steps, warm_clients};
 use super::{Bench, Figures};
 use crate::client::Client;
@@ -78,12 +80,9 @@ pub async fn knowledge(bench: &Bench<'_>) -> Figures {
     std::fs::create_dir(&documents)?;
     let mut random = fastrand::Rng::with_seed(4);
     for number in 0..count {
-        let paragraphs: Vec<_> = (0..random.usize(1..12))
-            .map(|_| samples::words(&mut random, 60))
-            .collect();
         std::fs::write(
             documents.join(format!("article-{number}.md")),
-            paragraphs.join(".\n\n"),
+            article(&mut random),
         )?;
     }
     let mut search = async |client: &mut Client| {
@@ -123,4 +122,53 @@ pub async fn knowledge(bench: &Bench<'_>) -> Figures {
             server.process.memory(),
         ),
     ])
+}
+
+/// Each org's documents are added through the admin API, and then each org searches once.
+pub async fn knowledge_of_orgs(bench: &Bench<'_>) -> Figures {
+    const DOCUMENTS: usize = 100;
+    let (orgs, mut random) = (bench.scaled(1000), fastrand::Rng::with_seed(5));
+    let launch = bench.server()?.variable("TURNWIRE_JWT_SECRET", SECRET);
+    let server = launch
+        .variable("TURNWIRE_ADMIN_TOKEN", SECRET)
+        .start()
+        .await?;
+    let began = Instant::now();
+    for org in 0..orgs {
+        let put = |number| {
+            let url = server.url(&format!(
+                "/v1/admin/knowledge/article-{number}.md?org={org}"
+            ));
+            let request = server
+                .http
+                .put(url)
+                .bearer_auth(SECRET)
+                .body(article(&mut random));
+            async { request.send().await?.error_for_status() }
+        };
+        try_join_all((0..DOCUMENTS).map(put)).await?;
+    }
+    let (adding, mut steps) = (began.elapsed(), Vec::new());
+    for org in 0..orgs {
+        let mut client = Client::open_as(&server, &token_in_org(&org.to_string())?).await?;
+        let search = (
+            "knowledge_search",
+            json!({"query": samples::words(&mut random, 6)}),
+        );
+        steps.extend(time_steps(&mut client, vec![search], "article-").await?);
+    }
+    let step = format!("A `knowledge_search` step, {orgs} orgs of {DOCUMENTS} documents");
+    Ok(vec![
+        Figure::time(format!("{step}, p50"), median(steps.clone())).goal(Goal::under_millis(10)),
+        Figure::time(format!("{step}, p99"), percentile(steps, 0.99)).goal(Goal::under_millis(10)),
+        Figure::time("Adding them all", adding),
+        Figure::bytes("Memory with them", server.process.memory()),
+    ])
+}
+
+fn article(random: &mut fastrand::Rng) -> String {
+    let paragraphs: Vec<_> = (0..random.usize(1..12))
+        .map(|_| samples::words(random, 60))
+        .collect();
+    paragraphs.join(".\n\n")
 }

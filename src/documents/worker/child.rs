@@ -65,15 +65,13 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// A limit that the system refuses is left out: macOS refuses the one on memory.
+/// A limit that the system refuses is left out: macOS refuses the one on memory. The priority stays
+/// the server's, or one user who kept the server busy would starve everybody's workers.
 #[cfg(unix)]
 fn set_limits(memory_limit: u64) {
     use rlimit::Resource;
-    use thread_priority::ThreadPriority;
 
     const MAX_FILE_BYTES: u64 = 8 << 30;
-    /// Of 99; on Linux, a niceness of 9.
-    const PRIORITY: u8 = 25;
 
     // The data limit counts writable memory, and not addresses that are only reserved.
     for (resource, limit) in [
@@ -83,9 +81,5 @@ fn set_limits(memory_limit: u64) {
     ] {
         let limit = resource.get().map_or(limit, |(_, hard)| limit.min(hard));
         let _ = resource.set(limit, limit);
-    }
-    if let Ok(priority) = PRIORITY.try_into() {
-        // This fails where the server's own priority is lower still.
-        let _ = ThreadPriority::Crossplatform(priority).set_for_current();
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, try_join_all};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::sleep;
@@ -47,6 +47,7 @@ pub static INPUTS: &[Input] = inputs![
     parallel_reads,
     padded_bodies,
     output_schemas,
+    client_tools,
 ];
 
 /// All of them when no name is given.
@@ -327,4 +328,31 @@ async fn output_schemas(user: &NoisyUser<'_>) -> Result {
     };
     try_join_all((0..4).map(send)).await?;
     Ok(())
+}
+
+/// The largest context, tools whose references multiply, and the largest results.
+async fn client_tools(user: &NoisyUser<'_>) -> Result {
+    let script = Script::new(Plan {
+        calls: vec![("t0", json!({})); 10],
+        tokens: 5,
+        ..Plan::default()
+    });
+    let twice = |n: usize| json!({"anyOf": vec![json!({"$ref": format!("#/$defs/{}", n + 1)}); 2]});
+    let levels = Value::from_iter((0..15).map(|n| (n.to_string(), twice(n))));
+    let parameters = json!({"properties": {"a": twice(0)}, "$defs": levels});
+    let tools =
+        Vec::from_iter((0..32).map(|n| json!({"name": format!("t{n}"), "parameters": parameters})));
+    let context = json!({"page": "a".repeat(16_000)});
+    let mut request = user
+        .post("/v1/turns")
+        .json(&json!({"message": script.message(), "context": context, "tools": tools}));
+    loop {
+        let turn: Value = request.send().await?.error_for_status()?.json().await?;
+        let (Some(id), Some(call)) = (turn["turnId"].as_str(), turn["question"].get("callId"))
+        else {
+            return Ok(());
+        };
+        let answer = json!({"callId": call, "result": "a ".repeat(125_000)});
+        request = user.post(&format!("/v1/turns/{id}/answer")).json(&answer);
+    }
 }
