@@ -5,7 +5,7 @@ import { attempt, button, element, find, onSubmit } from "./dom.js";
 /**
  * @typedef {import("../../../src/web/client.js").TurnEvent} TurnEvent
  * @typedef {import("../../../src/web/client.js").Message} Message
- * @typedef {{name: string, description: string, parameters: object, run(values: Record<string, unknown>): unknown}} Tool
+ * @typedef {import("../../../src/web/client.js").ClientTool} Tool
  * @typedef {object} Options
  * @property {string} url
  * @property {() => string} token
@@ -28,9 +28,6 @@ export async function startAssistant({ url, token, context, tools, askManager, o
 
   /** @param {object} draft */
   const send = (draft) => conversation.send({ ...draft, context: context(), tools });
-  /** @param {string} action @param {object} fields */
-  const request = (action, fields) =>
-    connection.request(action, { sessionId: session.sessionId, ...fields });
 
   onSubmit("#ask", async (fields) => {
     const file = /** @type {File} */ (fields.get("file"));
@@ -67,8 +64,6 @@ export async function startAssistant({ url, token, context, tools, askManager, o
         return status.replaceChildren(event.data.message);
       case "pause_resolved":
         return status.replaceChildren();
-      case "client_tool_call":
-        return runTool(event.data);
       case "write_confirmation_required": {
         const { callId, actionDescription, approver } = event.data.data;
         if (approver === "backend") {
@@ -95,20 +90,14 @@ export async function startAssistant({ url, token, context, tools, askManager, o
     const replaced = document.getElementById(replaces ?? "");
     while (replaced?.nextSibling) replaced.nextSibling.remove();
     replaced?.remove();
-    const turn = element("article", element("strong", content.text), element("p"), element("footer"));
+    const turn = element(
+      "article",
+      element("strong", content.text),
+      element("p"),
+      element("footer"),
+    );
     turn.id = turnId;
     find("#log").append(turn);
-  }
-
-  /** @param {{callId: string, name: string, arguments: string}} call */
-  async function runTool({ callId, name, arguments: json }) {
-    let outcome = { result: "Done.", isError: false };
-    try {
-      await tools.find((tool) => tool.name === name)?.run(JSON.parse(json));
-    } catch (error) {
-      outcome = { result: String(error), isError: true };
-    }
-    await request("submit_tool_result", { callId, ...outcome });
   }
 
   /** @param {string} turnId */
@@ -116,7 +105,7 @@ export async function startAssistant({ url, token, context, tools, askManager, o
     /** @param {string} label @param {"up" | "down"} rating */
     const rate = (label, rating) => {
       const made = button(label, async () => {
-        await request("rate_turn", { turnId, rating });
+        await conversation.rate(turnId, rating);
         made.replaceWith("Thank you. ");
       });
       return made;

@@ -22,7 +22,10 @@ async function api(method, path, fields) {
 
 async function refresh() {
   /** @type {[Invoice[], Approval[]]} */
-  const [invoices, approvals] = await Promise.all([api("GET", "invoices"), api("GET", "approvals")]);
+  const [invoices, approvals] = await Promise.all([
+    api("GET", "invoices"),
+    api("GET", "approvals"),
+  ]);
   find("#invoices").replaceChildren(...invoices.map(invoiceRow));
   find("#approvals").replaceChildren(...approvals.map(approvalRow));
 }
@@ -30,7 +33,11 @@ async function refresh() {
 /** @param {Invoice} invoice */
 function invoiceRow({ id, supplier, amount_cents, status }) {
   const text = `${supplier}, ${(amount_cents / 100).toFixed(2)}, ${status}`;
-  const row = element("li", button(String(id), () => openInvoice(id)), text);
+  const row = element(
+    "li",
+    button(String(id), () => openInvoice(id)),
+    text,
+  );
   row.ariaCurrent = String(id === openId);
   return row;
 }
@@ -38,7 +45,8 @@ function invoiceRow({ id, supplier, amount_cents, status }) {
 /** @param {Approval} approval */
 function approvalRow({ turn_id, asked_by, question }) {
   /** @param {boolean} approved */
-  const decide = (approved) => () => api("POST", `approvals/${turn_id}`, { approved }).then(refresh);
+  const decide = (approved) => () =>
+    api("POST", `approvals/${turn_id}`, { approved }).then(refresh);
   const choices = [button("Grant", decide(true)), button("Refuse", decide(false))];
   return element("li", `${asked_by}: ${question} `, ...choices);
 }
