@@ -68,7 +68,7 @@ mod tests {
         let begin = async |blob| {
             let mut upload = blobs.upload(BlobKey(conversation, blob));
             for _ in 0..2 {
-                upload.write(vec![7; 1 << 20].into()).await.unwrap();
+                upload.write(vec![7; 2 << 20].into()).await.unwrap();
             }
             upload
         };
@@ -93,7 +93,7 @@ mod tests {
         assert_eq!(files().len(), 2);
         for blob in [whole, under_way] {
             let bytes = blobs.get(BlobKey(conversation, blob)).await.unwrap();
-            assert_eq!(bytes.len(), 2 << 20);
+            assert_eq!(bytes.len(), 4 << 20);
         }
     }
 }
