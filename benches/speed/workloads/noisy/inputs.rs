@@ -333,7 +333,7 @@ async fn output_schemas(user: &NoisyUser<'_>) -> Result {
 /// The largest context, tools whose references multiply, and the largest results.
 async fn client_tools(user: &NoisyUser<'_>) -> Result {
     let script = Script::new(Plan {
-        calls: vec![("t0", json!({})); 10],
+        calls: vec![("t0", json!({})); 4],
         tokens: 5,
         ..Plan::default()
     });
@@ -346,13 +346,14 @@ async fn client_tools(user: &NoisyUser<'_>) -> Result {
     let mut request = user
         .post("/v1/turns")
         .json(&json!({"message": script.message(), "context": context, "tools": tools}));
-    loop {
+    for _ in 0..script.plan.calls.len() {
         let turn: Value = request.send().await?.error_for_status()?.json().await?;
         let (Some(id), Some(call)) = (turn["turnId"].as_str(), turn["question"].get("callId"))
         else {
-            return Ok(());
+            return Err(format!("no client tool was called: {turn}").into());
         };
         let answer = json!({"callId": call, "result": "a ".repeat(125_000)});
         request = user.post(&format!("/v1/turns/{id}/answer")).json(&answer);
     }
+    Ok(())
 }
