@@ -4,7 +4,7 @@
 //! whole blob is never removed for lack of a row: that would make a wrong database cost the files.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::fs::{DirEntry, read_dir, remove_file};
@@ -12,6 +12,13 @@ use uuid::Uuid;
 
 /// A write that is under way, also on another replica, touches its file more often than this.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// Where a blob lies while it is written. `object_store` numbers its own writes from 1.
+pub fn partial_path(blob: &Path, number: u8) -> PathBuf {
+    let mut partial = blob.to_owned();
+    partial.as_mut_os_string().push(format!("#{number}"));
+    partial
+}
 
 pub async fn remove(root: &Path) -> io::Result<()> {
     let mut folders = read_dir(root).await?;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::abandoned::partial_path;
 use crate::domain::PAGE;
 
 /// Below this, the page cache is as cheap.
@@ -18,9 +19,7 @@ const STEP: usize = 1 << 20;
 pub async fn write(path: PathBuf, bytes: Bytes) -> bool {
     let worthwhile = bytes.len() >= WORTHWHILE;
     let attempt = move || {
-        // The form of name by which a write that a crash cut off is known.
-        let mut partial = path.clone();
-        partial.as_mut_os_string().push("#0");
+        let partial = partial_path(&path, 0);
         write_and_sync(&partial, &path, &bytes).inspect_err(|_| {
             let _ = std::fs::remove_file(&partial);
             let _ = std::fs::remove_file(&path);

@@ -10,6 +10,7 @@ use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::BlobError;
+use super::abandoned::partial_path;
 use super::bucket::Bucket;
 use crate::fairness::Pool;
 
@@ -122,8 +123,7 @@ impl Upload {
             .map_err(std::io::Error::other)?;
         parts.put_part(part).await?;
         // Left to the end, the sync of a large file would hold up every other user's commit.
-        let mut partial = file.clone();
-        partial.as_mut_os_string().push("#1");
+        let partial = partial_path(file, 1);
         Ok(tokio::fs::File::open(partial).await?.sync_data().await?)
     }
 }

@@ -14,7 +14,7 @@ use super::agent_setup::AgentSetup;
 use super::shutdown::Shutdown;
 use super::titles::Titles;
 use crate::agent::{Journal, estimate_tokens};
-use crate::domain::{Entry, Outcome, Progress};
+use crate::domain::{Entry, Outcome, Position, Progress};
 use crate::fairness::CallerKey;
 use crate::journal::{ConversationCache, StopReason, Writer};
 use crate::quotas::{Permit, Quotas, TokenBudget};
@@ -103,6 +103,16 @@ impl Runners {
         self.tasks.spawn(caller.scope(run).instrument(span));
     }
 
+    /// Counts the writer's records from `first` on against the caller's storage quota.
+    pub(super) fn count_text(&self, writer: &Writer, first: Position, caller: &CallerKey) {
+        let written = writer
+            .records()
+            .iter()
+            .filter(|record| record.position >= first);
+        let bytes: usize = written.map(|record| record.weight()).sum();
+        self.quotas.storage().add_text(caller, bytes as u64);
+    }
+
     async fn run(
         self: Arc<Self>,
         mut writer: Writer,
@@ -129,14 +139,7 @@ impl Runners {
             writer.append(Entry::End(outcome));
         }
         // The entry before `since` is the message or the answer that this run began with.
-        let written = writer
-            .records()
-            .iter()
-            .filter(|record| record.position + 1 >= since);
-        let bytes: usize = written.map(|record| record.weight()).sum();
-        self.quotas
-            .storage()
-            .add_text(&CallerKey::current(), bytes as u64);
+        self.count_text(&writer, since.saturating_sub(1), &CallerKey::current());
         let saved = writer.save().await.is_ok();
         conversation.end_run(since);
         METRICS.running_turns.dec();

@@ -162,14 +162,8 @@ impl Starter {
                 Ok(()) => {
                     // A turn that has ended already gets no runner, which would count its text.
                     if outcome.is_some() {
-                        let new = writer
-                            .records()
-                            .iter()
-                            .filter(|record| record.position >= turn);
-                        let bytes = new.map(|record| record.weight() as u64).sum();
-                        self.quotas
-                            .storage()
-                            .add_text(&CallerKey::of(&message.caller), bytes);
+                        self.runners
+                            .count_text(&writer, turn, &CallerKey::of(&message.caller));
                     }
                     writer.time_first_token(arrived);
                     self.runners.spawn(writer, Some(permit));
