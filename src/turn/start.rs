@@ -95,7 +95,21 @@ impl Starter {
         supports: Vec<String>,
         CheckedMessage(input): CheckedMessage,
     ) -> Result<Started, TurnError> {
-        detached(async move { self.run(&conversation, caller, supports, input).await }).await
+        detached(async move {
+            let key = input.idempotency_key.clone();
+            let refusal = match self.run(&conversation, caller, supports, input).await {
+                Err(refusal) if self.runners.cache().is_shared() => refusal,
+                outcome => return outcome,
+            };
+            // A repeat on another replica may have begun the turn meanwhile, and so caused the
+            // refusal: it has replaced the same turn, or taken the last place within a limit.
+            let joined = match refusal {
+                TurnError::Store(_) => None,
+                _ => self.join(&conversation, key.as_deref()).await?,
+            };
+            joined.ok_or(refusal)
+        })
+        .await
     }
 
     async fn run(
@@ -222,13 +236,26 @@ impl Starter {
         if let Err(failure @ TurnError::Store(_)) = writer {
             return Err(failure);
         }
-        if let Some(key) = key
-            && let Some(turn) = self.store.turn_with_key(conversation.id(), key).await?
-        {
-            self.runners.cache().refresh(conversation).await?;
-            return Ok(Opening::Join(Started { turn, joined: true }));
-        }
-        Ok(Opening::Free(Box::new(writer?)))
+        Ok(match self.join(conversation, key).await? {
+            Some(joined) => Opening::Join(joined),
+            None => Opening::Free(Box::new(writer?)),
+        })
+    }
+
+    /// The turn that was begun with this idempotency key.
+    async fn join(
+        &self,
+        conversation: &Arc<Conversation>,
+        key: Option<&str>,
+    ) -> Result<Option<Started>, StoreError> {
+        let Some(key) = key else {
+            return Ok(None);
+        };
+        let Some(turn) = self.store.turn_with_key(conversation.id(), key).await? else {
+            return Ok(None);
+        };
+        self.runners.cache().refresh(conversation).await?;
+        Ok(Some(Started { turn, joined: true }))
     }
 
     /// A writer on which a new turn can begin. A question that is waiting is declined in the same

@@ -184,6 +184,27 @@ async fn racing_replicas_start_one_turn_for_a_conversation_and_for_a_key() {
 
 #[tokio::test]
 #[ignore = "needs real parts"]
+async fn an_edit_that_is_repeated_on_another_replica_joins_the_first() {
+    let setup = Setup::with_model(model(|_| says("Yes.")).await);
+    let (a, b) = Cluster::new(setup).await.pair().await;
+    let mut turn = a.api("").turn(json!({"message": "0"})).await;
+    for round in 1..40u64 {
+        let edit = json!({"message": round.to_string(), "idempotencyKey": round.to_string(),
+            "conversationId": turn["conversationId"], "replaces": turn["turnId"]});
+        // The head start varies, so that the first commit falls at each step of the repeat.
+        let repeat = async {
+            tokio::time::sleep(std::time::Duration::from_millis(round % 8)).await;
+            b.api("").turn(edit.clone()).await
+        };
+        let api = a.api("");
+        let (first, repeat) = tokio::join!(api.turn(edit.clone()), repeat);
+        assert_eq!(first["turnId"], repeat["turnId"]);
+        turn = first;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs real parts"]
 async fn no_replica_answers_from_a_stale_history() {
     let setup = Setup::scripted(["1", "2", "3", "4"].map(says)).await;
     let (a, b) = Cluster::new(setup).await.pair().await;
