@@ -37,6 +37,7 @@ use crate::context::{CallStart, TurnContext};
 use crate::domain::{
     Approval, CallProgress, Entry, Outcome, Progress, Question, ToolResult, now_ms,
 };
+use crate::fairness::pace;
 use crate::model::{Model, OutputFormat};
 use crate::quotas::{QuotaError, TokenBudget};
 use crate::tools::{Effect, Readiness, ToolOutput, Toolset};
@@ -70,6 +71,7 @@ impl Agent<'_> {
 
     async fn run_steps(mut self, journal: &mut impl Journal) -> Result<(), Superseded> {
         while let Some(turn) = Progress::of_last(journal.records()) {
+            pace().await;
             let readiness = |call: &_| self.readiness(turn, call);
             match plan::next_step(turn, self.definition.config.max_steps, readiness) {
                 Step::CallModel { may_call_tools } => {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use object_store::path::Path;
@@ -117,14 +117,17 @@ impl Upload {
         let Some(file) = &self.file else {
             return Ok(parts.put_part(part).await?);
         };
-        let _turn = LARGE_WRITES
+        let permit = LARGE_WRITES
             .acquire()
             .await
             .map_err(std::io::Error::other)?;
+        let began = Instant::now();
         parts.put_part(part).await?;
         // Left to the end, the sync of a large file would hold up every other user's commit.
         let partial = partial_path(file, 1);
-        Ok(tokio::fs::File::open(partial).await?.sync_data().await?)
+        tokio::fs::File::open(partial).await?.sync_data().await?;
+        permit.charge_since(began);
+        Ok(())
     }
 }
 

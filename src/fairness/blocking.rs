@@ -1,10 +1,11 @@
 //! Work that would block the runtime, on threads that callers share.
 
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::task::JoinError;
 
+use super::pacing::cores;
 use super::pool::{Busy, Pool};
 
 /// Enough to keep the cores busy while some threads wait for the disk.
@@ -34,16 +35,13 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, BlockingError> {
         let permit = self.acquire().await?;
+        // The work goes on when its caller is cancelled, so the thread keeps the permit.
         let thread = tokio::task::spawn_blocking(move || {
-            // The work goes on when its caller is cancelled, so the thread keeps the permit.
-            let _permit = permit;
-            work()
+            let began = Instant::now();
+            let output = work();
+            permit.charge_since(began);
+            output
         });
         Ok(thread.await?)
     }
-}
-
-/// The cores that this process may use.
-pub fn cores() -> u64 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
 }

@@ -8,14 +8,20 @@
 //!    One caller thus gets half at most, a second a quarter, and a newcomer finds room.
 //! 2. Of the callers who wait, the one who holds least goes first. Equals take turns.
 //! 3. Nobody waits past the pool's deadline.
+//! 4. While others are active, a caller gets a quarter of the processor's time. Past that, they wait
+//!    before each permit.
 //!
-//! The local user is exempt from the first rule, since that server has no other user.
+//! The local user is exempt from the first and the last rule, since that server has no other user.
 
 mod blocking;
 mod caller;
+mod key;
+mod pacing;
 mod pool;
 mod scheduler;
 
-pub use blocking::{BlockingError, blocking, cores};
-pub use caller::{CallerKey, client_network};
+pub use blocking::{BlockingError, blocking};
+pub use caller::pace;
+pub use key::{CallerKey, client_network};
+pub use pacing::cores;
 pub use pool::{Busy, Permit, Pool};

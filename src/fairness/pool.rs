@@ -1,12 +1,14 @@
 //! A semaphore that knows its callers.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
-use super::caller::CallerKey;
+use super::caller::pace;
+use super::key::CallerKey;
+use super::pacing;
 use super::scheduler::{RequestId, Scheduler};
 use crate::telemetry::METRICS;
 
@@ -66,6 +68,7 @@ impl Pool {
     }
 
     pub async fn acquire_many(&self, amount: u64) -> Result<Permit, Busy> {
+        pace().await;
         let caller = CallerKey::current();
         let (_queued, granted) = {
             let mut state = self.0.state.lock();
@@ -120,6 +123,11 @@ impl Pool {
 }
 
 impl Permit {
+    /// Counts the time since `began` as the holder's work, for work that another thread did.
+    pub fn charge_since(&self, began: Instant) {
+        pacing::charge(&self.caller, began);
+    }
+
     /// Raises the permit to `amount` units if that needs no wait. Holders who waited for more could
     /// all be waiting for each other.
     pub fn try_grow_to(&mut self, amount: u64) -> bool {

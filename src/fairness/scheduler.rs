@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::caller::CallerKey;
+use super::key::CallerKey;
 
 /// `W` is how a waiting request is told of its grant.
 pub(super) struct Scheduler<W> {

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use super::service::Service;
 use super::socket::{LARGE, is_crawling};
 use crate::domain::byte_size;
-use crate::fairness::{BlockingError, Permit};
+use crate::fairness::{BlockingError, Permit, pace};
 use crate::protocol::{ClientError, Code, decode_body};
 use crate::quotas::QuotaError;
 
@@ -58,6 +58,7 @@ pub(super) async fn read(
     let mut chunks = body.into_data_stream();
     let too_slow = |flag| ClientError::invalid(format!("The body arrived too slowly ({flag})."));
     loop {
+        pace().await;
         let (deadline, flag) = std::cmp::min(
             (Instant::now() + limits.handshake_time, "--handshake-secs"),
             (began + limits.frame_time, "--frame-secs"),

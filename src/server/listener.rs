@@ -85,7 +85,7 @@ async fn accept_forever(listener: TcpListener, service: &Arc<Service>, page: Pag
             request.extensions_mut().insert(Peer { address });
             request.extensions_mut().insert(own_slot.clone());
             // Until its token is read, a request counts under its peer's network.
-            CallerKey::Network(client_network(ip)).scope(router.call(request))
+            CallerKey::Peer(client_network(ip)).scope(router.call(request))
         });
         let connection = http.serve_connection(TokioIo::new(stream), route);
         let mut connection = Box::pin(connection.with_upgrades());

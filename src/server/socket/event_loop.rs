@@ -12,6 +12,7 @@ use super::meter::LARGE;
 use super::state::{Ending, Socket};
 use super::timekeeping::WATCH;
 use crate::conversations::ConversationError;
+use crate::fairness::pace;
 use crate::protocol::Request;
 use crate::turn::Started;
 
@@ -110,6 +111,7 @@ async fn receive(socket: &mut Socket, incoming: Incoming) -> Result<(), Ending> 
         Incoming::Overrun(overrun) => return Err(socket.refuse(overrun)),
         Incoming::Closed => return Err(Ending::Gone),
     };
+    pace().await;
     socket.check_token()?;
     let large = message.as_payload().len() as u64 > 4 * LARGE;
     let decode = move || match message.as_text() {

@@ -1,0 +1,155 @@
+//! Shares the processor's time. A caller who has used more than their part waits between pieces of
+//! work, but only while somebody else is active.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::key::CallerKey;
+
+/// A caller's part is one in this many of the machine's time.
+const PARTS: u32 = 4;
+/// What a caller may use at once without waiting. A message with attachments takes about 10 ms.
+const BURST: Duration = Duration::from_millis(40);
+/// The longest wait. One long piece of work must not silence its caller for many times as long.
+const MAX_WAIT: Duration = Duration::from_millis(500);
+/// A caller counts as active for this long after asking for something.
+const ACTIVE: Duration = Duration::from_secs(1);
+/// Work this short holds nobody up, and is nearly all that a token costs.
+const NEGLIGIBLE: Duration = Duration::from_micros(50);
+
+static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(|| Mutex::new(Ledger::new(cores() as u32)));
+
+/// The cores that this process may use.
+pub fn cores() -> u64 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
+}
+
+/// Counts the time since `began` as the work of `caller`.
+pub(super) fn charge(caller: &CallerKey, began: Instant) {
+    if !caller.is_paced() {
+        return;
+    }
+    let work = began.elapsed();
+    if work > NEGLIGIBLE {
+        LEDGER.lock().charge(caller, work, began + work);
+    }
+}
+
+/// How long `caller` must wait before more work.
+pub(super) fn wait(caller: &CallerKey) -> Option<Duration> {
+    let wait = caller
+        .is_paced()
+        .then(|| LEDGER.lock().wait(caller, Instant::now()));
+    wait.filter(|wait| !wait.is_zero())
+}
+
+/// It is told the time, so it can be tested alone.
+struct Ledger {
+    cores: u32,
+    /// When each caller's part will have made up for their work so far.
+    settled_at: HashMap<CallerKey, Instant>,
+    /// The last two callers who were active, the latest first.
+    latest: [Option<(CallerKey, Instant)>; 2],
+}
+
+impl Ledger {
+    fn new(cores: u32) -> Self {
+        Self {
+            cores,
+            settled_at: HashMap::new(),
+            latest: [None, None],
+        }
+    }
+
+    /// How long a caller's part takes to add up to this much work.
+    fn time_to_earn(&self, work: Duration) -> Duration {
+        work * PARTS / self.cores
+    }
+
+    fn charge(&mut self, caller: &CallerKey, work: Duration, now: Instant) {
+        if self.settled_at.len() == self.settled_at.capacity() {
+            self.settled_at.retain(|_, at| *at > now);
+            self.settled_at.reserve(self.settled_at.len());
+        }
+        let (cost, last) = (
+            self.time_to_earn(work),
+            now + self.time_to_earn(BURST) + MAX_WAIT,
+        );
+        let at = self.settled_at.entry(caller.clone()).or_insert(now);
+        *at = (now.max(*at) + cost).min(last);
+    }
+
+    fn wait(&mut self, caller: &CallerKey, now: Instant) -> Duration {
+        if self.latest[0]
+            .as_ref()
+            .is_some_and(|(latest, _)| latest != caller)
+        {
+            self.latest.swap(0, 1);
+        }
+        self.latest[0] = Some((caller.clone(), now));
+        let is_alone = self.latest[1]
+            .as_ref()
+            .is_none_or(|(_, at)| now > *at + ACTIVE);
+        match self.settled_at.get(caller) {
+            Some(at) if !is_alone => at.saturating_duration_since(now + self.time_to_earn(BURST)),
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    fn user(name: impl ToString) -> CallerKey {
+        CallerKey::User(name.to_string().into())
+    }
+
+    /// The milliseconds of work that a greedy caller gets done in ten seconds.
+    fn greedy_work(cores: u32, has_company: bool) -> u32 {
+        let (mut ledger, began) = (Ledger::new(cores), Instant::now());
+        let (mut now, mut work) = (began, 0);
+        while now < began + 10_000 * MS {
+            if has_company {
+                assert_eq!(ledger.wait(&user("quiet"), now), Duration::ZERO);
+            }
+            now += ledger.wait(&user("greedy"), now) + 10 * MS;
+            ledger.charge(&user("greedy"), 10 * MS, now);
+            work += 10;
+        }
+        work
+    }
+
+    #[test]
+    fn a_greedy_caller_gets_a_quarter_of_the_cores_in_company_and_all_alone() {
+        assert!((2500..2600).contains(&greedy_work(1, true)));
+        assert!((5000..5100).contains(&greedy_work(2, true)));
+        assert_eq!(greedy_work(8, true), 10_000);
+        assert_eq!(greedy_work(1, false), 10_000);
+    }
+
+    #[test]
+    fn a_wait_is_bounded_and_ends_when_the_others_leave() {
+        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        ledger.wait(&user("quiet"), now);
+        ledger.charge(&user("greedy"), 60_000 * MS, now);
+        assert_eq!(ledger.wait(&user("greedy"), now), MAX_WAIT);
+        let later = now + ACTIVE + MS;
+        ledger.charge(&user("greedy"), 60_000 * MS, later);
+        assert_eq!(ledger.wait(&user("greedy"), later), Duration::ZERO);
+    }
+
+    #[test]
+    fn callers_who_owe_nothing_are_forgotten() {
+        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        for number in 0..10_000 {
+            ledger.charge(&user(number), MS, now + number * MS);
+        }
+        assert!(ledger.settled_at.capacity() < 100);
+    }
+}
