@@ -17,6 +17,7 @@ mod reply;
 #[cfg(test)]
 mod spec;
 mod sse;
+mod turn_form;
 mod turn_request;
 mod turn_state;
 mod turn_stream;
@@ -35,6 +36,7 @@ pub use reply::*;
 #[cfg(test)]
 pub use spec::check_spec_file;
 pub use sse::{SseBuffer, SseEncoder};
+pub use turn_form::{decode_form, form_boundary};
 pub use turn_request::{ActingUser, AnswerRequest, TurnRequest};
 pub use turn_state::TurnState;
 pub use turn_stream::TurnStream;

@@ -25,10 +25,10 @@ pub struct TurnRequest {
     message: Option<String>,
     #[serde(default)]
     #[schemars(with = "Option<Vec<Image>>")]
-    images: Attachments,
+    pub(super) images: Attachments,
     #[serde(default)]
     #[schemars(with = "Option<Vec<File>>")]
-    files: Attachments,
+    pub(super) files: Attachments,
     /// Continues this conversation. Without it, the turn starts a new one.
     pub conversation_id: Option<String>,
     /// The agent of a new conversation.

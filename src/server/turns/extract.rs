@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, header};
 
 use crate::conversations::OpenTurn;
 use crate::domain::Caller;
-use crate::fairness::CallerKey;
-use crate::protocol::{ActingUser, ClientError, Code};
+use crate::fairness::{CallerKey, Permit};
+use crate::protocol::{
+    ActingUser, ClientError, Code, TurnRequest, decode_body, decode_form, form_boundary,
+};
+use crate::server::body;
 use crate::server::callers::{Admin, Identified};
 use crate::server::guard::Admitted;
 use crate::server::headers;
@@ -27,6 +30,9 @@ pub(in crate::server) struct NamedTurn {
     pub open: OpenTurn,
     pub admitted: Admitted,
 }
+
+/// A turn's request, sent as JSON or as a form, with its share of the budget for frames.
+pub(in crate::server) struct TurnBody(pub TurnRequest, pub Option<Permit>);
 
 #[derive(Clone, Copy)]
 pub(in crate::server) enum Format {
@@ -91,6 +97,21 @@ impl FromRequestParts<Arc<Service>> for NamedTurn {
         sender.become_caller(open.conversation.caller().clone());
         let admitted = sender.admitted;
         Ok(Self { open, admitted })
+    }
+}
+
+impl FromRequest<Arc<Service>> for TurnBody {
+    type Rejection = ClientError;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ClientError> {
+        let boundary =
+            headers::text(request.headers(), header::CONTENT_TYPE).and_then(form_boundary);
+        let (bytes, share) = body::read(service, request.into_body(), u64::MAX).await?;
+        let decode = |bytes| match boundary {
+            Some(boundary) => decode_form(bytes, boundary),
+            None => decode_body(&bytes),
+        };
+        Ok(Self(body::decode(service, bytes, decode).await?, share))
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 
-use super::extract::{Format, NamedTurn, Sender};
+use super::extract::{Format, NamedTurn, Sender, TurnBody};
 use super::reply::{Reply, Start};
 use crate::conversations::{NewConversation, NewTurn};
-use crate::protocol::{AnswerRequest, ClientError, TurnRequest};
+use crate::protocol::{AnswerRequest, ClientError};
 use crate::server::body::{JsonBody, SMALL};
 use crate::server::long_request::Follow;
 use crate::server::service::Service;
@@ -18,10 +18,7 @@ pub(in crate::server) async fn create(
     mut sender: Sender,
     follow: Follow,
     format: Format,
-    JsonBody {
-        value: mut request,
-        share,
-    }: JsonBody<TurnRequest>,
+    TurnBody(mut request, share): TurnBody,
 ) -> Result<Response, ClientError> {
     if let Some(user) = request.user.take() {
         sender.act_as(user)?;
@@ -84,7 +81,7 @@ pub(in crate::server) async fn cancel(
 
 #[cfg(test)]
 pub(in crate::server) fn describe(api: &mut crate::protocol::OpenApi) {
-    use crate::protocol::{Frame, Operation, TurnState};
+    use crate::protocol::{Frame, Operation, TurnRequest, TurnState};
 
     fn with_turn(operation: Operation) -> Operation {
         operation
@@ -101,8 +98,12 @@ pub(in crate::server) fn describe(api: &mut crate::protocol::OpenApi) {
                 "The turn has ended, and has no event after `Last-Event-ID`.",
             )
     }
-    with_turn(api.operation("POST /v1/turns", "createTurn", "Send a message"))
-        .body::<TurnRequest>();
+    with_turn(api.operation(
+        "POST /v1/turns",
+        "createTurn",
+        "Send a message, as JSON or as a multipart form of the same fields",
+    ))
+    .body::<TurnRequest>();
     with_turn(api.operation(
         "GET /v1/turns/{turnId}",
         "getTurn",

@@ -2,6 +2,7 @@
 
 mod access;
 mod bad_requests;
+mod forms;
 mod json;
 mod output_schema;
 mod streams;
