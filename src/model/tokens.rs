@@ -14,33 +14,50 @@ const BLOCK: usize = 32;
 /// a token of its own, so a table of numbers costs far more than prose of the same size.
 pub fn estimate_tokens(text: &str) -> usize {
     let sixths =
-        |byte: &u8| 2 + 4 * u8::from(byte.is_ascii_digit()) + u8::from(is_punctuation(*byte));
-    let blocks = text.as_bytes().chunks(BLOCK);
-    let sums = blocks.map(|block| usize::from(block.iter().map(sixths).sum::<u8>()));
-    sums.sum::<usize>().div_ceil(6)
+        |_, byte: u8| 2 + 4 * u8::from(byte.is_ascii_digit()) + u8::from(is_punctuation(byte));
+    sum_pairs(text, sixths).div_ceil(6)
 }
 
 /// Fewer than any tokenizer makes: each word takes a token, and so does a mark before a number.
 pub fn least_tokens(text: &str) -> usize {
-    let bytes = text.as_bytes();
-    let (mut starts, mut letters) = (0, 0);
-    let next = bytes.get(1..).unwrap_or_default();
-    for (before, block) in bytes.chunks(BLOCK).zip(next.chunks(BLOCK)) {
-        let (mut block_starts, mut block_letters) = (0u8, 0u8);
-        for (&before, &byte) in before.iter().zip(block) {
-            block_starts += u8::from(is_in_word(byte) & !is_in_word(before))
-                + u8::from(byte.is_ascii_digit() & is_punctuation(before));
-            block_letters += u8::from(is_in_word(byte));
-        }
-        starts += usize::from(block_starts);
-        letters += usize::from(block_letters);
-    }
+    let starts = sum_pairs(text, |before, byte| {
+        u8::from(is_in_word(byte) & !is_in_word(before))
+            + u8::from(byte.is_ascii_digit() & is_punctuation(before))
+    });
+    let letters = sum_pairs(text, |_, byte| u8::from(is_in_word(byte)));
     // Words of other scripts take up to three bytes a letter.
     starts.max(letters / if text.is_ascii() { 8 } else { 16 })
 }
 
+/// Sums `weight`, which is at most 7, over each byte and the one before it. Every block has the same
+/// length, so the compiler uses vectors even for a short text.
+fn sum_pairs(text: &str, weight: impl Fn(u8, u8) -> u8) -> usize {
+    let sum = |before: &[u8; BLOCK], block: &[u8; BLOCK], length: u8| {
+        let weigh = |at: usize| weight(before[at], block[at]) * u8::from((at as u8) < length);
+        usize::from((0..BLOCK).map(weigh).sum::<u8>())
+    };
+    let Some((&first, later)) = text.as_bytes().split_first() else {
+        return 0;
+    };
+    let (befores, last_before) = text.as_bytes()[..later.len()].as_chunks();
+    let (blocks, last) = later.as_chunks();
+    let padded = |bytes: &[u8]| {
+        let mut block = [0; BLOCK];
+        block[..bytes.len()].copy_from_slice(bytes);
+        block
+    };
+    let whole = befores
+        .iter()
+        .zip(blocks)
+        .map(|(before, block)| sum(before, block, BLOCK as u8));
+    usize::from(weight(b' ', first))
+        + whole.sum::<usize>()
+        + sum(&padded(last_before), &padded(last), last.len() as u8)
+}
+
 fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | !byte.is_ascii()
+    // Without the branches of `is_ascii_alphanumeric`, which would keep the loops from using vectors.
+    ((byte | 0x20).wrapping_sub(b'a') < 26) | byte.is_ascii_digit() | !byte.is_ascii()
 }
 
 fn is_punctuation(byte: u8) -> bool {
