@@ -50,10 +50,12 @@ pub struct Server {
 }
 
 impl Launch {
+    /// `wrapper` is a command that becomes the server, as `taskset` does.
     pub fn new(
         program: Program,
         binary: &Path,
         core: u32,
+        wrapper: &[&str],
         model_url: &str,
         folder: Arc<TempDir>,
     ) -> Result<Self> {
@@ -62,7 +64,10 @@ impl Launch {
             .map_err(|error| format!("{}: {error}", binary.display()))?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let mut command = Command::new("taskset");
-        command.args(["-c", &core.to_string()]).arg(binary);
+        command
+            .args(["-c", &core.to_string()])
+            .args(wrapper)
+            .arg(binary);
         // No key or setting of the caller's may reach the server.
         command
             .env_clear()

@@ -27,7 +27,7 @@ const LAST_CHUNK: &str = "0\r\n\r\n";
 const LARGEST_WRITE: usize = 64 << 10;
 
 pub struct Model {
-    address: SocketAddr,
+    pub address: SocketAddr,
 }
 
 impl Model {
@@ -133,6 +133,11 @@ async fn play(api: Api, request: Vec<u8>, out: &mut TcpStream) -> Result {
         log.steps.extend(step);
     }
     drop(request);
+    if let Some(delay) = script.plan.delay {
+        let began = Instant::now();
+        tokio::time::sleep(delay).await;
+        script.log().last_delay = began.elapsed();
+    }
     let mut unsent = STREAM_HEAD.to_owned() + &api.opening();
     if let Some(calls @ [_, ..]) = script.plan.calls.get(results..) {
         let count = if script.plan.calls_at_once {

@@ -34,6 +34,8 @@ pub struct Plan {
     pub calls_at_once: bool,
     pub tokens: usize,
     pub reasons_between_tokens: bool,
+    /// How long the model takes to begin.
+    pub delay: Option<Duration>,
     /// The time between tokens. Without it they go out in one burst.
     pub gap: Option<Duration>,
 }
@@ -51,6 +53,8 @@ pub struct Log {
     pub tokens: Vec<(Instant, usize)>,
     /// For each tool call, the time from our writing it to the request that held its result.
     pub steps: Vec<Duration>,
+    /// How long the model took to begin, the last time.
+    pub last_delay: Duration,
     pub last_call: Option<Instant>,
     pub last_request_bytes: usize,
 }

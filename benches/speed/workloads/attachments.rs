@@ -20,8 +20,8 @@ const LARGEST_IMAGE: usize = 3_700_000;
 pub async fn in_frames(bench: &Bench<'_>) -> Figures {
     let [cpu, memory] = measure(bench, "in each frame", None).await?;
     Ok(vec![
-        cpu.goal(TimesLowerThanPeer(2.0)),
-        memory.goal(TimesLowerThanPeer(3.0)),
+        cpu.goal(TimesLowerThanPeer(3.0)),
+        memory.goal(TimesLowerThanPeer(8.0)),
     ])
 }
 

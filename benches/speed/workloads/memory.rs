@@ -20,7 +20,7 @@ pub async fn idle_sockets(bench: &Bench<'_>) -> Figures {
     let each = server.process.memory().saturating_sub(before) / count as u64;
     let name = format!("Memory per socket: {count} idle sockets, each after one turn");
     Ok(vec![
-        Figure::bytes(name, each).goal(TimesLowerThanPeer(10.0)),
+        Figure::bytes(name, each).goal(TimesLowerThanPeer(20.0)),
     ])
 }
 
@@ -39,6 +39,6 @@ pub async fn stalled_readers(bench: &Bench<'_>) -> Figures {
     try_join_all(clients.iter_mut().map(|client| client.reply(&script))).await?;
     let name = format!("Memory growth: 8 clients stop reading a {tokens}-token reply");
     Ok(vec![
-        Figure::bytes(name, growth).goal(TimesLowerThanPeer(20.0)),
+        Figure::bytes(name, growth).goal(TimesLowerThanPeer(100.0)),
     ])
 }

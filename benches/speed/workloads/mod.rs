@@ -5,8 +5,10 @@ mod attachments;
 mod cluster;
 mod file_tools;
 mod following;
+mod gateway;
 mod large_files;
 mod load;
+mod long_prompt;
 mod memory;
 mod noisy;
 mod soak;
@@ -55,6 +57,8 @@ static WORKLOADS: &[Workload] = &[
     workload!("compare", "stalled", memory::stalled_readers),
     workload!("sse", "sse-burst", sse::burst),
     workload!("sse", "sse-paced", sse::paced),
+    workload!("sse", "long-prompt", long_prompt::over_tls),
+    workload!("wide", "slow-disk", streaming::slow_disk),
     workload!("wide", "start", stored::empty_folder),
     workload!("wide", "providers", streaming::providers),
     workload!("wide", "connect", access::connecting),
@@ -153,6 +157,10 @@ impl Bench<'_> {
     }
 
     fn server_in(&self, folder: Arc<TempDir>) -> Result<Launch> {
+        self.launch(&[], &self.model.url(), folder)
+    }
+
+    fn launch(&self, wrapper: &[&str], model_url: &str, folder: Arc<TempDir>) -> Result<Launch> {
         let binary = match (self.program, &self.options.peer) {
             (Program::Peer, Some(peer)) => peer,
             _ => &self.options.server,
@@ -161,7 +169,8 @@ impl Bench<'_> {
             self.program,
             binary,
             self.cores.server,
-            &self.model.url(),
+            wrapper,
+            model_url,
             folder,
         )
     }

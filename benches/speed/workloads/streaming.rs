@@ -9,13 +9,13 @@ use super::{Bench, Figures};
 use crate::Result;
 use crate::client::Client;
 use crate::figure::Goal::TimesLowerThanPeer;
-use crate::figure::{Figure, median, percentile};
-use crate::model::Script;
+use crate::figure::{Figure, Goal, median, percentile};
+use crate::model::{Plan, Script};
 use crate::server::Launch;
 
 pub async fn burst(bench: &Bench<'_>) -> Figures {
     let figure = burst_on(bench, bench.server()?, "CPU per turn").await?;
-    Ok(vec![figure.goal(TimesLowerThanPeer(5.0))])
+    Ok(vec![figure.goal(TimesLowerThanPeer(10.0))])
 }
 
 pub async fn providers(bench: &Bench<'_>) -> Figures {
@@ -59,8 +59,35 @@ pub async fn first_token(bench: &Bench<'_>) -> Figures {
     let at_once = median_wait(40, None).await?;
     let after_pause = median_wait(11, Some(Duration::from_millis(100))).await?;
     Ok(vec![
-        Figure::time(name, at_once).goal(TimesLowerThanPeer(20.0)),
-        Figure::time(format!("{name} that pauses between turns"), after_pause),
+        Figure::time(name, at_once),
+        Figure::time(format!("{name} that pauses between turns"), after_pause)
+            .goal(TimesLowerThanPeer(2.0)),
+    ])
+}
+
+/// `strace` stops the server only at its syncs, and holds each one back.
+pub async fn slow_disk(bench: &Bench<'_>) -> Figures {
+    const STRACE: &str = "strace -D -f -qq --seccomp-bpf -o /dev/null -e trace=fsync,fdatasync \
+        -e inject=fsync,fdatasync:delay_exit=5000";
+    let wrapper: Vec<_> = STRACE.split_whitespace().collect();
+    let launch = bench.launch(&wrapper, &bench.model.url(), bench.folder()?)?;
+    let server = launch.start().await?;
+    let mut client = warm_clients(&server, 1).await?.remove(0);
+    let script = Script::new(Plan {
+        tokens: 20,
+        delay: Some(Duration::from_millis(50)),
+        ..Plan::default()
+    });
+    let mut added = Vec::new();
+    for _ in 0..bench.scaled(41) {
+        let asked = Instant::now();
+        let waited = client.turn(&script).await?.reached(1) - asked;
+        added.push(waited - script.log().last_delay);
+    }
+    let name =
+        "Delay added to the first token, p50: syncs of 5 ms, a model that begins after 50 ms";
+    Ok(vec![
+        Figure::time(name, median(added)).goal(Goal::under_millis(1)),
     ])
 }
 
@@ -96,7 +123,7 @@ pub async fn paced(bench: &Bench<'_>) -> Figures {
     let delay = format!("Delay added to a token, p99: {load}");
     Ok(vec![
         Figure::time(format!("CPU per token: {load}"), cpu).goal(TimesLowerThanPeer(2.0)),
-        Figure::time(&delay, p99_from(0)).goal(TimesLowerThanPeer(5.0)),
+        Figure::time(&delay, p99_from(0)).goal(TimesLowerThanPeer(15.0)),
         Figure::time(
             format!("{delay}, past each reply's first {OPENING} tokens"),
             p99_from(OPENING),
@@ -110,5 +137,5 @@ pub async fn long_conversations(bench: &Bench<'_>) -> Figures {
     let mut clients = warm_clients(&server, 8).await?;
     let cpu = cpu_per_turn(&server, &mut clients, turns, 20).await?;
     let name = format!("CPU per turn: 8 conversations of {turns} turns");
-    Ok(vec![Figure::time(name, cpu).goal(TimesLowerThanPeer(2.0))])
+    Ok(vec![Figure::time(name, cpu).goal(TimesLowerThanPeer(6.0))])
 }
