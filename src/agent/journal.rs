@@ -9,7 +9,8 @@ pub trait Journal: Send + Sync {
     /// The turn so far, with what has been appended and not yet saved.
     fn records(&self) -> &[Arc<Record>];
 
-    /// All that the model may need of the conversation, as far as it is saved.
+    /// All that the model may need of the conversation, as far as it is saved, with the message that
+    /// began the turn.
     fn history(&self) -> impl Future<Output = Result<Vec<Arc<Record>>, Superseded>> + Send;
 
     fn append(&mut self, entry: Entry);

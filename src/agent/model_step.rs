@@ -137,7 +137,10 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         recovery: &Recovery,
         retries: &mut Retries,
     ) -> Attempt<Window> {
-        journal.save().await?;
+        // The first request need not wait until the user's message is on disk.
+        if journal.records().len() > 1 {
+            journal.save().await?;
+        }
         let budget = self.history_budget(recovery);
         let mut window = self.window(journal, recovery).await?;
         if !sizing::fits(&window, budget) {

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::tail::{LiveTokens, Run, StopReason, Tail};
-use crate::domain::{Channel, ConversationId, Position, Record};
+use crate::domain::{Channel, ConversationId, Parts, Position, Record};
 use crate::quotas::Permit;
 use crate::store::{ConversationRow, Head, ResultText};
 
@@ -143,7 +143,7 @@ impl Conversation {
         gate
     }
 
-    /// Registers a runner that has committed up to `length`. `None` when another process has ended
+    /// Registers a runner whose journal has this `length`. `None` when another process has ended
     /// or taken the turn since.
     pub fn begin_run(
         &self,
@@ -158,6 +158,7 @@ impl Conversation {
         tail.run = Some(Run {
             since: length,
             stop: Some(stop),
+            early_tokens: Parts::default(),
             _permit: permit,
         });
         Some(stopped)
@@ -203,8 +204,8 @@ impl Conversation {
 
     pub(super) fn add_token(&self, position: Position, channel: Channel, token: &str) {
         self.update(|tail| {
-            if tail.head.length == position {
-                tail.live_tokens.push(channel, token);
+            if let Some(tokens) = tail.tokens_at(position) {
+                tokens.push(channel, token);
             }
         });
     }

@@ -18,7 +18,8 @@
 //! - **The runner** is the one task that continues the active turn. It is registered with
 //!   [`Conversation::begin_run`], and loses that registration as soon as an entry ends, pauses or
 //!   takes over the turn, whoever wrote it. It starts tools only after its commit has succeeded, so
-//!   a runner that has lost its turn starts none.
+//!   a runner that has lost its turn starts none. On a single server it begins while the user's
+//!   message is being synced ([`Writer::commit_alongside`]), which hides that wait behind the model's.
 //! - **The lease** says that a replica is alive. Each commit names its process as the turn's
 //!   runner. Another replica takes the turn over only when that process has released it or let its
 //!   lease expire, and it does so by a commit, which brings us back to the lock.

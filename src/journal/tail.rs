@@ -1,5 +1,6 @@
 //! The end of a journal as this process knows it, with the tokens of the step under way.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::oneshot;
@@ -35,6 +36,8 @@ pub(super) struct Run {
     /// The journal's length when the runner began.
     pub since: Position,
     pub stop: Option<oneshot::Sender<StopReason>>,
+    /// Tokens that came before the user's message was saved. No follower sees them until then.
+    pub early_tokens: Parts,
     /// Empty while a turn that goes on after a pause or a crash waits for its permit.
     pub _permit: Arc<OnceLock<Permit>>,
 }
@@ -105,6 +108,18 @@ impl Tail {
         })
     }
 
+    /// Where the runner's tokens for the reply at `position` go. `None` once the journal is past it.
+    pub(super) fn tokens_at(&mut self, position: Position) -> Option<&mut Parts> {
+        match position.cmp(&self.head.length) {
+            Ordering::Less => None,
+            Ordering::Equal => Some(&mut self.live_tokens),
+            Ordering::Greater => {
+                let run = self.run.as_mut().filter(|run| run.since == position);
+                Some(&mut run?.early_tokens)
+            }
+        }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
@@ -128,7 +143,11 @@ impl Tail {
             self.head.advance(record);
             self.bytes += record.weight() + RECORD_OVERHEAD;
             self.records.push(record.clone());
-            (self.live_tokens, self.stalled) = (Parts::default(), false);
+            let early = self
+                .run
+                .as_mut()
+                .map(|run| std::mem::take(&mut run.early_tokens));
+            (self.live_tokens, self.stalled) = (early.unwrap_or_default(), false);
             // The turn's permit is freed before anyone sees its end, so a follow-up finds room.
             if matches!(
                 record.entry,

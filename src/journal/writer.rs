@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::FutureExt;
+use futures_util::future::Shared;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::cache::ConversationCache;
 use super::commit::Commit;
 use super::conversation::Conversation;
 use super::outage::Outage;
+use super::tail::Tail;
 use crate::agent::{Journal, Superseded};
 use crate::domain::{Channel, Entry, Parts, Progress, Record, now_ms};
 use crate::fairness::CallerKey;
@@ -26,6 +30,8 @@ pub struct Writer {
     head: Head,
     /// A save is a task, so that a cancel in its midst cannot leave the store and the tail apart.
     saving: Option<JoinHandle<Result<(), StoreError>>>,
+    /// Set by [`Self::commit_alongside`]. It fails if that commit did.
+    first_commit: Option<Shared<oneshot::Receiver<()>>>,
     /// When the user's message arrived, until its first token has gone out.
     awaiting_first_token: Mutex<Option<Instant>>,
 }
@@ -45,6 +51,7 @@ impl Writer {
             unsaved: 0,
             head,
             saving: None,
+            first_commit: None,
             awaiting_first_token: Mutex::default(),
         })
     }
@@ -71,6 +78,32 @@ impl Writer {
     /// One attempt. After a conflict the tail is up to date, and this writer is spent.
     pub async fn commit(&mut self) -> Result<(), StoreError> {
         self.take_unsaved().attempt(false).await
+    }
+
+    /// Whether the one unsaved entry, a user's message, is all but sure to be stored. Where replicas
+    /// race, or the store is failing, a model that was called meanwhile would be paid for nothing.
+    pub fn may_commit_alongside(&self) -> bool {
+        self.unsaved == 1 && !self.cache.is_shared() && !self.cache.store.is_failing()
+    }
+
+    /// As [`Self::commit`], but a runner may use this writer meanwhile. Its tokens are held back and
+    /// its saves wait until the commit has succeeded.
+    pub fn commit_alongside(&mut self) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        let (commit, (succeeded, outcome)) = (self.take_unsaved(), oneshot::channel());
+        self.first_commit = Some(outcome.shared());
+        async move {
+            commit.attempt(false).await?;
+            let _ = succeeded.send(());
+            Ok(())
+        }
+    }
+
+    /// Waits for a commit that was made alongside, and is false if it failed.
+    pub async fn is_first_commit_done(&self) -> bool {
+        match self.first_commit.clone() {
+            Some(outcome) => outcome.await.is_ok(),
+            None => true,
+        }
     }
 
     fn take_unsaved(&mut self) -> Commit {
@@ -103,7 +136,12 @@ impl Journal for Writer {
             let window = self.cache.with_records(
                 &self.conversation,
                 |_| self.head.window_start,
-                |head, records| (head.length == self.head.length).then(|| records.to_vec()),
+                |head, saved| match self.head.length.checked_sub(head.length)? {
+                    0 => Some(saved.to_vec()),
+                    // The user's message is on its way to the disk.
+                    1 if self.records.len() == 1 => Some([saved, &self.records].concat()),
+                    _ => None,
+                },
             );
             match window.await {
                 Ok(Some(records)) => {
@@ -129,6 +167,9 @@ impl Journal for Writer {
     }
 
     async fn save(&mut self) -> Result<(), Superseded> {
+        if !self.is_first_commit_done().await {
+            return Err(Superseded);
+        }
         loop {
             if let Some(saving) = &mut self.saving {
                 let outcome = saving.await;
@@ -154,10 +195,7 @@ impl Journal for Writer {
     }
 
     fn streamed(&self) -> Parts {
-        self.conversation
-            .read(|tail| match tail.head.length == self.head.length {
-                true => tail.live_tokens.clone(),
-                false => Parts::default(),
-            })
+        let tokens = |tail: &mut Tail| tail.tokens_at(self.head.length).cloned();
+        self.conversation.update_quietly(tokens).unwrap_or_default()
     }
 }

@@ -42,10 +42,14 @@ impl Store {
         }
     }
 
+    pub fn is_failing(&self) -> bool {
+        self.last_write_failed.load(Ordering::Relaxed)
+    }
+
     /// Fails while the database does. After a failed write only a write proves that it is back.
     pub async fn check(&self) -> Result<(), StoreError> {
         let _one_at_a_time = self.checking.lock().await;
-        if self.last_write_failed.load(Ordering::Relaxed) {
+        if self.is_failing() {
             let probe = sql!(
                 "INSERT INTO secrets (name, value) VALUES ('probe', $1)
                  ON CONFLICT (name) DO UPDATE SET value = $1",

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -18,7 +19,7 @@ use crate::domain::{Entry, Outcome, Position, Progress};
 use crate::fairness::CallerKey;
 use crate::journal::{ConversationCache, StopReason, Writer};
 use crate::quotas::{Permit, Quotas, TokenBudget};
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 use crate::telemetry::METRICS;
 
 const HALT_TIME: Duration = Duration::from_secs(1);
@@ -83,15 +84,37 @@ impl Runners {
     /// The caller holds the conversation's gate, and has just committed a step of the active turn.
     /// A turn that comes without a permit waits for one in its task, where it can be cancelled.
     pub(super) fn spawn(self: &Arc<Self>, writer: Writer, permit: Option<Permit>) {
-        let Some(turn) = writer.active_turn() else {
-            return;
-        };
+        self.spawn_task(writer, permit);
+    }
+
+    /// Commits the message that begins a turn, and has the model called meanwhile. The caller holds
+    /// the gate. After a failure no runner is left.
+    pub(super) async fn commit_and_spawn(
+        self: &Arc<Self>,
+        mut writer: Writer,
+        permit: Permit,
+    ) -> Result<(), StoreError> {
+        let (conversation, length) = (writer.conversation().clone(), writer.head().length);
+        let commit = writer.commit_alongside();
+        let runner = self.spawn_task(writer, Some(permit));
+        let committed = commit.await;
+        if let (Err(_), Some(runner)) = (&committed, runner) {
+            conversation.end_run(length);
+            let _ = runner.await;
+        }
+        committed
+    }
+
+    fn spawn_task(
+        self: &Arc<Self>,
+        writer: Writer,
+        permit: Option<Permit>,
+    ) -> Option<JoinHandle<()>> {
+        let turn = writer.active_turn()?;
         let conversation = writer.conversation();
         let permit = Arc::new(permit.map_or_else(OnceLock::new, OnceLock::from));
         let missing_permit = permit.get().is_none().then(|| Arc::downgrade(&permit));
-        let Some(stopped) = conversation.begin_run(writer.head().length, permit) else {
-            return;
-        };
+        let stopped = conversation.begin_run(writer.head().length, permit)?;
         if self.shutdown.halted.is_cancelled() {
             conversation.stop_runner(StopReason::Shutdown);
         }
@@ -100,7 +123,7 @@ impl Runners {
         let span = tracing::warn_span!("turn", conversation = %conversation.id(), turn = %turn_id);
         let caller = CallerKey::of(&turn.user.caller);
         let run = Box::pin(self.clone().run(writer, budget, missing_permit, stopped));
-        self.tasks.spawn(caller.scope(run).instrument(span));
+        Some(self.tasks.spawn(caller.scope(run).instrument(span)))
     }
 
     /// Counts the writer's records from `first` on against the caller's storage quota.
@@ -139,7 +162,9 @@ impl Runners {
             writer.append(Entry::End(outcome));
         }
         // The entry before `since` is the message or the answer that this run began with.
-        self.count_text(&writer, since.saturating_sub(1), &CallerKey::current());
+        if writer.is_first_commit_done().await {
+            self.count_text(&writer, since.saturating_sub(1), &CallerKey::current());
+        }
         let saved = writer.save().await.is_ok();
         conversation.end_run(since);
         METRICS.running_turns.dec();

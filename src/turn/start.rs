@@ -172,6 +172,15 @@ impl Starter {
             if let Some(outcome) = &outcome {
                 writer.append(Entry::End(outcome.clone()));
             }
+            writer.time_first_token(arrived);
+            let started = Started {
+                turn,
+                joined: false,
+            };
+            if writer.may_commit_alongside() {
+                self.runners.commit_and_spawn(writer, permit).await?;
+                return Ok(started);
+            }
             match writer.commit().await {
                 Ok(()) => {
                     // A turn that has ended already gets no runner, which would count its text.
@@ -179,12 +188,8 @@ impl Starter {
                         self.runners
                             .count_text(&writer, turn, &CallerKey::of(&message.caller));
                     }
-                    writer.time_first_token(arrived);
                     self.runners.spawn(writer, Some(permit));
-                    return Ok(Started {
-                        turn,
-                        joined: false,
-                    });
+                    return Ok(started);
                 }
                 // Another replica wrote first. The tail now shows what, so look again.
                 Err(StoreError::Conflict) => {}

@@ -42,6 +42,7 @@ mod resume;
 mod safe_defaults;
 mod search;
 mod skills;
+mod slow_disk;
 mod slow_intake;
 mod startup;
 mod stored_data;
