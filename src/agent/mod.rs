@@ -133,6 +133,7 @@ impl Agent<'_> {
             fallback: fallback.filter(|fallback| !std::ptr::eq(*fallback, self.model)),
             system: self.system,
             tools: &self.tools.specs,
+            toolset: &self.tools,
             may_call_tools,
             max_history_tokens: self.definition.config.max_history_tokens,
             workspace: self.context.workspace(),

@@ -15,6 +15,7 @@ use crate::model::{
     Model, ModelError, ModelErrorKind, OutputFormat, Prompt, PromptSource, Retries,
     TOKENS_PER_IMAGE, ToolSpecs, estimate_tokens,
 };
+use crate::tools::Toolset;
 use crate::workspace::Workspace;
 
 pub(super) struct ModelStep<'a, 'm> {
@@ -23,6 +24,8 @@ pub(super) struct ModelStep<'a, 'm> {
     pub fallback: Option<&'m Model>,
     pub system: &'a str,
     pub tools: &'a ToolSpecs,
+    /// All the tools, of which `tools` are offered.
+    pub toolset: &'a Toolset,
     pub may_call_tools: bool,
     pub output: Option<OutputFormat<'a>>,
     pub max_history_tokens: usize,
@@ -94,6 +97,9 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                 Ok(mut reply) => {
                     if !reply.calls.is_empty() {
                         make_ids_unique(&mut reply, &journal.history().await?);
+                    }
+                    for call in &mut reply.calls {
+                        call.title = self.toolset.title_of(&call.name).map(str::to_owned);
                     }
                     recovery.keep(&mut reply, self.caller.model);
                     reply.parts = journal.streamed();

@@ -149,6 +149,7 @@ impl Simulation {
             id: format!("call {}-{index}", self.records.len()),
             name: ["look", "look", "pay", "unknown"][self.dice.usize(..4)].to_owned(),
             arguments: "{}".to_owned(),
+            title: None,
         });
         let mut reply = Reply {
             calls: calls.collect(),

@@ -27,6 +27,7 @@ pub struct HttpToolConfig {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct HttpToolTable {
+    title: Option<String>,
     description: String,
     #[serde(deserialize_with = "url")]
     url: Url,
@@ -57,6 +58,7 @@ impl HttpToolTable {
         };
         let fault = |(key, problem)| ConfigError::new(format!("tools.{name}.{key}"), problem);
         let rules = ToolRules {
+            title: self.title,
             read_only: self.read_only,
             approval: self.approval,
             confirm: self.confirm,

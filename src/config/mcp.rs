@@ -125,6 +125,7 @@ fn server(entry: &Value) -> Result<McpServerConfig, Fault> {
         auth: auth(&entry, &transport)?,
         transport,
         for_all_tools: ToolRules {
+            title: None,
             read_only: entry.read_only,
             approval: entry.approval,
             confirm: entry.confirm,

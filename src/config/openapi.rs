@@ -84,6 +84,7 @@ impl OpenApiTable {
             headers: self.headers,
             path_slashes: self.path_slashes,
             for_all_tools: ToolRules {
+                title: None,
                 read_only: self.read_only,
                 approval: self.approval,
                 confirm: self.confirm,

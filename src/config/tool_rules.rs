@@ -17,6 +17,8 @@ const DEFAULT_SECRET: &str = "TURNWIRE_TOOL_SECRET";
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ToolRules {
+    /// What users are shown in place of one tool's name.
+    pub title: Option<String>,
     /// Overrules what the tool says of itself.
     pub read_only: Option<bool>,
     /// Defaults to the user, unless the tool is read-only.
@@ -42,6 +44,7 @@ impl ToolRules {
         };
         let files = source.files.iter().chain(&self.files);
         Self {
+            title: self.title.clone(),
             read_only: self.read_only.or(source.read_only),
             approval: self.approval.or(inherited),
             confirm: self.confirm.clone().or_else(|| source.confirm.clone()),

@@ -145,6 +145,9 @@ pub struct ToolCall {
     pub name: String,
     /// JSON text as the model wrote it, so it may be broken. Never empty.
     pub arguments: String,
+    /// What people call the tool. It is stored so that history outlasts the tool's settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
 }
 
 /// What is known of a call's effect.

@@ -91,6 +91,7 @@ fn turn_with_result(content: String) -> Vec<Entry> {
         id: "c".to_owned(),
         name: "look".to_owned(),
         arguments: "{}".to_owned(),
+        title: None,
     };
     vec![
         user("look"),

@@ -233,6 +233,7 @@ fn call(name: &str, arguments: impl ToString) -> ToolCall {
         id: new_call_id(),
         name: name.to_owned(),
         arguments: arguments.to_string(),
+        title: None,
     }
 }
 

@@ -174,6 +174,7 @@ impl<'a> EventFrame<'a> {
                     call,
                     ToolActivity::ToolCall {
                         name: &call.name,
+                        title: dialect.v1_only(|| call.title.as_deref()).flatten(),
                         arguments: &shorten(&call.arguments, max_chars, ""),
                         call_id: dialect.v1_only(|| &*call.id),
                     },

@@ -70,6 +70,9 @@ pub struct ChunkState<'a> {
 pub enum ToolActivity<'a> {
     ToolCall {
         name: &'a str,
+        /// `turnwire.v1`: what to show in place of the name.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        title: Option<&'a str>,
         /// JSON text.
         arguments: &'a str,
         /// `turnwire.v1`

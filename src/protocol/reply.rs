@@ -170,6 +170,9 @@ pub struct StepDetail<'a> {
 pub struct CallDetail<'a> {
     pub call_id: &'a str,
     pub name: &'a str,
+    /// What to show in place of the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<&'a str>,
     /// JSON text.
     pub arguments: &'a str,
     /// Cut to 500 characters.

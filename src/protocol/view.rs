@@ -217,6 +217,7 @@ fn call_detail<'a>(progress: &CallProgress<'a>) -> CallDetail<'a> {
     CallDetail {
         call_id: &call.id,
         name: &call.name,
+        title: call.title.as_deref(),
         arguments: &call.arguments,
         result,
         is_error: progress.result.is_none_or(|result| result.is_error),

@@ -13,6 +13,11 @@ use crate::domain::{Caller, Question, ToolSpec};
 pub trait Callable: Send + Sync + 'static {
     fn spec(&self) -> &ToolSpec;
 
+    /// What users are shown in place of its name.
+    fn title(&self) -> Option<&str> {
+        None
+    }
+
     fn effect(&self) -> Effect;
 
     /// Whether a call may end with [`ToolOutput::is_deferred`], which pauses the turn.

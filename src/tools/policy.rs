@@ -7,7 +7,9 @@ use super::callable::Effect;
 use super::output::ToolError;
 use super::wording::Wording;
 use crate::config::{Allow, Approver, ToolRules};
-use crate::domain::{Approval, Caller, Question, ToolSpec};
+use crate::domain::{Approval, Caller, Question, ToolSpec, shorten};
+
+const MAX_TITLE_CHARS: usize = 200;
 
 /// What is known of a tool apart from its settings.
 #[derive(Default)]
@@ -20,6 +22,7 @@ pub struct Traits<'a> {
 
 pub struct Policy {
     pub effect: Effect,
+    pub title: Option<String>,
     pub timeout: Option<Duration>,
     approver: Approver,
     wording: Option<Wording>,
@@ -30,9 +33,11 @@ pub struct Policy {
 impl Policy {
     pub fn new(rules: &ToolRules, traits: Traits) -> Self {
         let read_only = rules.read_only.unwrap_or(traits.read_only);
-        let title = traits.title.filter(|title| !title.trim().is_empty());
+        let title = rules.title.as_deref().or(traits.title);
+        let title = title.filter(|title| !title.trim().is_empty());
         Self {
             effect: Effect::of(read_only),
+            title: title.map(|title| shorten(title.trim(), MAX_TITLE_CHARS, "…").into_owned()),
             timeout: rules.timeout,
             approver: rules.approval.unwrap_or(match read_only {
                 true => Approver::Nobody,

@@ -82,6 +82,10 @@ impl Toolset {
                 .is_none_or(|tool| tool.effect() == Effect::Write)
     }
 
+    pub fn title_of(&self, name: &str) -> Option<&str> {
+        self.named(name)?.title()
+    }
+
     fn named(&self, name: &str) -> Option<&Arc<dyn Callable>> {
         self.tools.iter().find(|tool| tool.spec().name == name)
     }

@@ -184,6 +184,7 @@ impl<'a> ReplyBuilder<'a> {
             id,
             name,
             arguments,
+            title: None,
         });
         Ok(self.calls.len() - 1)
     }

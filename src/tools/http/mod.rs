@@ -201,6 +201,10 @@ impl Callable for HttpTool {
         self.deferred
     }
 
+    fn title(&self) -> Option<&str> {
+        self.policy.title.as_deref()
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.policy.timeout
     }

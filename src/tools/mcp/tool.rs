@@ -175,6 +175,10 @@ impl Callable for McpTool {
         self.policy.permits(caller)
     }
 
+    fn title(&self) -> Option<&str> {
+        self.policy.title.as_deref()
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.policy.timeout
     }

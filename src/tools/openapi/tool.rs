@@ -115,6 +115,10 @@ impl Callable for OpenApiTool {
         self.policy.effect
     }
 
+    fn title(&self) -> Option<&str> {
+        self.policy.title.as_deref()
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.policy.timeout
     }
