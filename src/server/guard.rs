@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, Method, header};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::headers::{bearer, called_origin, query_value, subprotocols};
@@ -34,11 +34,17 @@ pub(super) async fn guard(
     State(service): State<Arc<Service>>,
     request: Request,
     next: Next,
-) -> Result<Response, ClientError> {
-    service
-        .admission
-        .check(request.version(), request.headers())?;
-    Ok(next.run(request).await)
+) -> Response {
+    let admission = &service.admission;
+    match admission.check(request.version(), request.headers()) {
+        Ok(()) => next.run(request).await,
+        // To a page, a refusal that it may not read looks like a server that is down. `client.js`
+        // asks this route which it is.
+        Err(refusal) if request.uri().path() == "/v1/markdown" => {
+            ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], refusal).into_response()
+        }
+        Err(refusal) => refusal.into_response(),
+    }
 }
 
 pub(super) fn cors(service: Arc<Service>) -> CorsLayer {

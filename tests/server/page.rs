@@ -36,37 +36,92 @@ async fn the_page_has_a_strict_policy_that_admits_images_from_the_public_url() {
 }
 
 #[tokio::test]
-async fn every_file_of_the_page_is_served_and_revalidated() {
+async fn files_are_compressed_and_revalidated() {
     let server = Setup::demo().start().await;
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/web/chat");
-    for file in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let response = get(&server, &format!("/chat/{}", file.file_name().display())).await;
-        assert_eq!(response.status(), StatusCode::OK, "{file:?}");
-        assert_eq!(response.headers()["cache-control"], "no-cache");
-        let current = response.headers()["etag"].to_str().unwrap();
+    for path in ["/", "/client.js", "/page.js"] {
+        let ask = |name, value: &str| {
+            let request = http().get(format!("{}{path}", server.url));
+            request.header(name, value).send()
+        };
+        let plain = ask("accept-encoding", "br, gzip;q=0").await.unwrap();
+        assert_eq!(plain.headers()["cache-control"], "no-cache");
+        let current = plain.headers()["etag"].to_str().unwrap();
         for (tag, status) in [(current, 304), ("\"older\"", 200)] {
-            let again = http().get(response.url().clone());
-            let again = again.header("if-none-match", tag).send().await.unwrap();
-            assert_eq!(again.status(), status);
+            assert_eq!(ask("if-none-match", tag).await.unwrap().status(), status);
         }
+        let gzipped = ask("accept-encoding", "br, gzip").await.unwrap();
+        assert_eq!(gzipped.headers()["content-encoding"], "gzip");
+        let mut varies = gzipped.headers().get_all("vary").iter();
+        assert!(varies.any(|names| names == "accept-encoding"));
+        let gzipped = gzipped.bytes().await.unwrap();
+        assert!(gzipped.len() < 60_000, "{path}: {}", gzipped.len());
+        let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&gzipped[..]));
+        assert_eq!(unpacked.unwrap(), plain.text().await.unwrap());
     }
 }
 
 #[tokio::test]
-async fn without_the_page_an_allowed_origin_still_imports_the_module() {
-    let setup = Setup::demo().flags("--no-page --allow-origin https://app.example.com");
-    let server = setup.start().await;
-    assert_eq!(get(&server, "/").await.status(), 404);
-    assert_eq!(get(&server, "/chat/main.js").await.status(), 404);
-    for (origin, allowed) in [
-        ("https://app.example.com", true),
-        ("https://other.example.com", false),
+async fn without_the_page_any_origin_loads_the_modules_and_learns_that_it_is_refused() {
+    let server = Setup::demo().flags("--no-page").start().await;
+    for path in ["/", "/page.js"] {
+        assert_eq!(get(&server, path).await.status(), StatusCode::NOT_FOUND);
+    }
+    let module = |name| http().get(format!("{}/{name}", server.url));
+    let script = "text/javascript; charset=utf-8";
+    for (request, status, media_type) in [
+        (module("client.js"), 200, script),
+        (markdown(&server), 403, "application/json"),
     ] {
-        let module = http().get(format!("{}/client.js", server.url));
-        let module = module.header("origin", origin).send().await.unwrap();
-        let headers = module.headers();
-        assert_eq!(headers["content-type"], "text/javascript; charset=utf-8");
-        assert_eq!(headers.contains_key("access-control-allow-origin"), allowed);
+        let request = request.header("origin", "https://other.example.com");
+        let response = request.send().await.unwrap();
+        assert_eq!(response.status(), status);
+        assert_eq!(response.headers()["content-type"], media_type);
+        assert_eq!(response.headers()["access-control-allow-origin"], "*");
+    }
+}
+
+#[tokio::test]
+async fn formulas_become_mathml_and_prices_stay_text() {
+    let server = Setup::demo().start().await;
+    let (inline, block) = (
+        "<math><msub><mi>x</mi><mn>1</mn></msub></math>",
+        "<math display=\"block\"><mi>a</mi><mo>=</mo><mi>b</mi></math>",
+    );
+    for (text, expected) in [
+        ("$x_1$, \\( x_1 \\)", format!("{inline}, {inline}")),
+        ("$5 for *$x_1$*", format!("$5 for <em>{inline}</em>")),
+        ("$$\na\n=\nb\n$$", block.to_owned()),
+        ("So \\[a=b\\] \\[1\\]", format!("So {block} [1]")),
+        ("`$x_1$` \\$x$", "<code>$x_1$</code> $x$".to_owned()),
+        (
+            "$\\operatorname{<img>}$",
+            "<code>$\\operatorname{&lt;img&gt;}$</code>".to_owned(),
+        ),
+        ("$\\nope<$", "<code>$\\nope&lt;$</code>".to_owned()),
+        (
+            "$\\href{javascript:f()}{a}$",
+            "<code>$\\href{javascript:f()}{a}$</code>".to_owned(),
+        ),
+    ] {
+        assert_eq!(html(&server, text).await, format!("<p>{expected}</p>\n"));
+    }
+    for prices in [
+        "$5 or $6",
+        "$5-$6",
+        "US$5/CA$ 7",
+        "Net ($) and gross ($)",
+        "$HOME/$USER",
+        "$$ or $$$",
+    ] {
+        assert_eq!(html(&server, prices).await, format!("<p>{prices}</p>\n"));
+    }
+    let aligned = r"\[\begin{aligned} a &< \sum_{i=1}^n \hat{x} \\ &= \binom{n}{2} \text{ if } \left( \sin x \right) \end{aligned}\]";
+    assert!(html(&server, aligned).await.contains("<mtable"));
+    let table = html(&server, "|$5|6$|\n|-|-|").await;
+    assert!(table.contains("<th>$5</th><th>6$</th>"), "{table}");
+    for opening in ["{", "x^{", "\\sqrt", "\\frac1", "\\left("] {
+        let deep = format!("$${}$$ end", opening.repeat(1990 / opening.len()));
+        assert!(html(&server, deep).await.ends_with(" end</p>\n"));
     }
 }
 
@@ -93,8 +148,12 @@ async fn markdown_becomes_html_that_runs_and_loads_nothing() {
             "<p><a SAFE href=\"https://example.com/\">logo</a></p>\n",
         ),
         (
-            "[a](javascript:f()) [b](/ws) [c](data:text/html,x)",
+            "[a](javascript:f()) [b](//host/) [c](data:text/html,x)",
             "<p>a b c</p>\n",
+        ),
+        (
+            "[a](/invoices/7) [b](/\\host)",
+            "<p><a SAFE href=\"/invoices/7\">a</a> <a SAFE href=\"/%5Chost\">b</a></p>\n",
         ),
         (
             "```sql\n<td style=\"text-align: \n```",

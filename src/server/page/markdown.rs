@@ -3,8 +3,12 @@
 //! The parser's events are made harmless before they are written, and its writer escapes all text.
 //! Sanitizing the HTML afterwards would cost a tree 20 times its size, so only the tests do that.
 
+use std::ops::Range;
+
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, html};
 use serde::Serialize;
+
+use super::math::Masked;
 
 /// A browser's work on each tag grows with its depth.
 const MAX_DEPTH: usize = 32;
@@ -33,10 +37,13 @@ pub struct Rendered {
 }
 
 pub fn to_html(text: &str) -> String {
-    write_html(parser(text))
+    let masked = Masked::new(text, parser);
+    write_html(&masked, parser(&masked.text).into_offset_iter())
 }
 
-pub fn to_blocks(text: &str) -> Rendered {
+pub fn to_blocks(source: &str) -> Rendered {
+    let masked = Masked::new(source, parser);
+    let text = &*masked.text;
     // Until a block's first line is whole, it may yet turn out to belong to the block before.
     let whole_lines = text.rfind('\n').unwrap_or(0);
     let mut depth = 0;
@@ -61,11 +68,11 @@ pub fn to_blocks(text: &str) -> Rendered {
     }
     let line_start = text[..cut].rfind(['\n', '\r']).map_or(0, |end| end + 1);
     // Parsing again is cheaper than keeping the events.
-    let mut events = parser(text);
+    let mut events = parser(text).into_offset_iter();
     Rendered {
-        settled: write_html(events.by_ref().take(settled_events)),
-        settled_length: text[..line_start].encode_utf16().count(),
-        open: write_html(events),
+        settled: write_html(&masked, events.by_ref().take(settled_events)),
+        settled_length: source[..line_start].encode_utf16().count(),
+        open: write_html(&masked, events),
         in_code,
     }
 }
@@ -98,9 +105,18 @@ fn most_cells(text: &str) -> usize {
     cells
 }
 
-fn write_html<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
+fn write_html<'a>(
+    masked: &'a Masked,
+    events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
+) -> String {
     let (mut markup, mut filter) = (String::new(), Filter::default());
-    let events = events.flat_map(|event| filter.pass(event)).flatten();
+    let events = events.flat_map(|(event, range)| {
+        let is_text = matches!(event, Event::Text(_));
+        let formulas = is_text.then(|| masked.unmask(range)).flatten();
+        let passed = Some(filter.pass(event)).filter(|_| formulas.is_none());
+        let passed = passed.into_iter().flatten().flatten();
+        passed.chain(formulas.into_iter().flatten())
+    });
     html::push_html(&mut markup, events);
     for (written, sent) in REWRITES {
         if markup.contains(written) {
@@ -111,7 +127,7 @@ fn write_html<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
 }
 
 /// Turns raw HTML into text and images into links. Drops tags that are nested too deeply, and links
-/// that lead anywhere but to the web or to mail.
+/// that lead anywhere but to the web, to mail or into the app that shows them.
 #[derive(Default)]
 struct Filter<'a> {
     /// For each open tag, what closes it; nothing for one that was dropped.
@@ -161,9 +177,16 @@ impl<'a> Filter<'a> {
             start.is_some_and(|start| start.eq_ignore_ascii_case(scheme))
         };
         // The writer adds `mailto:` to an address in angle brackets.
-        let is_safe = *link_type == LinkType::Email || LINK_SCHEMES.into_iter().any(has_scheme);
+        let is_safe = *link_type == LinkType::Email
+            || LINK_SCHEMES.into_iter().any(has_scheme)
+            || is_within_app(dest_url);
         is_safe && !self.ends.contains(&Some(TagEnd::Link))
     }
+}
+
+/// `//host` would leave the app. The writer escapes a backslash or a tab, which could do the same.
+fn is_within_app(address: &str) -> bool {
+    address.starts_with(['/', '#', '?']) && !address.starts_with("//")
 }
 
 fn inert_tag(tag: Tag<'_>) -> Tag<'_> {
@@ -191,7 +214,8 @@ mod tests {
 
     use super::*;
 
-    const BLOCKS: [&str; 9] = [
+    const BLOCKS: [&str; 10] = [
+        "So \\(ä_1\\) is $5, and\n$$\na = b\n$$\n\n",
         "# Größe 😀\n",
         "Some *words*\non two lines.\n\n",
         "1. one\n\n2. two\n   - inner\n\n",
@@ -206,13 +230,14 @@ mod tests {
     /// Pieces of Markdown and of attacks, separated by `¦`.
     const PIECES: &str = "[¦![¦](¦)¦]¦]: ¦<¦>¦ \"¦\"¦'¦\n¦\n\n¦ ¦```¦`¦*¦> ¦- [x] ¦2. ¦# ¦|a|\n|:-|\n¦\\¦&#106;¦&quot;¦\
         javascript:f()¦JaVaScript&colon;f()¦data:text/html,x¦//host/¦/ws¦https://example.com/¦\
-        a@example.com¦<script>¦</a>¦<a href=¦<img src=x ¦ onclick=f() ¦<!--¦ style=¦[a](¦![a](";
+        a@example.com¦<script>¦</a>¦<a href=¦<img src=x ¦ onclick=f() ¦<!--¦ style=¦[a](¦![a](¦\
+        $¦$$¦\\(¦\\)¦$$\\text{¦}$$¦$$\\href{¦}{a}$$¦$$\\operatorname{";
 
     /// Writes HTML again without what a browser could run or load, and with the `extra` tags and
     /// attributes if the HTML has them.
     fn sanitized(markup: &str, extra: bool) -> String {
         const TAGS: &str = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr input li ol p pre \
-            strong table tbody td th thead tr ul";
+            strong table tbody td th thead tr ul math mi mn mo mrow mspace mtext";
         let words = |list: &'static str| list.split_whitespace();
         let mut rules = ammonia::Builder::empty();
         rules.tags(words(TAGS).collect()).link_rel(None);
@@ -223,7 +248,7 @@ mod tests {
         rules.url_schemes(words("http https mailto").collect());
         rules.attribute_filter(move |_, name, value| {
             let is_absolute = LINK_SCHEMES.iter().any(|scheme| value.starts_with(scheme));
-            (extra || name != "href" || is_absolute).then_some(value.into())
+            (extra || name != "href" || is_absolute || is_within_app(value)).then_some(value.into())
         });
         if extra {
             rules
