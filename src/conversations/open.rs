@@ -22,8 +22,8 @@ const MAX_COMMENT_CHARS: usize = 4000;
 /// A conversation that its caller has been found to own.
 #[derive(Clone)]
 pub struct OpenConversation {
-    backend: Arc<Backend>,
-    conversation: Arc<Conversation>,
+    pub(super) backend: Arc<Backend>,
+    pub(super) conversation: Arc<Conversation>,
     caller: Caller,
 }
 

@@ -89,7 +89,7 @@ impl OpenTurn {
         }
     }
 
-    async fn question_about(&self, call_id: &str) -> Result<Asked, AnswerError> {
+    pub(super) async fn question_about(&self, call_id: &str) -> Result<Asked, AnswerError> {
         let reading = self
             .conversation
             .turn_records(self.turn, ResultText::Abridged);
@@ -110,10 +110,10 @@ impl OpenTurn {
     }
 }
 
-struct Asked {
-    position: Position,
+pub(super) struct Asked {
+    pub position: Position,
     question: Question,
-    decision: Option<Decision>,
+    pub decision: Option<Decision>,
 }
 
 impl CallAnswer {

@@ -57,9 +57,13 @@ impl Content {
         let (header, body) = url.split_once(',').ok_or("the data: URL has no comma")?;
         let mime_type = header[5..].split(';').next().unwrap_or_default();
         let encoding = header.rsplit_once(';').map_or("", |(_, last)| last.trim());
+        Self::inline(mime_type, body, encoding.eq_ignore_ascii_case("base64"))
+    }
+
+    pub fn inline(mime_type: &str, body: &str, is_base64: bool) -> Result<Self, String> {
         // A raw `#` or line break in an attachment is part of the file, though a URL would drop it.
         let unescaped = || Cow::from(percent_encoding::percent_decode_str(body));
-        let bytes = match encoding.eq_ignore_ascii_case("base64") {
+        let bytes = match is_base64 {
             // Clean base64 is nearly all that arrives, and it decodes ten times faster this way.
             true => decode_base64(body)
                 .or_else(|| Some(forgiving_base64::decode_to_vec(&unescaped()).ok()?.into()))

@@ -33,6 +33,17 @@ impl ConversationId {
         difference.try_into().ok()
     }
 
+    /// An id for something within a turn, which no other turn's has.
+    pub fn part_id(self, turn: Position, name: impl fmt::Display) -> String {
+        format!("{}-{name}", self.entry_id(turn))
+    }
+
+    /// The inverse of [`Self::part_id`].
+    pub fn part_of(self, part_id: &str) -> Option<(Position, &str)> {
+        let (turn, name) = part_id.split_at_checked(uuid::fmt::Hyphenated::LENGTH)?;
+        Some((self.position_of(turn)?, name.strip_prefix('-')?))
+    }
+
     /// The ids of all conversations that could have this entry. They differ only in their last 32
     /// bits, so no two real ones are among them.
     pub fn candidates_for(entry_id: Uuid) -> RangeInclusive<Uuid> {

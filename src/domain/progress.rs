@@ -90,6 +90,14 @@ impl<'a> Progress<'a> {
         })
     }
 
+    /// The steps that clients are shown: all but answers that did not fit the output schema.
+    pub fn accepted_steps(
+        self,
+    ) -> impl Iterator<Item = (&'a Record, &'a Reply, Vec<CallProgress<'a>>)> {
+        self.steps()
+            .filter(|(_, reply, _)| reply.rejection.is_none())
+    }
+
     /// The calls of the latest reply.
     pub fn calls(self) -> Vec<CallProgress<'a>> {
         let latest = self.steps().next_back();
@@ -192,6 +200,19 @@ impl<'a> Progress<'a> {
 }
 
 impl CallProgress<'_> {
+    /// False while the call only waits for those before it.
+    pub fn has_begun(&self) -> bool {
+        self.started || self.pause.is_some() || self.result.is_some()
+    }
+
+    /// What clients are shown for a call whose turn has ended without its result.
+    pub fn missing_result(&self) -> &'static str {
+        match self.started {
+            true => "Outcome unknown: the turn ended while this call was running.",
+            false => "Not run: the turn ended first.",
+        }
+    }
+
     /// For a call of a turn that has ended, or is about to.
     pub fn status(&self) -> CallStatus {
         match self.result {

@@ -80,7 +80,7 @@ impl From<Vec<(Channel, String)>> for Parts {
 
 impl Serialize for Parts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|run| (run.channel, &run.text)))
+        serializer.collect_seq(self.runs())
     }
 }
 
@@ -113,6 +113,10 @@ impl Parts {
 
     pub fn reasoning(&self) -> Cow<'_, str> {
         self.channel(Channel::Reasoning)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (Channel, &str)> {
+        self.0.iter().map(|run| (run.channel, run.text.as_str()))
     }
 
     /// The rest of the run that holds byte `offset`. An offset inside a character gives that whole

@@ -9,7 +9,7 @@ use super::conversation::{Conversation, Follower};
 use super::events::{TurnEvent, of_last_record};
 use super::seq::Seq;
 use crate::domain::{Channel, Entry, Parts, Position, Progress, Question, Record};
-use crate::store::StoreError;
+use crate::store::{ResultText, StoreError};
 
 /// Keeps a frame far below the 1 MiB that some clients take, however much of it needs escaping.
 const MAX_PIECE: usize = 32 << 10;
@@ -22,6 +22,7 @@ pub struct Cursor {
     /// That turn, as far as it was last looked at.
     records: Vec<Arc<Record>>,
     seq: Seq,
+    results: ResultText,
     /// Whether to go on to later turns.
     endless: bool,
     finished: bool,
@@ -107,10 +108,17 @@ impl Cursor {
             turn,
             records: Vec::new(),
             seq: Seq::default(),
+            results: ResultText::Abridged,
             endless,
             finished: false,
             reported_stall: false,
         }
+    }
+
+    /// For a cursor that has read nothing yet.
+    pub fn with_whole_results(mut self) -> Self {
+        self.results = ResultText::Whole;
+        self
     }
 
     /// Stops at the end of the turn that it is in. `None` when it stands at that end already.
@@ -215,7 +223,8 @@ impl Cursor {
                 return live;
             }
             if self.records.len() == known {
-                let reading = self.cache.turn(self.follower.conversation(), self.turn);
+                let conversation = self.follower.conversation();
+                let reading = self.cache.turn_with(conversation, self.turn, self.results);
                 let records = Box::pin(reading).await?;
                 if records.len() <= known {
                     self.finished = true;

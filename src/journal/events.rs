@@ -61,7 +61,7 @@ pub(super) fn of_last_record(turn: Progress<'_>) -> Vec<TurnEvent<'_>> {
 fn tool_activity(turn: Progress<'_>) -> Vec<TurnEvent<'_>> {
     let mut events = Vec::new();
     for progress in turn.calls() {
-        if progress.started || progress.pause.is_some() || progress.result.is_some() {
+        if progress.has_begun() {
             events.push(TurnEvent::Call(progress.call));
         }
         match progress.result {

@@ -17,6 +17,7 @@ pub struct HistoryReader {
     /// The position and the turn of each message that is still to come.
     remaining: VecDeque<(Position, Position)>,
     records: Vec<Arc<Record>>,
+    results: ResultText,
     has_older: bool,
     feedback: HashMap<Position, Feedback>,
 }
@@ -47,8 +48,14 @@ impl HistoryReader {
             conversation,
             remaining: listed.into(),
             records: Vec::new(),
+            results: ResultText::Abridged,
             has_older,
         })
+    }
+
+    pub fn with_whole_results(mut self) -> Self {
+        self.results = ResultText::Whole;
+        self
     }
 
     /// Whether the conversation has messages beyond those that were asked for.
@@ -75,9 +82,7 @@ impl HistoryReader {
             let near = older_turns.take_while(|older| position - older < ENTRIES_PER_READ);
             let range = near.last().unwrap_or(turn)..position + 1;
             self.records = Vec::new();
-            let read = self
-                .store
-                .records(self.conversation, range, ResultText::Abridged);
+            let read = self.store.records(self.conversation, range, self.results);
             self.records = read.await?;
         }
         let end = self

@@ -45,5 +45,6 @@ pub use conversation::{Conversation, Follower, Observer};
 pub use cursor::{Cursor, Update};
 pub use events::TurnEvent;
 pub use history::HistoryReader;
+pub use seq::entry_index;
 pub use tail::{LiveTokens, StopReason, Tail};
 pub use writer::Writer;

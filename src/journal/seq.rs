@@ -3,6 +3,12 @@
 /// Above the size of any reply.
 const STRIDE: u64 = 100_000_000;
 
+/// The index, within its turn, of the entry that an event comes from. A token that is not saved yet
+/// has the index that its reply will get.
+pub fn entry_index(seq: u64) -> u32 {
+    (seq / STRIDE) as u32
+}
+
 /// Ordered as its number is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Seq {

@@ -1,5 +1,6 @@
 //! The one place where a client's frame is decoded.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{DeserializeOwned, Error as _, IgnoredAny, MapAccess, Visitor};
@@ -131,9 +132,7 @@ impl Action {
 
 /// The JSON object in the body of an HTTP request. An error names the field.
 pub fn decode_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ClientError> {
-    let text = str::from_utf8(body)
-        .map_err(|error| ClientError::invalid(format!("The body must be UTF-8: {error}.")))?;
-    let text = replace_lone_surrogates(text.trim_start_matches('\u{feff}').trim_start());
+    let text = json_text(body)?;
     if !text.starts_with('{') {
         return Err(ClientError::invalid("The body must be one JSON object."));
     }
@@ -142,6 +141,13 @@ pub fn decode_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ClientError> {
         let named = fields::<T>(&text).err();
         named.unwrap_or_else(|| ClientError::invalid(error))
     })
+}
+
+pub(super) fn json_text(body: &[u8]) -> Result<Cow<'_, str>, ClientError> {
+    let text = str::from_utf8(body)
+        .map_err(|error| ClientError::invalid(format!("The body must be UTF-8: {error}.")))?;
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    Ok(replace_lone_surrogates(text))
 }
 
 pub fn check_id(field: &str, id: Option<&str>) -> Result<(), ClientError> {
@@ -153,7 +159,7 @@ pub fn check_id(field: &str, id: Option<&str>) -> Result<(), ClientError> {
     }
 }
 
-fn fields<'a, T: Deserialize<'a>>(frame: &'a str) -> Result<T, ClientError> {
+pub(super) fn fields<'a, T: Deserialize<'a>>(frame: &'a str) -> Result<T, ClientError> {
     let mut parser = serde_json::Deserializer::from_str(frame);
     serde_path_to_error::deserialize(&mut parser)
         .map_err(|error| ClientError::invalid(shorten(&error.to_string(), 300, "…")))

@@ -4,6 +4,7 @@
 mod action;
 pub mod admin;
 mod attachment;
+pub mod chat;
 mod decode;
 mod dialect;
 mod encoder;
@@ -24,7 +25,7 @@ mod turn_stream;
 mod view;
 
 pub use action::*;
-pub use decode::{Request, decode_body};
+pub use decode::{Request, check_id, decode_body};
 pub use dialect::{Dialect, SUBPROTOCOL};
 pub use encoder::FrameEncoder;
 pub use error::{ClientError, Code};

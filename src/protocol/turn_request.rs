@@ -167,7 +167,9 @@ fn some_result<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D:
     result_text(input).map(Some)
 }
 
-fn small<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
+pub(super) fn small<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    input: D,
+) -> Result<T, D::Error> {
     let json = <&RawValue>::deserialize(input)?.get();
     if json.len() > MAX_TREE_BYTES {
         let limit = byte_size(MAX_TREE_BYTES as u64);

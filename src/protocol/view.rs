@@ -40,7 +40,7 @@ impl View<'_> {
         self.workspace.conversation
     }
 
-    fn link(self, file: &FileHandle) -> String {
+    pub(super) fn link(self, file: &FileHandle) -> String {
         self.workspace
             .shared
             .links
@@ -133,10 +133,7 @@ impl View<'_> {
                 ..MessageDetail::default()
             };
         };
-        let accepted = turn
-            .steps()
-            .filter(|(_, reply, _)| reply.rejection.is_none());
-        let steps = accepted.map(|(_, reply, calls)| StepDetail {
+        let steps = turn.accepted_steps().map(|(_, reply, calls)| StepDetail {
             text: reply.parts.text(),
             reasoning: reply.parts.reasoning(),
             tool_calls: calls.iter().map(call_detail).collect(),
@@ -209,10 +206,7 @@ fn call_detail<'a>(progress: &CallProgress<'a>) -> CallDetail<'a> {
     let call = progress.call;
     let result = match progress.result {
         Some(result) => result.preview(),
-        None if progress.started => {
-            "Outcome unknown: the turn ended while this call was running.".into()
-        }
-        None => "Not run: the turn ended first.".into(),
+        None => progress.missing_result().into(),
     };
     CallDetail {
         call_id: &call.id,

@@ -14,6 +14,7 @@ use super::service::Service;
 use super::socket::{LARGE, is_crawling};
 use crate::domain::byte_size;
 use crate::fairness::{BlockingError, Permit, pace};
+use crate::protocol::chat::ChatBody;
 use crate::protocol::{ClientError, Code, decode_body};
 use crate::quotas::QuotaError;
 
@@ -50,11 +51,43 @@ pub(super) async fn read(
     body: Body,
     max: u64,
 ) -> Result<(Bytes, Option<Permit>), ClientError> {
-    let (limits, began) = (&service.limits, Instant::now());
     let declared = body.size_hint().exact().unwrap_or(0);
     let mut share = Share::default();
     share.cover(service, declared, max).await?;
     let mut bytes = Vec::with_capacity(declared as usize);
+    let keep = |chunk: &[u8]| {
+        bytes.extend_from_slice(chunk);
+        Ok(bytes.len() as u64)
+    };
+    let share = receive(service, body, share, max, keep).await?;
+    Ok((bytes.into(), share))
+}
+
+/// The request of a client that sends its whole history. Only what is kept of it must fit a frame.
+pub(super) async fn read_chat<T: Send + 'static>(
+    service: &Service,
+    body: Body,
+    decoder: fn(ChatBody) -> Result<T, ClientError>,
+) -> Result<(T, Option<Permit>), ClientError> {
+    let (limits, declared) = (&service.limits, body.size_hint().exact().unwrap_or(0));
+    let mut chat = ChatBody::new(limits.max_frame, limits.max_upload);
+    chat.check_length(declared)?;
+    let (mut share, held) = (Share::default(), declared.min(limits.max_frame));
+    share.cover(service, held, u64::MAX).await?;
+    let share = receive(service, body, share, u64::MAX, |chunk| chat.push(chunk)).await?;
+    let request = decode_sized(service, chat.kept_bytes(), move || decoder(chat)).await?;
+    Ok((request, share))
+}
+
+/// `keep` takes each chunk, and says how many bytes it now holds.
+async fn receive(
+    service: &Service,
+    body: Body,
+    mut share: Share,
+    max: u64,
+    mut keep: impl FnMut(&[u8]) -> Result<u64, ClientError>,
+) -> Result<Option<Permit>, ClientError> {
+    let (limits, began, mut received) = (&service.limits, Instant::now(), 0);
     let mut chunks = body.into_data_stream();
     let too_slow = |flag| ClientError::invalid(format!("The body arrived too slowly ({flag})."));
     loop {
@@ -65,12 +98,11 @@ pub(super) async fn read(
         );
         let next = timeout_at(deadline, chunks.next()).await;
         let Some(chunk) = next.map_err(|_| too_slow(flag))? else {
-            return Ok((bytes.into(), share.0.map(|(permit, _)| permit)));
+            return Ok(share.0.map(|(permit, _)| permit));
         };
         let chunk = chunk.map_err(|_| ClientError::invalid("The body was cut off."))?;
-        let received = (bytes.len() + chunk.len()) as u64;
-        share.cover(service, received, max).await?;
-        bytes.extend_from_slice(&chunk);
+        received += chunk.len() as u64;
+        share.cover(service, keep(&chunk)?, max).await?;
         if let Some((_, since)) = share.0
             && is_crawling(
                 &service.frame_budget,
@@ -90,10 +122,18 @@ pub(super) async fn decode<T: Send + 'static>(
     bytes: Bytes,
     decode: impl FnOnce(Bytes) -> Result<T, ClientError> + Send + 'static,
 ) -> Result<T, ClientError> {
-    if bytes.len() as u64 <= SMALL {
-        return decode(bytes);
+    decode_sized(service, bytes.len() as u64, || decode(bytes)).await
+}
+
+async fn decode_sized<T: Send + 'static>(
+    service: &Service,
+    size: u64,
+    decode: impl FnOnce() -> Result<T, ClientError> + Send + 'static,
+) -> Result<T, ClientError> {
+    if size <= SMALL {
+        return decode();
     }
-    match service.decoders.blocking(|| decode(bytes)).await {
+    match service.decoders.blocking(decode).await {
         Ok(decoded) => decoded,
         Err(BlockingError::Busy(busy)) => Err(busy.into()),
         Err(BlockingError::Failed(_)) => Err(ClientError::invalid("The body cannot be decoded.")),

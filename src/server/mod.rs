@@ -5,6 +5,7 @@ mod admission;
 mod body;
 mod callback;
 mod callers;
+mod chats;
 mod connection_limiter;
 mod connection_slot;
 mod download;

@@ -7,7 +7,9 @@ use axum::{Router, middleware};
 
 use super::page::{self, Page};
 use super::service::Service;
-use super::{admin, callback, download, guard, linger, socket, status, turns, upload, visitors};
+use super::{
+    admin, callback, chats, download, guard, linger, socket, status, turns, upload, visitors,
+};
 
 pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
     let guarded = Router::new()
@@ -17,6 +19,7 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
         .route("/v1/turns/{turn}", get(turns::get))
         .route("/v1/turns/{turn}/answer", post(turns::answer))
         .route("/v1/turns/{turn}/cancel", post(turns::cancel))
+        .nest("/v1/agents/{agent}", chats::routes())
         .route("/v1/visitors", post(visitors::create))
         .route("/v1/markdown", post(page::render))
         .route("/v1/admin/approvals", get(admin::approvals::list))

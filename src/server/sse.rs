@@ -10,9 +10,11 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 
 use super::long_request::{LongRequest, Wake};
-use crate::conversations::OpenConversation;
+use crate::conversations::{Continuation, OpenConversation};
+use crate::domain::Position;
 use crate::fairness::CallerKey;
 use crate::journal::Cursor;
+use crate::protocol::chat::{ChatEncoder, ChatStream};
 use crate::protocol::{ClientError, SseBuffer, SseEncoder};
 use crate::workspace::Workspace;
 
@@ -60,6 +62,20 @@ impl LongRequest {
             ("x-accel-buffering", "no"),
         ];
         (headers, Body::from_stream(chunks)).into_response()
+    }
+
+    /// Streams a turn to a chat UI, from its start or `after` a question that the UI has answered.
+    pub fn stream_chat(
+        self,
+        conversation: &OpenConversation,
+        turn: Position,
+        after: Option<Continuation>,
+        encoder: impl ChatEncoder,
+    ) -> Response {
+        let from = after.as_ref().map_or(turn, |after| after.question + 1);
+        let cursor = conversation.follow_turn(turn, from).with_whole_results();
+        let encoder = ChatStream::new(encoder, after.map(|after| after.call_id));
+        self.stream(conversation, cursor, encoder)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::conversations::insert_conversation;
 use super::sql::sql;
 use super::{ConversationRow, Store, StoreError};
-use crate::domain::ConversationId;
+use crate::domain::{ConversationId, Position};
 
 impl Store {
     /// Fails with [`StoreError::Conflict`] if the owner has a conversation with this key.
@@ -28,6 +28,24 @@ impl Store {
             "SELECT id FROM conversations WHERE owner = $1 AND client_key = $2",
             owner,
             client_key
+        );
+        self.read_one(find, |row| row.take()).await
+    }
+
+    /// The latest turn from `from` on whose idempotency key begins with `prefix`.
+    pub async fn last_turn_with_key_prefix(
+        &self,
+        conversation: ConversationId,
+        prefix: &str,
+        from: Position,
+    ) -> Result<Option<Position>, StoreError> {
+        let find = sql!(
+            "SELECT position FROM entries WHERE conversation = $1 AND position >= $3
+                 AND substr(idempotency_key, 1, length(CAST($2 AS TEXT))) = $2
+             ORDER BY position DESC LIMIT 1",
+            conversation,
+            prefix,
+            from
         );
         self.read_one(find, |row| row.take()).await
     }

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from chat_uis import ag_ui, ai_sdk
 from example_tools import http_tool, python_client, rust_tool
 from published_client import published_client
 from scenarios import replay
@@ -26,6 +27,8 @@ def checks(build: Path, schemas: Schemas) -> dict[str, Callable[[], None]]:
         "frames of client and deferred tools": partial(tools_that_run_elsewhere, build, schemas),
         "every event was seen": partial(every_event_was_seen, schemas),
         "the published Python client": partial(published_client, build),
+        "chunks and messages of the AI SDK": partial(ai_sdk, build),
+        "events and messages of AG-UI": partial(ag_ui, build),
         "the example tool in Rust": partial(rust_tool, build, schemas),
         "the example HTTP tool": partial(http_tool, build, schemas),
         "the example client": partial(python_client, build),

@@ -3,6 +3,7 @@
 mod approvals;
 mod backups;
 mod bad_senders;
+mod chats;
 mod cluster;
 mod context;
 mod context_size;

@@ -294,3 +294,48 @@ async fn each_turn_route_serves_the_owner_and_is_missing_to_all_others() {
     }
     assert_eq!(tool.received().len(), 1);
 }
+
+#[tokio::test]
+async fn a_chats_id_names_another_chat_for_each_caller() {
+    let (server, tool) = start().await;
+    for ui in UIS {
+        let mut alice = server.api(&owner()).chat(ui);
+        alice.say("refund").await;
+        let (asked, approval) = (alice.messages[0].clone(), alice.approval(true));
+        let mut others = Vec::new();
+        for (who, token) in strangers() {
+            let mut stranger = alice.clone();
+            stranger.api = match token.as_str() {
+                "" => server.api("").as_visitor().await,
+                token => server.api(token),
+            };
+            stranger.stop().await;
+            let stream = stranger
+                .api
+                .request(&alice.path("/stream?ended=true"), &Value::Null);
+            assert_eq!(stream.send().await.unwrap().status(), 204, "{who}");
+            let own = stranger.reloaded().await;
+            assert!(own.messages.is_empty(), "{who}");
+            others.push((who, own));
+        }
+        for (who, mut own) in others {
+            own.message("hello", &[]);
+            own.messages[0]["id"] = asked["id"].clone();
+            own.submit(|chat| chat.body(json!({}))).await;
+            own.assert_shows(&["user: hello", "assistant: Done."]).await;
+            let answered = own
+                .api
+                .request(own.route(), &approval)
+                .send()
+                .await
+                .unwrap();
+            assert!(!answered.text().await.unwrap().contains("refund"), "{who}");
+        }
+        let ran = tool.received().len();
+        assert_eq!(alice.submit(|_| approval).await, Ending::Finished);
+        alice
+            .assert_shows(&["user: refund", "refund {} -> refunded", "assistant: Done."])
+            .await;
+        assert_eq!(tool.received().len(), ran + 1);
+    }
+}

@@ -32,7 +32,7 @@ pub async fn take_turn(
             None => (turn_path(&turn, ""), Value::Null),
         };
         let after = (!seen.turn_id.is_null()).then_some(seen.seq);
-        let Some(mut events) = open(run, &path, &body, after).await else {
+        let Some(mut events) = run.open(&path, &body, after).await else {
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;
         };
@@ -58,23 +58,4 @@ pub async fn take_turn(
         disconnects += usize::from(seen.end.is_none() && seen.waiting_call.is_none());
     }
     (seen, disconnects)
-}
-
-/// `None` for what a client simply tries again.
-async fn open(run: &Run, path: &str, body: &Value, after: Option<u64>) -> Option<Events> {
-    let api = Api {
-        url: run
-            .url
-            .borrow()
-            .replacen("ws", "http", 1)
-            .replace("/ws", ""),
-        token: String::new(),
-    };
-    let response = api.events_request(path, body, after).send();
-    let response = run.unless_silent(response).await?.ok()?;
-    match response.status().as_u16() {
-        200 => Some(Events::new(response)),
-        502..=504 => None,
-        status => panic!("{path} {body} got {status}: {:?}", response.text().await),
-    }
 }

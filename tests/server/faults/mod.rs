@@ -1,5 +1,6 @@
 //! Many conversations under seeded faults. `FAULT_TURNS`, `FAULT_KILLS` and `FAULT_SEED` size a run.
 
+mod chat_user;
 mod http_user;
 mod replicas;
 mod seen;
@@ -9,14 +10,16 @@ mod world;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::sync::watch;
 use user::User;
 use world::World;
 
-use crate::support::PATIENCE;
+use crate::support::{Api, Events, PATIENCE, Value};
 
 const USERS: u64 = 16;
+/// These come on top, and their turns are not counted.
+const CHAT_USERS: u64 = 4;
 /// Refusals after which a client simply tries again.
 const PASSING: [&str; 2] = ["SHUTTING_DOWN", "STORAGE_ERROR"];
 
@@ -60,6 +63,25 @@ impl Run {
         read.inspect_err(count).ok()
     }
 
+    fn api(&self) -> Api {
+        let url = self.url.borrow().replacen("ws", "http", 1);
+        Api {
+            url: url.replace("/ws", ""),
+            token: String::new(),
+        }
+    }
+
+    /// `None` for what a client simply tries again.
+    async fn open(&self, path: &str, body: &Value, after: Option<u64>) -> Option<Events> {
+        let response = self.api().events_request(path, body, after).send();
+        let response = self.unless_silent(response).await?.ok()?;
+        match response.status().as_u16() {
+            200 => Some(Events::new(response)),
+            502..=504 => None,
+            status => panic!("{path} {body} got {status}: {:?}", response.text().await),
+        }
+    }
+
     /// Spreads the faults over the run by its progress, not by the clock.
     async fn until_fault_is_due(&self, fault: u64, faults: u64) {
         let due = (fault + 1) * self.turns / (faults + 1);
@@ -74,8 +96,13 @@ impl Run {
     async fn check(self: &Arc<Self>, faults: impl Future<Output = ()>) {
         let chats = (0..USERS)
             .map(|number| tokio::spawn(User::new(self.clone(), number).chat(self.turns / USERS)));
-        let chats = futures_util::future::try_join_all(chats);
-        let (users, ()) = tokio::try_join!(chats, faults.map(Ok)).unwrap();
+        let in_uis = (USERS..USERS + CHAT_USERS)
+            .map(|number| tokio::spawn(chat_user::chat(self.clone(), number)));
+        let (users, in_uis, ()) =
+            tokio::try_join!(try_join_all(chats), try_join_all(in_uis), faults.map(Ok)).unwrap();
+        for chat in in_uis.into_iter().flatten() {
+            chat_user::verify(self, chat).await;
+        }
         let mut tally = std::collections::BTreeMap::<String, u64>::new();
         for counts in join_all(users.into_iter().map(User::verify)).await {
             counts

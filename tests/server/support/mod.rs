@@ -1,5 +1,6 @@
 //! The real server on a loopback port, a scripted model and tool host over real HTTP, and a client.
 
+mod chat;
 mod client;
 mod cluster;
 mod files;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+pub use chat::*;
 pub use client::*;
 pub use cluster::*;
 pub use files::*;

@@ -128,7 +128,10 @@ impl Events {
             self.comments += 1;
             return Some(Value::Null);
         };
-        let event: Value = serde_json::from_str(data).unwrap();
+        let event = match data {
+            "[DONE]" => serde_json::json!({"type": data}),
+            json => serde_json::from_str(json).unwrap(),
+        };
         assert_eq!(
             field("id: ").map(|id| id.parse().unwrap()),
             event["seq"].as_u64()

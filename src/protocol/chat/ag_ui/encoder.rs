@@ -1,0 +1,242 @@
+//! Writes one turn, or the rest of it, as one run.
+//!
+//! AG-UI adds to a message that the client has already. Only a snapshot of all messages can take text
+//! back, so one goes out before a replay and after a reset.
+
+use serde_json::json;
+
+use super::event::{Custom, Event, Interrupt, RunOutcome, Usage};
+use super::message::{Activity, Message, reasoning_id, result_id};
+use super::request::Run;
+use crate::conversations::OpenConversation;
+use crate::domain::{Channel, Outcome, Position, Progress, Question};
+use crate::protocol::chat::call::ShownCall;
+use crate::protocol::chat::history::{ChatHistory, HistoryMessage, user_message};
+use crate::protocol::chat::stream::{Block, ChatEncoder, ChatEvent, Prompt};
+use crate::protocol::error::ClientError;
+use crate::protocol::sse::SseBuffer;
+use crate::protocol::view::View;
+
+const SUCCESS: RunOutcome = RunOutcome::Success {
+    pending_tool_call_ids: None,
+};
+
+pub struct Encoder {
+    run: Run,
+    conversation: OpenConversation,
+    /// The client may hold a part of what this run will send.
+    is_replay: bool,
+    /// A client keeps its own reasoning through a snapshot that has none, and the last had none.
+    may_hold_reasoning: bool,
+    /// The reply of the last block, and the id of that block's message.
+    block: (Position, String),
+}
+
+/// The whole response for a thread in which nothing has happened.
+pub fn empty_run(run: &Run) -> Vec<u8> {
+    let mut out = SseBuffer::default();
+    out.json(&run.started());
+    out.json(&run.finished(Some(SUCCESS), None));
+    out.into_bytes()
+}
+
+impl Run {
+    fn started(&self) -> Event<'_> {
+        Event::RunStarted {
+            thread_id: &self.thread_id,
+            run_id: &self.run_id,
+            protocol_version: self.names_version.then_some("1.0"),
+        }
+    }
+
+    fn finished<'a>(&'a self, outcome: Option<RunOutcome<'a>>, usage: Option<Usage>) -> Event<'a> {
+        Event::RunFinished {
+            thread_id: &self.thread_id,
+            run_id: &self.run_id,
+            outcome,
+            usage: usage.map(|usage| [usage]),
+        }
+    }
+}
+
+impl Encoder {
+    pub fn new(run: Run, conversation: &OpenConversation, is_replay: bool) -> Self {
+        Self {
+            run,
+            conversation: conversation.clone(),
+            is_replay,
+            may_hold_reasoning: false,
+            block: Default::default(),
+        }
+    }
+
+    /// Sends the thread as it stood before the entry at `before`, and then `last`.
+    async fn send_snapshot(
+        &mut self,
+        view: View<'_>,
+        turn: Progress<'_>,
+        (before, last): (Position, Option<Message>),
+        out: &mut SseBuffer,
+    ) -> Result<(), ClientError> {
+        let history = ChatHistory::read(view, &self.conversation, turn.first().position);
+        let mut messages = Box::pin(history).await?.messages;
+        let earlier = turn
+            .records
+            .partition_point(|record| record.position < before);
+        let records = &turn.records[..earlier];
+        messages.push(user_message(view, turn));
+        messages.extend(Message::of_answer(view, Progress { records, ..turn }));
+        messages.extend(last);
+        let is_reasoning = |message: &_| matches!(message, Message::Reasoning { .. });
+        self.may_hold_reasoning = !messages.iter().any(is_reasoning);
+        out.json(&Event::MessagesSnapshot { messages });
+        Ok(())
+    }
+
+    async fn start_block(
+        &mut self,
+        view: View<'_>,
+        turn: Progress<'_>,
+        Block { reply, channel }: Block,
+        out: &mut SseBuffer,
+    ) -> Result<(), ClientError> {
+        let reply_id = view.conversation().entry_id(reply).to_string();
+        if channel == Channel::Text {
+            let (message_id, role) = (&reply_id, "assistant");
+            out.json(&Event::TextMessageStart { message_id, role });
+            self.block = (reply, reply_id);
+            return Ok(());
+        }
+        let id = reasoning_id(&reply_id);
+        // Later in a reply, a snapshot would take back the text before this block.
+        if self.may_hold_reasoning && self.block.0 != reply {
+            let (id, content) = (id.clone(), String::new());
+            let empty = Some(Message::Reasoning { id, content });
+            self.send_snapshot(view, turn, (reply, empty), out).await?;
+        }
+        let (message_id, role) = (&id, "reasoning");
+        out.json(&Event::ReasoningStart { message_id });
+        out.json(&Event::ReasoningMessageStart { message_id, role });
+        self.block = (reply, id);
+        Ok(())
+    }
+
+    fn end(&mut self, view: View<'_>, turn: Progress<'_>, outcome: &Outcome, out: &mut SseBuffer) {
+        for (message_id, activity) in Activity::all_of(view, turn) {
+            out.json(&Event::ActivitySnapshot {
+                message_id,
+                activity,
+            });
+        }
+        if let Some(error) = view.failure(turn) {
+            return self.fail(&error, out);
+        }
+        let outcome = match outcome {
+            Outcome::Cancelled => self.run.names_version.then_some(RunOutcome::Cancelled),
+            _ => Some(SUCCESS),
+        };
+        let usage = turn.usage().map(|usage| Usage {
+            input_tokens: usage.prompt_tokens,
+            output_tokens: usage.completion_tokens,
+            total_tokens: usage.tokens(),
+        });
+        out.json(&self.run.finished(outcome, usage));
+    }
+}
+
+impl ChatEncoder for Encoder {
+    fn begin(&mut self, out: &mut SseBuffer) {
+        out.json(&self.run.started());
+    }
+
+    async fn encode(
+        &mut self,
+        view: View<'_>,
+        turn: Progress<'_>,
+        event: ChatEvent<'_>,
+        out: &mut SseBuffer,
+    ) -> Result<(), ClientError> {
+        let message_id = &*self.block.1;
+        match event {
+            ChatEvent::Accepted if !self.is_replay => {}
+            ChatEvent::Accepted | ChatEvent::Reset { .. } => {
+                self.send_snapshot(view, turn, (Position::MAX, None), out)
+                    .await?;
+            }
+            ChatEvent::BlockStart(block) => self.start_block(view, turn, block, out).await?,
+            ChatEvent::Token(block, delta) => out.json(&match block.channel {
+                Channel::Text => Event::TextMessageContent { message_id, delta },
+                Channel::Reasoning => Event::ReasoningMessageContent { message_id, delta },
+            }),
+            ChatEvent::BlockEnd(block) if block.channel == Channel::Text => {
+                out.json(&Event::TextMessageEnd { message_id });
+            }
+            ChatEvent::BlockEnd(_) => {
+                out.json(&Event::ReasoningMessageEnd { message_id });
+                out.json(&Event::ReasoningEnd { message_id });
+            }
+            ChatEvent::Call(call) => write_call(call, out),
+            ChatEvent::AwaitsBackend(detail) => out.json(&Event::Custom(Custom::Approval(detail))),
+            ChatEvent::Progress(report) => out.json(&Event::Custom(Custom::Progress(report))),
+            // The client has a tool message of its own for this.
+            ChatEvent::Outcome {
+                question: Some(Question::ClientTool),
+                was_answered_here: true,
+                ..
+            } => {}
+            ChatEvent::Outcome { call, outcome, .. } => out.json(&Event::ToolCallResult {
+                message_id: &result_id(call),
+                tool_call_id: &call.id,
+                content: outcome.text(),
+            }),
+            ChatEvent::Ended(outcome) => self.end(view, turn, outcome, out),
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, prompt: Prompt, out: &mut SseBuffer) {
+        let id = &*prompt.call.id;
+        if !prompt.is_call_shown {
+            write_call(&prompt.call, out);
+        }
+        let outcome = match &prompt.approval {
+            None => RunOutcome::Success {
+                pending_tool_call_ids: self.run.names_version.then_some([id]),
+            },
+            Some(approval) => RunOutcome::Interrupt {
+                interrupts: [Interrupt {
+                    id,
+                    reason: "tool_call",
+                    message: &approval.description,
+                    tool_call_id: id,
+                    response_schema: json!({
+                        "type": "object",
+                        "properties": {"approved": {"type": "boolean"}},
+                        "required": ["approved"],
+                    }),
+                    metadata: approval,
+                }],
+            },
+        };
+        out.json(&self.run.finished(Some(outcome), None));
+    }
+
+    fn fail(&mut self, error: &ClientError, out: &mut SseBuffer) {
+        let (message, code) = (&error.message, error.code);
+        out.json(&Event::RunError { message, code });
+    }
+}
+
+fn write_call(call: &ShownCall, out: &mut SseBuffer) {
+    let (tool_call_id, delta) = (&call.id, &call.arguments);
+    out.json(&Event::ToolCallStart {
+        tool_call_id,
+        tool_call_name: &call.name,
+        parent_message_id: &call.reply_id,
+    });
+    out.json(&Event::ToolCallArgs {
+        tool_call_id,
+        delta,
+    });
+    out.json(&Event::ToolCallEnd { tool_call_id });
+}

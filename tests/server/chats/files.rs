@@ -1,0 +1,101 @@
+//! Attachments, which these clients send again with every request, and the files that come back.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn files_go_in_and_come_out_and_are_stored_once() {
+    for ui in UIS {
+        let model =
+            model(
+                |request| match messages(request).last().unwrap()["content"].to_string() {
+                    asked if asked.contains("Send it.") => {
+                        calls("send_file", json!({"names": ["a.csv"]}))
+                    }
+                    _ => says("Done."),
+                },
+            );
+        let server = Setup::with_model(model.await).embedded_only().start().await;
+        let (mut chat, image) = (server.api("").chat(ui), png(8, 8));
+        let files: [(_, _, &[u8]); 2] = [
+            ("b.png", "image/png", &image),
+            ("a.csv", "text/csv", b"a,b\n"),
+        ];
+        chat.submit(|chat| chat.message("Look.", &files)).await;
+        assert_eq!(
+            images_shown(&server.model().request(0).await.json),
+            [data_url("image/png", &image)]
+        );
+
+        chat.submit(Chat::regenerate).await;
+        chat.submit(|chat| chat.edit(0, "See.")).await;
+        let mut chat = chat.reloaded().await;
+        chat.submit(|chat| chat.edit(0, "Here.")).await;
+        assert_eq!(images_shown(&server.model().request(3).await.json).len(), 1);
+        chat.say("Send it.").await;
+        assert_eq!(server.blobs().len(), 2);
+        let lines = chat.lines();
+        assert_eq!(lines, chat.reloaded().await.lines());
+        assert_eq!(
+            lines[..3],
+            ["user: Here.", "attached b.png", "attached a.csv"]
+        );
+        assert_eq!(lines.last().unwrap(), "sent a.csv");
+        let link = chat
+            .events
+            .iter()
+            .find_map(|event| match event["type"].as_str() {
+                Some("file") => Some(&event["url"]),
+                Some("ACTIVITY_SNAPSHOT") => Some(&event["content"]["files"][0]["url"]),
+                _ => None,
+            });
+        assert_eq!(bytes_at(link.unwrap()).await, b"a,b\n");
+    }
+}
+
+#[tokio::test]
+async fn a_history_may_outgrow_a_frame_and_is_not_charged() {
+    for ui in UIS {
+        let setup = Setup::with_model(model(|_| says("Done.")).await).with_jwt_secret();
+        let flags = "--max-frame 200KiB --max-upload 1MiB --user-upload-per-day 450KiB";
+        let server = setup.flags(flags).start().await;
+        let mut chat = server.api(&token_of("ann")).chat(ui);
+        for byte in *b"abcd" {
+            let file = ("a.txt", "text/plain", &*vec![byte; 100 << 10]);
+            assert_eq!(
+                chat.submit(|chat| chat.message("Look.", &[file])).await,
+                Ending::Finished
+            );
+        }
+        assert_eq!(
+            chat.submit(|chat| chat.edit(3, "See.")).await,
+            Ending::Finished
+        );
+
+        for (size, limit) in [(160 << 10, "--max-frame"), (500 << 10, "--max-upload")] {
+            let body = chat
+                .clone()
+                .message("More.", &[("b.txt", "text/plain", &vec![b'b'; size])]);
+            let (status, refusal) = chat.api.call(chat.route(), body).await;
+            assert_eq!(status, 413);
+            assert!(refusal.to_string().contains(limit), "{refusal}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_unusable_attachment_is_skipped_and_a_nameless_one_is_named() {
+    for ui in UIS {
+        let server = TestServer::start([says("Done.")]).await;
+        let mut chat = server.api("").chat(ui);
+        let files: [(_, _, &[u8]); 2] = [
+            ("b.png", "image/png", b"no image"),
+            ("", "text/csv", b"a,b\n"),
+        ];
+        chat.submit(|chat| chat.message("Look.", &files)).await;
+        assert!(json!(chat.events).to_string().contains("not an image"));
+        assert_eq!(
+            chat.reloaded().await.lines(),
+            ["user: Look.", "attached attachment.csv", "assistant: Done."]
+        );
+    }
+}
