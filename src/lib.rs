@@ -62,6 +62,8 @@ mod conversations;
 
 mod protocol;
 
+mod webhooks;
+
 mod server;
 
 mod app;

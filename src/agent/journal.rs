@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::domain::{Channel, Entry, Parts, Record};
+use crate::domain::{Channel, Entry, ModelRequest, Parts, Record};
 
 /// Where the loop reads its conversation and records its steps.
 pub trait Journal: Send + Sync {
@@ -12,6 +12,9 @@ pub trait Journal: Send + Sync {
     /// All that the model may need of the conversation, as far as it is saved, with the message that
     /// began the turn.
     fn history(&self) -> impl Future<Output = Result<Vec<Arc<Record>>, Superseded>> + Send;
+
+    /// Says what a model is about to be asked. It is saved with the next reply, summary or end.
+    fn begin_request(&mut self, request: ModelRequest);
 
     fn append(&mut self, entry: Entry);
 

@@ -12,6 +12,7 @@ mod output;
 mod plan;
 mod recovery;
 mod registry;
+mod sent;
 mod sizing;
 mod summary;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use model_call::{ModelCaller, estimate_tokens};
 use model_step::ModelStep;
 use plan::{PlannedCall, Step};
 pub use registry::{AgentDefinition, AgentRegistry};
+pub use sent::SentHistory;
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -132,6 +134,7 @@ impl Agent<'_> {
             },
             fallback: fallback.filter(|fallback| !std::ptr::eq(*fallback, self.model)),
             system: self.system,
+            has_personal_system: self.tools.has_personal_instructions(),
             tools: &self.tools.specs,
             toolset: &self.tools,
             may_call_tools,

@@ -8,9 +8,12 @@ use parking_lot::Mutex;
 use super::journal::{Journal, Superseded};
 use super::model_call::ModelCaller;
 use super::recovery::Recovery;
+use super::sent::edited_window;
 use super::window::Window;
 use super::{images, output, sizing, summary};
-use crate::domain::{Entry, Record, Reply, Stop};
+use crate::domain::{
+    Entry, HistoryEdits, ModelRequest, PromptRecipe, PromptText, Record, Reply, Stop,
+};
 use crate::model::{
     Model, ModelError, ModelErrorKind, OutputFormat, Prompt, PromptSource, Retries,
     TOKENS_PER_IMAGE, ToolSpecs, estimate_tokens,
@@ -23,6 +26,7 @@ pub(super) struct ModelStep<'a, 'm> {
     /// `None` once it has taken over.
     pub fallback: Option<&'m Model>,
     pub system: &'a str,
+    pub has_personal_system: bool,
     pub tools: &'a ToolSpecs,
     /// All the tools, of which `tools` are offered.
     pub toolset: &'a Toolset,
@@ -149,7 +153,13 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         }
         let budget = self.history_budget(recovery);
         let mut window = self.window(journal, recovery).await?;
-        if !sizing::fits(&window, budget) {
+        let shortened_to = (!sizing::fits(&window, budget)).then_some(budget);
+        if shortened_to.is_some() {
+            journal.begin_request(ModelRequest {
+                model: self.caller.model.id().to_owned(),
+                prompt: None,
+                texts: Vec::new(),
+            });
             match Box::pin(summary::summarize(self.caller, retries, &window, budget)).await {
                 Ok(Some(summary)) => {
                     journal.append(summary);
@@ -161,6 +171,10 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
             }
             sizing::shorten_results(&mut window, budget);
         }
+        journal.begin_request(self.request(HistoryEdits {
+            shortened_to,
+            ..self.edits(recovery)
+        }));
         images::load(&mut window, self.workspace).await;
         Ok(Ok(window))
     }
@@ -170,21 +184,41 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         journal: &impl Journal,
         recovery: &Recovery,
     ) -> Result<Window, Superseded> {
-        let mut window = Window::new(journal.history().await?, &recovery.omission.history);
-        window.refused_images.extend(&recovery.images.refused);
-        window
-            .fetched_images
-            .extend_from_slice(&recovery.images.fetched);
-        if recovery.omission.all_images {
-            let all: Vec<_> = window.images().map(|image| image.id).collect();
-            window.refused_images.extend(all);
-        }
+        Ok(edited_window(
+            journal.history().await?,
+            &self.edits(recovery),
+        ))
+    }
+
+    fn edits(&self, recovery: &Recovery) -> HistoryEdits {
         let by_tokens = (self.history_budget(recovery) / 2 / TOKENS_PER_IMAGE).max(1);
         let by_provider = recovery
             .max_images
             .unwrap_or(self.caller.model.max_images());
-        images::choose(&mut window, by_tokens.min(by_provider));
-        Ok(window)
+        HistoryEdits {
+            left_out: recovery.omission.history.clone(),
+            refused_images: recovery.images.refused.clone(),
+            refuses_all_images: recovery.omission.all_images,
+            fetched_images: recovery.images.fetched.clone(),
+            max_images: Some(by_tokens.min(by_provider)),
+            shortened_to: None,
+        }
+    }
+
+    fn request(&self, edits: HistoryEdits) -> ModelRequest {
+        let system = PromptText::new(self.system.to_owned(), self.has_personal_system);
+        let tools = self.tools.texts();
+        ModelRequest {
+            model: self.caller.model.id().to_owned(),
+            prompt: Some(PromptRecipe {
+                system: system.hash.clone(),
+                tools: tools.iter().map(|text| text.hash.clone()).collect(),
+                must_answer: !self.may_call_tools,
+                from: 0,
+                edits,
+            }),
+            texts: tools.iter().cloned().chain([system]).collect(),
+        }
     }
 
     /// The tokens that are left for messages. `max_history_tokens` is a wish, and the context a fact.

@@ -28,6 +28,7 @@ use crate::store::Store;
 use crate::telemetry::Traces;
 use crate::tools::{self, Callable, EmbeddedTool, Hook, HttpTool, McpServers, Tool, Toolbox};
 use crate::turn::{AgentSetup, Recovery, Runners, Shutdown, Skills, Starter, Titles};
+use crate::webhooks::WebhookSender;
 use crate::workspace::{Fetcher, Files, Links};
 
 /// What an embedder adds to the stock server.
@@ -51,7 +52,10 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let (settings, limits) = (&config.settings, &config.settings.limits);
     let http = Arc::new(HttpClient::default());
     let mut auth = Auth::start(&config, http.clone()).await?;
-    let store = open_store(settings).await?;
+    let events = config.webhooks.as_ref().map(|hooks| &hooks.events[..]);
+    let store = open_store(settings)
+        .await?
+        .with_webhooks(events.unwrap_or_default());
     if settings.allow_anonymous {
         let key = store.secret("visitors").await;
         auth.set_visitor_key(&key.map_err(|error| ConfigError::new("the database", error))?);
@@ -120,7 +124,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         .tool_secret
         .as_ref()
         .map(|secret| Signer::new(&secret.0));
-    let contexts = ContextClient::new(http.clone(), signer, limits.fetch_time);
+    let contexts = ContextClient::new(http.clone(), signer.clone(), limits.fetch_time);
     let intake = Intake::new(limits, knowledge.clone(), contexts);
     let backend = Backend {
         starter: Starter::new(
@@ -141,6 +145,20 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     };
 
     let Shutdown { draining, halted } = shutdown;
+    if let Some(hooks) = &config.webhooks {
+        let sender = WebhookSender {
+            url: hooks.url.clone(),
+            signer,
+            http: http.clone(),
+            store: store.clone(),
+            process,
+        };
+        tasks.spawn(
+            halted
+                .clone()
+                .run_until_cancelled_owned(sender.run_forever()),
+        );
+    }
     if let (Some(relay), Some(deliveries), Some(requests)) = (relay, deliveries, mirror_requests) {
         let quotas = quotas.clone();
         tasks.spawn(relay.run(deliveries, requests, halted.clone()));

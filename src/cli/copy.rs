@@ -79,7 +79,8 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
         return Err(ConfigError::new("--local-user", problem).into());
     }
     shared_marker(&to.store, &to.blobs, Some(&flags.blob_url), Uuid::new_v4()).await?;
-    from.store.copy_secrets(&to.store).await?;
+    from.store.copy_shared_rows(&to.store).await?;
+    from.store.copy_usage(&to.store).await?;
     from.store.copy_knowledge(&to.store).await?;
     if from.store.secret("links").await? != to.store.secret("links").await? {
         println!(

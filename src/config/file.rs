@@ -1,4 +1,4 @@
-//! `turnwire.toml`: agents, models, HTTP tools and APIs.
+//! `turnwire.toml`: agents, models, HTTP tools, APIs and webhooks.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -12,6 +12,7 @@ use super::allow::Allow;
 use super::http_tool::HttpToolTable;
 use super::openapi::OpenApiTable;
 use super::values::{headers, some_url};
+use super::webhooks::WebhookConfig;
 use super::{ConfigError, DEMO_MODEL, ModelConfig, Prices, Provider, Secret, Settings};
 
 const DEFAULT_PATH: &str = "turnwire.toml";
@@ -22,6 +23,7 @@ pub(super) struct ConfigFile {
     pub agents: BTreeMap<String, AgentConfig>,
     pub tools: BTreeMap<String, HttpToolTable>,
     pub openapi: BTreeMap<String, OpenApiTable>,
+    pub webhooks: Option<WebhookConfig>,
     models: BTreeMap<String, ModelTable>,
 }
 

@@ -12,6 +12,7 @@ mod settings;
 mod tool_rules;
 mod units;
 mod values;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -27,6 +28,7 @@ pub use openapi::{OpenApiConfig, SpecLocation};
 pub use settings::{LogFormat, Settings, with_environment};
 pub use tool_rules::{Approver, FileForm, ToolRules, UserAuth};
 pub use units::{address, seconds};
+pub use webhooks::WebhookConfig;
 
 /// Everything that the server was told, checked and joined.
 #[derive(Debug)]
@@ -37,6 +39,7 @@ pub struct Config {
     pub tools: BTreeMap<String, HttpToolConfig>,
     pub openapi: BTreeMap<String, OpenApiConfig>,
     pub mcp_servers: BTreeMap<String, McpServerConfig>,
+    pub webhooks: Option<WebhookConfig>,
     /// Every model that a setting names, by that name.
     pub models: BTreeMap<String, ModelConfig>,
     /// Serves the agents that name no model.
@@ -58,6 +61,7 @@ impl Config {
             models: file.resolve_models(&settings, &default_model)?,
             default_model,
             agents: file.agents,
+            webhooks: file.webhooks,
             tools: (file.tools.into_iter())
                 .map(|(name, table)| table.resolve(&name).map(|tool| (name, tool)))
                 .collect::<Result<_, _>>()?,
@@ -159,7 +163,11 @@ impl Config {
                 agent.context_url.as_ref()?,
             ))
         });
-        for (setting, url) in tools.chain(agents) {
+        let webhooks = self
+            .webhooks
+            .iter()
+            .map(|hooks| ("webhooks.url".to_owned(), &hooks.url));
+        for (setting, url) in tools.chain(agents).chain(webhooks) {
             let problem = format!(
                 "{setting} cannot tell this server's calls from forged ones; set this to sign them, or give a tool a secret in `headers`"
             );

@@ -8,11 +8,13 @@ use bytes::Bytes;
 use futures_util::Stream;
 use uuid::Uuid;
 
+use super::accounts::Accounts;
 use super::approvals::Approvals;
 use super::backend::Backend;
 use super::callback::{self, ToolCallback};
 use super::error::ConversationError;
 use super::open::OpenConversation;
+use super::transcripts::Transcripts;
 use crate::domain::{Caller, ConversationId, InteractionKind, Progress, Session};
 use crate::fairness::CallerKey;
 use crate::intake::MessageInput;
@@ -173,10 +175,9 @@ impl Conversations {
         caller: &Caller,
         query: ListQuery<'_>,
     ) -> Result<ConversationPage, ConversationError> {
-        let undecodable =
-            || ConversationError::Invalid("`cursor` is not one that this server gave.".to_owned());
         let cursor = query.cursor.filter(|cursor| !cursor.is_empty());
-        let after = cursor.map(|cursor| decode_cursor(cursor).ok_or_else(undecodable));
+        let after =
+            cursor.map(|cursor| decode_cursor(cursor).ok_or_else(ConversationError::bad_cursor));
         let limit = query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
         let (store, owner) = (&self.0.store, caller.owner());
         let listing =
@@ -212,6 +213,16 @@ impl Conversations {
     /// Only for a request that came from the admin.
     pub fn approvals(&self) -> Approvals {
         Approvals(self.0.clone())
+    }
+
+    /// Only for a request that came from the admin.
+    pub fn transcripts(&self) -> Transcripts {
+        Transcripts(self.0.clone())
+    }
+
+    /// Only for a request that came from the admin.
+    pub fn accounts(&self) -> Accounts {
+        Accounts(self.0.clone())
     }
 
     /// Takes what a deferred tool posts to its `callbackUrl`.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::backend::Backend;
+use super::cursor;
 use super::error::ConversationError;
 use crate::domain::{
     Approval, Caller, ConversationId, Decision, Entry, Progress, Question, ToolCall, now_ms,
@@ -27,30 +28,58 @@ pub struct WaitingApproval {
     pub expires_at: i64,
 }
 
+impl WaitingApproval {
+    /// `None` unless the turn's last record asks for an approval.
+    pub fn of(conversation: ConversationId, turn: Progress) -> Option<Self> {
+        let Entry::Paused {
+            question: Question::Approval(approval),
+            expires_at,
+            ..
+        } = &turn.last().entry
+        else {
+            return None;
+        };
+        Some(Self {
+            conversation,
+            turn_id: conversation.entry_id(turn.first().position),
+            agent_id: turn.user.agent_id.clone(),
+            caller: turn.caller().clone(),
+            call: turn.waiting()?.1.call.clone(),
+            approval: approval.clone(),
+            expires_at: *expires_at,
+        })
+    }
+}
+
 impl Approvals {
     /// Those that expire soonest first, and the cursor of the next page. A page may be short.
     pub async fn list(
         &self,
         cursor: Option<&str>,
     ) -> Result<(Vec<WaitingApproval>, Option<String>), ConversationError> {
-        let undecodable =
-            || ConversationError::Invalid("`cursor` is not one that this server gave.".to_owned());
         let after = match cursor {
-            Some(cursor) => decode_cursor(cursor).ok_or_else(undecodable)?,
+            Some(cursor) => cursor::decode(cursor).map(|(at, id): (i64, _)| (at.max(1), id))?,
             None => (now_ms(), ConversationId(Uuid::max())),
         };
         let paused = self.0.store.paused_after(after, PAGE).await?;
         let mut approvals = Vec::new();
-        for (_, id) in &paused {
-            match self.waiting_in(*id).await {
-                Err(StoreError::Unreadable(_)) => {}
-                found => approvals.extend(found?),
-            }
+        for (_, id, turn) in &paused {
+            let records = match self
+                .0
+                .store
+                .turn_records(*id, *turn, ResultText::Abridged)
+                .await
+            {
+                Err(StoreError::Unreadable(_)) => continue,
+                records => records?,
+            };
+            let turn = Progress::of_last(&records);
+            approvals.extend(turn.and_then(|turn| WaitingApproval::of(*id, turn)));
         }
         let last = paused.last().filter(|_| paused.len() == PAGE as usize);
         Ok((
             approvals,
-            last.map(|(expires_at, id)| format!("{expires_at}_{id}")),
+            last.map(|(expires_at, id, _)| cursor::encode(&(expires_at, id))),
         ))
     }
 
@@ -90,48 +119,4 @@ impl Approvals {
         })
         .await
     }
-
-    async fn waiting_in(&self, id: ConversationId) -> Result<Option<WaitingApproval>, StoreError> {
-        let Some(turn) = self
-            .0
-            .store
-            .conversation(id)
-            .await?
-            .and_then(|row| row.head.active_turn)
-        else {
-            return Ok(None);
-        };
-        let records = self
-            .0
-            .store
-            .turn_records(id, turn, ResultText::Abridged)
-            .await?;
-        Ok(Progress::of_last(&records).and_then(|progress| {
-            let Entry::Paused {
-                question: Question::Approval(approval),
-                expires_at,
-                ..
-            } = &progress.last().entry
-            else {
-                return None;
-            };
-            Some(WaitingApproval {
-                conversation: id,
-                turn_id: id.entry_id(turn),
-                agent_id: progress.user.agent_id.clone(),
-                caller: progress.caller().clone(),
-                call: progress.waiting()?.1.call.clone(),
-                approval: approval.clone(),
-                expires_at: *expires_at,
-            })
-        }))
-    }
-}
-
-fn decode_cursor(cursor: &str) -> Option<(i64, ConversationId)> {
-    let (expires_at, id) = cursor.split_once('_')?;
-    Some((
-        expires_at.parse::<i64>().ok()?.max(1),
-        ConversationId(id.parse().ok()?),
-    ))
 }

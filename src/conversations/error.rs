@@ -15,6 +15,8 @@ pub enum ConversationError {
     NoSession,
     #[error("There is no such conversation.")]
     NoConversation,
+    #[error("This turn has no such step. It has ended {0}, counted from 0.")]
+    NoStep(usize),
     #[error("This call no longer waits: it was answered or cancelled, or it has expired.")]
     CallOver,
     #[error(transparent)]
@@ -25,4 +27,10 @@ pub enum ConversationError {
     File(#[from] FileError),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl ConversationError {
+    pub(super) fn bad_cursor() -> Self {
+        Self::Invalid("`cursor` is not one that this server gave.".to_owned())
+    }
 }

@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use uuid::Uuid;
-
 use super::api::{Conversations, SESSION_BYTES, new_row};
 use super::error::ConversationError;
 use super::open::OpenConversation;
@@ -130,12 +128,13 @@ impl Conversations {
         turn_id: &str,
     ) -> Result<(Arc<Conversation>, Position, Caller), ConversationError> {
         let missing = || TurnError::NoTurn;
-        let entry_id = Uuid::try_parse(turn_id).map_err(|_| missing())?;
-        let candidates = ConversationId::candidates_for(entry_id);
-        let id = self.0.store.conversation_among(candidates).await?;
-        let conversation = self.open_current(id).await?.ok_or_else(missing)?;
-        let turn = conversation.id().position_of(turn_id);
-        let turn = turn.ok_or_else(missing)?;
+        let (id, turn) = self
+            .0
+            .store
+            .locate_entry(turn_id)
+            .await?
+            .ok_or_else(missing)?;
+        let conversation = self.open_current(Some(id)).await?.ok_or_else(missing)?;
         let records = self.0.cache.turn(&conversation, turn).await?;
         let progress = Progress::of_last(&records).ok_or_else(missing)?;
         let sender = progress.user.caller.clone();

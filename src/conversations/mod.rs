@@ -4,16 +4,19 @@
 //! only way to a conversation is an [`OpenConversation`], which [`Conversations`] gives out after
 //! the one access check. What is forbidden looks exactly like what is missing.
 
+mod accounts;
 mod answer;
 mod api;
 mod approvals;
 mod backend;
 mod callback;
 mod chats;
+mod cursor;
 mod error;
 mod housekeeping;
 mod lookup;
 mod open;
+mod transcripts;
 mod turns;
 
 pub use answer::{AnswerError, Answered, Submission};
@@ -26,4 +29,5 @@ pub use error::ConversationError;
 pub use housekeeping::Housekeeping;
 pub use lookup::{NewConversation, OpenTurn};
 pub use open::OpenConversation;
+pub use transcripts::{SentPrompt, TranscriptPage};
 pub use turns::{CallAnswer, NewTurn};

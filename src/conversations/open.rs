@@ -266,7 +266,7 @@ impl OpenConversation {
             return Err(TurnError::NoTurn.into());
         }
         store
-            .set_feedback(self.id(), turn, feedback.as_ref())
+            .set_feedback(self.conversation.subject(), turn, feedback.as_ref())
             .await?;
         quotas
             .storage()
@@ -278,10 +278,7 @@ impl OpenConversation {
     pub async fn rename(&self, title: &str) -> Result<String, ConversationError> {
         let blank = || ConversationError::Invalid("`title` is blank.".to_owned());
         let title = clean_title(title).ok_or_else(blank)?;
-        self.backend
-            .store
-            .set_title(self.id(), &title, true)
-            .await?;
+        self.backend.store.set_title(self.id(), &title).await?;
         self.conversation.set_has_title(true);
         Ok(title)
     }

@@ -6,6 +6,7 @@ mod feedback;
 mod file;
 mod ids;
 mod journal;
+mod model_request;
 mod numbers;
 mod progress;
 mod question;
@@ -13,6 +14,7 @@ mod replacement;
 mod reply;
 mod session;
 mod surrogates;
+mod webhook;
 
 pub use attachment::{Attachment, Attachments, Content};
 pub use encoding::{BASE64, PAGE, byte_size, data_url, now_ms, shorten};
@@ -23,13 +25,15 @@ pub use journal::{
     Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,
     UserMessage,
 };
+pub use model_request::{HistoryEdits, ModelRequest, PromptRecipe, PromptText, short_hash};
 pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
-pub use progress::{CallProgress, Progress};
+pub use progress::{CallProgress, Progress, TurnStatus};
 pub use question::{Approval, Decision, FieldError, Interaction, InteractionKind, Question};
 pub use replacement::{RanCall, Replacement};
 pub use reply::{
     CallStatus, Channel, Parts, ProviderData, Reply, Stop, ToolCall, ToolSpec, Usage,
     json_in_answer,
 };
-pub use session::{Caller, Session, User};
+pub use session::{Caller, Session, User, UserName};
 pub use surrogates::replace_lone_surrogates;
+pub use webhook::{WebhookDetail, WebhookEvent, WebhookKind};

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
@@ -17,6 +19,16 @@ const MAX_CITATIONS: usize = 8;
 pub struct Progress<'a> {
     pub user: &'a UserMessage,
     pub records: &'a [Arc<Record>],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnStatus {
+    Running,
+    Waiting,
+    Completed,
+    Cancelled,
+    Failed,
 }
 
 /// What has happened to one tool call.
@@ -108,6 +120,16 @@ impl<'a> Progress<'a> {
         match &self.last().entry {
             Entry::End(outcome) => Some(outcome),
             _ => None,
+        }
+    }
+
+    pub fn status(self) -> TurnStatus {
+        match self.last().entry {
+            Entry::End(Outcome::Completed) => TurnStatus::Completed,
+            Entry::End(Outcome::Cancelled) => TurnStatus::Cancelled,
+            Entry::End(Outcome::Failed(_)) => TurnStatus::Failed,
+            Entry::Paused { .. } => TurnStatus::Waiting,
+            _ => TurnStatus::Running,
         }
     }
 

@@ -30,6 +30,12 @@ pub struct Approval {
     pub by_backend: bool,
 }
 
+impl Approval {
+    pub fn approver(&self) -> &'static str {
+        if self.by_backend { "backend" } else { "user" }
+    }
+}
+
 /// Format 1 has approvals without fields.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

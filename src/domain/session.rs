@@ -54,14 +54,55 @@ pub enum Caller {
 }
 
 const VISITOR: &str = "visitor:";
+const USER: &str = "user:";
+const LOCAL: &str = "local";
+
+/// How the operator names the owner of a conversation.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct UserName {
+    /// Empty for a user without an org.
+    pub org: String,
+    /// `local` for the local user, and empty for a visitor.
+    pub sub: String,
+}
+
+impl UserName {
+    pub fn of_owner(owner: &str) -> Self {
+        let names = owner.strip_prefix(USER).map(serde_json::from_str);
+        let (org, sub): (Option<String>, _) = match names {
+            Some(Ok(names)) => names,
+            _ if owner == LOCAL => (None, LOCAL.to_owned()),
+            _ => Default::default(),
+        };
+        let org = org.unwrap_or_default();
+        Self { org, sub }
+    }
+
+    /// The owners that have this name.
+    pub fn owners(&self) -> Vec<String> {
+        let is_local = self.org.is_empty() && self.sub == LOCAL;
+        let callers = self.clone().into_user().map(Caller::User).into_iter();
+        let callers = callers.chain(is_local.then_some(Caller::Local));
+        callers.map(|caller| caller.owner()).collect()
+    }
+
+    /// `None` for a visitor.
+    pub fn into_user(self) -> Option<User> {
+        (!self.sub.is_empty()).then(|| User {
+            id: self.sub,
+            org: Some(self.org).filter(|org| !org.is_empty()),
+            ..User::default()
+        })
+    }
+}
 
 impl Caller {
     /// The owner of the conversations that this caller makes.
     pub(crate) fn owner(&self) -> String {
         match self {
-            Self::Local => "local".to_owned(),
+            Self::Local => LOCAL.to_owned(),
             // JSON keeps any org and `sub` apart, whatever characters they hold.
-            Self::User(user) => format!("user:{}", serde_json::json!([user.org, user.id])),
+            Self::User(user) => format!("{USER}{}", serde_json::json!([user.org, user.id])),
             Self::Visitor { id, .. } => format!("{VISITOR}{id}"),
         }
     }
@@ -87,7 +128,7 @@ impl Caller {
         match self {
             Self::User(user) => Some(user.clone()),
             Self::Local => Some(User {
-                id: "local".to_owned(),
+                id: LOCAL.to_owned(),
                 ..User::default()
             }),
             Self::Visitor { .. } => None,

@@ -264,9 +264,19 @@ impl ConversationCache {
         }
     }
 
-    /// Drops the conversations that were still in use when they were evicted.
+    pub fn loaded_ids(&self) -> Vec<ConversationId> {
+        self.known.lock().all.keys().copied().collect()
+    }
+
+    /// Drops the conversations that were still in use when they were evicted or deleted.
     pub fn drop_unused(&self) {
-        let Known { all, recent, .. } = &mut *self.known.lock();
+        let Known { all, recent, bytes } = &mut *self.known.lock();
+        for (id, _) in all
+            .iter()
+            .filter(|(_, kept)| kept.read(|tail| tail.deleted))
+        {
+            *bytes -= recent.remove(id).unwrap_or(0);
+        }
         all.retain(|id, kept| Arc::strong_count(kept) > 1 || recent.contains_key(id));
     }
 

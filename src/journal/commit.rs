@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::cache::ConversationCache;
 use super::conversation::Conversation;
 use super::outage::Outage;
-use crate::domain::{Entry, Failure, Outcome, Position, Progress, Record};
+use crate::domain::{Entry, Failure, ModelRequest, Outcome, Position, Progress, Record};
 use crate::store::{Append, Head, ResultText, StoreError};
 use crate::telemetry::METRICS;
 
@@ -16,6 +16,7 @@ pub(super) struct Commit {
     /// The last `new` are to be saved. A turn that ends among them is here whole.
     pub records: Vec<Arc<Record>>,
     pub new: usize,
+    pub requests: Vec<(Position, ModelRequest)>,
     pub head: Head,
 }
 
@@ -39,7 +40,8 @@ impl Commit {
     pub async fn attempt(&self, is_retry: bool) -> Result<(), StoreError> {
         let (cache, conversation) = (&self.cache, &self.conversation);
         let append = Append {
-            conversation: conversation.id(),
+            subject: conversation.subject(),
+            requests: &self.requests,
             records: &self.records,
             new: self.new,
             head: self.head,

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::tail::{LiveTokens, Run, StopReason, Tail};
 use crate::domain::{Channel, ConversationId, Parts, Position, Record};
 use crate::quotas::Permit;
-use crate::store::{ConversationRow, Head, ResultText};
+use crate::store::{ConversationRow, Head, ResultText, Subject};
 
 /// Hears what happens to journals in this process. It exists only where other processes write to
 /// the same store. Its methods must not wait.
@@ -93,6 +93,14 @@ impl Conversation {
     /// `None` for a conversation of format 1 that no session has opened since.
     pub fn agent(&self) -> Option<&str> {
         self.agent.get().map(String::as_str)
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            conversation: self.id,
+            owner: &self.owner,
+            agent: self.agent().unwrap_or_default(),
+        }
     }
 
     /// Gives what it was before.

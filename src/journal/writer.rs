@@ -15,7 +15,7 @@ use super::conversation::Conversation;
 use super::outage::Outage;
 use super::tail::Tail;
 use crate::agent::{Journal, Superseded};
-use crate::domain::{Channel, Entry, Parts, Progress, Record, now_ms};
+use crate::domain::{Channel, Entry, ModelRequest, Parts, Position, Progress, Record, now_ms};
 use crate::fairness::CallerKey;
 use crate::store::{Head, StoreError};
 use crate::telemetry::METRICS;
@@ -26,6 +26,10 @@ pub struct Writer {
     /// From the start of the turn that was active when this was opened.
     records: Vec<Arc<Record>>,
     unsaved: usize,
+    /// The model call that is under way.
+    request: Option<Box<ModelRequest>>,
+    /// The model calls that led to unsaved records.
+    requests: Vec<(Position, ModelRequest)>,
     /// With the unsaved records counted.
     head: Head,
     /// A save is a task, so that a cancel in its midst cannot leave the store and the tail apart.
@@ -49,6 +53,8 @@ impl Writer {
             conversation: conversation.clone(),
             records,
             unsaved: 0,
+            request: None,
+            requests: Vec::new(),
             head,
             saving: None,
             first_commit: None,
@@ -120,6 +126,7 @@ impl Writer {
             conversation: self.conversation.clone(),
             records: self.records[start..].to_vec(),
             new,
+            requests: std::mem::take(&mut self.requests),
             head: self.head,
         }
     }
@@ -154,7 +161,25 @@ impl Journal for Writer {
         }
     }
 
+    fn begin_request(&mut self, mut request: ModelRequest) {
+        let (store, id) = (&self.cache.store, self.conversation.id());
+        request
+            .texts
+            .retain(|text| !store.has_prompt_text(id, text));
+        if let Some(prompt) = &mut request.prompt {
+            prompt.from = self.head.window_start;
+        }
+        self.request = Some(Box::new(request));
+    }
+
     fn append(&mut self, entry: Entry) {
+        if matches!(
+            entry,
+            Entry::Reply(_) | Entry::Summary { .. } | Entry::End(_)
+        ) && let Some(request) = self.request.take()
+        {
+            self.requests.push((self.head.length, *request));
+        }
         let record = Record {
             position: self.head.length,
             turn: self.head.active_turn.unwrap_or(self.head.length),

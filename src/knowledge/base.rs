@@ -147,6 +147,11 @@ impl Knowledge {
             .await
     }
 
+    /// The orgs that have documents, from `first` on, and how many each has. Everybody's is empty.
+    pub async fn orgs(&self, first: &str, limit: u32) -> Result<Vec<(String, u64)>, StoreError> {
+        self.files.store.knowledge_orgs(first, limit).await
+    }
+
     /// The file's size and its text.
     async fn read(&self, name: &str, mut bytes: ByteStream) -> Result<(u64, String), FileError> {
         let too_large =

@@ -10,12 +10,15 @@ use super::renames::Renames;
 use super::schema;
 use super::tokens::estimate_tokens;
 use crate::config::Provider;
-use crate::domain::ToolSpec;
+use crate::domain::{PromptText, ToolSpec};
 
 #[derive(Debug, Default)]
 pub struct ToolSpecs {
     /// With the names and schemas that are sent.
     specs: Vec<ToolSpec>,
+    /// How many of the last `specs` may tell of one user.
+    personal: usize,
+    texts: OnceLock<Vec<Arc<PromptText>>>,
     renames: Arc<Renames>,
     tokens: OnceLock<usize>,
     chat: OnceLock<String>,
@@ -53,6 +56,31 @@ impl ToolSpecs {
             renames: Arc::new(renames),
             ..Self::default()
         }
+    }
+
+    /// Says that the tools from this index on may tell of one user.
+    pub fn personal_from(self, index: usize) -> Self {
+        Self {
+            personal: self.specs.len().saturating_sub(index),
+            ..self
+        }
+    }
+
+    /// The tools as JSON lists, to be kept with a request.
+    pub fn texts(&self) -> &[Arc<PromptText>] {
+        self.texts.get_or_init(|| {
+            let (shared, personal) = self.specs.split_at(self.specs.len() - self.personal);
+            let lists = [(shared, false), (personal, true)].into_iter();
+            lists
+                .filter(|(specs, _)| !specs.is_empty())
+                .map(|(specs, is_personal)| {
+                    PromptText::new(
+                        serde_json::to_string(specs).unwrap_or_default(),
+                        is_personal,
+                    )
+                })
+                .collect()
+        })
     }
 
     /// About the tokens that they add to a request.

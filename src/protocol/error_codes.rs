@@ -23,6 +23,7 @@ impl From<ConversationError> for ClientError {
             }
             ConversationError::NoSession => Code::SessionNotFound,
             ConversationError::NoConversation => Code::ConversationNotFound,
+            ConversationError::NoStep(_) => Code::TurnNotFound,
             ConversationError::CallOver => Code::NoPendingCall,
             ConversationError::Turn(error) => return error.into(),
             ConversationError::Quota(error) => return error.into(),

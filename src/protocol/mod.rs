@@ -41,7 +41,7 @@ pub use turn_form::{decode_form, form_boundary};
 pub use turn_request::{ActingUser, AnswerRequest, TurnRequest};
 pub use turn_state::TurnState;
 pub use turn_stream::TurnStream;
-pub use view::{View, conversation_summary};
+pub use view::{View, conversation_summary, timestamp};
 
 /// The prefix of a subprotocol that carries a token, for browsers, which cannot set headers.
 pub const TOKEN_SUBPROTOCOL: &str = "turnwire.token.";

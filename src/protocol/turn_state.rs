@@ -9,7 +9,7 @@ use super::encoder::action_description;
 use super::error::ClientError;
 use super::payload::{PauseDetail, TurnExtras};
 use super::view::View;
-use crate::domain::{Entry, InteractionKind, Outcome, Progress, Question, Skipped};
+use crate::domain::{Entry, InteractionKind, Progress, Question, Skipped, TurnStatus};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -34,16 +34,6 @@ pub struct TurnState<'a> {
     /// The attachments that were left out.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     skipped: &'a [Skipped],
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum TurnStatus {
-    Running,
-    Waiting,
-    Completed,
-    Cancelled,
-    Failed,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -91,13 +81,7 @@ impl<'a> TurnState<'a> {
         Self {
             conversation_id: view.public_id,
             turn_id: view.conversation().entry_id(turn.first().position),
-            status: match turn.outcome() {
-                Some(Outcome::Completed) => TurnStatus::Completed,
-                Some(Outcome::Cancelled) => TurnStatus::Cancelled,
-                Some(Outcome::Failed(_)) => TurnStatus::Failed,
-                None if question.is_some() => TurnStatus::Waiting,
-                None => TurnStatus::Running,
-            },
+            status: turn.status(),
             text: texts.join("\n\n"),
             stop_reason: turn.stop_reason(),
             extras: view.extras(turn, Vec::new()),

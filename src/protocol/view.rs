@@ -252,7 +252,7 @@ pub fn conversation_summary(dialect: Dialect, listed: ListedConversation) -> Con
     }
 }
 
-pub(super) fn timestamp(epoch_ms: i64) -> String {
+pub fn timestamp(epoch_ms: i64) -> String {
     let time = chrono::DateTime::from_timestamp_millis(epoch_ms).unwrap_or_default();
     time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
 }

@@ -13,6 +13,8 @@ fn spec_matches_the_routes() {
     upload::describe(&mut api);
     download::describe(&mut api);
     callback::describe(&mut api);
+    admin::conversations::describe(&mut api);
+    admin::accounts::describe(&mut api);
     admin::approvals::describe(&mut api);
     admin::knowledge::describe(&mut api);
     status::describe(&mut api);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::routing::{get, post, put};
+use axum::routing::{delete, get, post, put};
 use axum::{Router, middleware};
 
 use super::page::{self, Page};
@@ -22,6 +22,18 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
         .nest("/v1/agents/{agent}", chats::routes())
         .route("/v1/visitors", post(visitors::create))
         .route("/v1/markdown", post(page::render))
+        .route("/v1/admin/conversations", get(admin::conversations::list))
+        .route(
+            "/v1/admin/conversations/{id}",
+            get(admin::conversations::transcript),
+        )
+        .route(
+            "/v1/admin/turns/{turn}/prompt",
+            get(admin::conversations::prompt),
+        )
+        .route("/v1/admin/usage", get(admin::accounts::usage))
+        .route("/v1/admin/users/{sub}", delete(admin::accounts::erase))
+        .route("/v1/admin/knowledge-orgs", get(admin::knowledge::orgs))
         .route("/v1/admin/approvals", get(admin::approvals::list))
         .route(
             "/v1/admin/turns/{turn}/answer",

@@ -4,8 +4,9 @@ use uuid::Uuid;
 
 use super::json::{take_json, to_json};
 use super::sql::{Row, Statement, sql};
-use super::{Head, Store, StoreError};
-use crate::domain::{ConversationId, Position, Session, now_ms};
+use super::subject::Subject;
+use super::{Head, Store, StoreError, usage};
+use crate::domain::{ConversationId, Position, Session, Usage, now_ms};
 
 pub struct ConversationRow {
     pub id: ConversationId,
@@ -111,22 +112,33 @@ impl Store {
         .await
     }
 
-    pub async fn set_title(
-        &self,
-        id: ConversationId,
-        title: &str,
-        overwrite: bool,
-    ) -> Result<(), StoreError> {
-        let update = sql!(
-            "UPDATE conversations SET title = $2, title_folded = $3
-             WHERE id = $1 AND (title IS NULL OR CAST($4 AS BIGINT) = 1)",
-            id,
-            title,
-            title.to_lowercase(),
-            overwrite
-        );
-        self.write(vec![update]).await
+    pub async fn set_title(&self, id: ConversationId, title: &str) -> Result<(), StoreError> {
+        self.write(vec![update_title(id, title, true)]).await
     }
+
+    /// Logs what `model` used to suggest a title. A title that was set meanwhile stays.
+    pub async fn set_suggested_title(
+        &self,
+        subject: Subject<'_>,
+        title: Option<&str>,
+        model: &str,
+        used: Option<Usage>,
+    ) -> Result<(), StoreError> {
+        let update = title.map(|title| update_title(subject.conversation, title, false));
+        let log = used.map(|used| usage::log_apart(subject, model, used));
+        self.write(update.into_iter().chain(log).collect()).await
+    }
+}
+
+fn update_title(id: ConversationId, title: &str, overwrite: bool) -> Statement {
+    sql!(
+        "UPDATE conversations SET title = $2, title_folded = $3
+         WHERE id = $1 AND (title IS NULL OR CAST($4 AS BIGINT) = 1)",
+        id,
+        title,
+        title.to_lowercase(),
+        overwrite
+    )
 }
 
 fn conversation_row(row: &mut Row) -> Result<ConversationRow, StoreError> {

@@ -2,7 +2,7 @@
 
 use super::sql::{Row, Sql, Statement, sql};
 use super::{Store, StoreError};
-use crate::domain::ConversationId;
+use crate::domain::{ConversationId, UserName};
 
 /// How to read one conversation's rows of a table, and how to write one of them.
 macro_rules! table {
@@ -24,7 +24,7 @@ macro_rules! table {
     };
 }
 
-const TABLES: [(&str, &str); 6] = [
+const TABLES: [(&str, &str); 8] = [
     table!(
         "conversations",
         "id",
@@ -46,8 +46,8 @@ const TABLES: [(&str, &str); 6] = [
     table!(
         "entries",
         "conversation",
-        "conversation, position, turn, at, listed, idempotency_key, body, abridged",
-        "$1, $2, $3, $4, $5, $6, $7, $8"
+        "conversation, position, turn, at, listed, idempotency_key, body, abridged, model, prompt",
+        "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10"
     ),
     table!(
         "feedback",
@@ -60,6 +60,35 @@ const TABLES: [(&str, &str); 6] = [
         "conversation",
         "conversation, blob, name, listed_as, mime_type, size, by_tool, created_at",
         "$1, $2, $3, $4, $5, $6, $7, $8"
+    ),
+    table!(
+        "catalog",
+        "conversation",
+        "conversation, started_at, org, sub, agent, failed, cancelled, ups, downs",
+        "$1, $2, $3, $4, $5, $6, $7, $8, $9"
+    ),
+    table!(
+        "personal_prompt_texts",
+        "conversation",
+        "conversation, hash, text",
+        "$1, $2, $3"
+    ),
+];
+
+/// How to read and write the rows that belong to no conversation. The target keeps those it has.
+const SHARED_TABLES: [(&str, &str); 3] = [
+    (
+        "SELECT name, value FROM secrets",
+        "INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+    ),
+    (
+        "SELECT hash, text FROM prompt_texts",
+        "INSERT INTO prompt_texts (hash, text) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+    ),
+    (
+        "SELECT at, id, owner, rated_turn, event, attempts, due_at FROM webhooks",
+        "INSERT INTO webhooks (at, id, owner, rated_turn, event, attempts, due_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
     ),
 ];
 
@@ -86,17 +115,26 @@ impl Store {
             id,
             owner
         ));
+        let UserName { org, sub } = UserName::of_owner(owner);
+        statements.push(sql!(
+            "UPDATE catalog SET org = $2, sub = $3 WHERE conversation = $1",
+            id,
+            org,
+            sub
+        ));
         target.write(statements).await
     }
 
-    /// A target that has secrets of its own keeps them.
-    pub async fn copy_secrets(&self, target: &Self) -> Result<(), StoreError> {
-        let insert = "INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        let select = sql!("SELECT name, value FROM secrets");
-        target.write(self.rows_as(select, insert).await?).await
+    /// Secrets, prompt texts and the webhooks that wait.
+    pub async fn copy_shared_rows(&self, target: &Self) -> Result<(), StoreError> {
+        for (select, insert) in SHARED_TABLES {
+            let rows = self.rows_as(sql!(select), insert).await?;
+            target.write(rows).await?;
+        }
+        Ok(())
     }
 
-    async fn rows_as(
+    pub(super) async fn rows_as(
         &self,
         select: Statement,
         sql: &'static str,

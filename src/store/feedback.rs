@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use super::sql::sql;
-use super::{Store, StoreError};
-use crate::domain::{ConversationId, Feedback, Position, Rating, now_ms};
+use super::subject::Subject;
+use super::{Store, StoreError, catalog};
+use crate::domain::{ConversationId, Feedback, Position, Rating, WebhookDetail, now_ms};
 
 impl Store {
     /// `None` takes a rating back.
     pub async fn set_feedback(
         &self,
-        conversation: ConversationId,
+        subject: Subject<'_>,
         turn: Position,
         feedback: Option<&Feedback>,
     ) -> Result<(), StoreError> {
+        let conversation = subject.conversation;
         let statement = match feedback {
             Some(Feedback { rating, comment }) => sql!(
                 "INSERT INTO feedback (conversation, turn, is_up, comment, at) VALUES ($1, $2, $3, $4, $5)
@@ -23,7 +25,20 @@ impl Store {
             ),
             None => sql!("DELETE FROM feedback WHERE conversation = $1 AND turn = $2", conversation, turn),
         };
-        self.write(vec![statement]).await
+        // Ratings of one conversation take turns at its row, so that each counts the one before.
+        let lock = sql!(
+            "UPDATE catalog SET ups = ups WHERE conversation = $1",
+            conversation
+        );
+        let mut statements = vec![statement, lock, catalog::count_ratings(conversation)];
+        let rating = feedback.map(|feedback| feedback.rating);
+        let event = WebhookDetail::FeedbackGiven { rating };
+        let has_webhook = self.add_webhook(&mut statements, subject, turn, event)?;
+        self.write(statements).await?;
+        if has_webhook {
+            self.announce_webhooks();
+        }
+        Ok(())
     }
 
     /// By turn.

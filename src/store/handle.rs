@@ -1,12 +1,20 @@
 //! The handle to the database. Each file beside this one adds the queries of its own tables.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
 use super::error::StoreError;
 use super::sql::{Database, Row, Statement, Workload, sql};
 use super::{postgres, sqlite};
+use crate::domain::{ConversationId, WebhookKind};
+
+/// The hashes of prompt texts, each with its conversation if it is personal.
+type KnownTexts = HashSet<(Option<ConversationId>, String)>;
 
 #[derive(Clone)]
 pub struct Store {
@@ -14,6 +22,9 @@ pub struct Store {
     last_write_failed: Arc<AtomicBool>,
     /// Anybody may ask `/ready`, so its checks take one connection at most.
     checking: Arc<tokio::sync::Mutex<()>>,
+    pub(super) known_texts: Arc<Mutex<KnownTexts>>,
+    pub(super) webhook_kinds: Arc<[WebhookKind]>,
+    pub(super) webhook_added: Arc<Notify>,
 }
 
 impl Store {
@@ -39,6 +50,9 @@ impl Store {
             database: Arc::new(database),
             last_write_failed: Arc::default(),
             checking: Arc::default(),
+            known_texts: Arc::default(),
+            webhook_kinds: Arc::default(),
+            webhook_added: Arc::default(),
         }
     }
 

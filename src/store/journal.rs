@@ -8,9 +8,12 @@ use uuid::Uuid;
 use super::json::{take_json, to_json};
 use super::listing::searched_text;
 use super::sql::{Row, Statement, sql};
-use super::{Store, StoreError};
+use super::subject::Subject;
+use super::usage::{self, Spent};
+use super::{Store, StoreError, catalog, prompts};
 use crate::domain::{
-    ConversationId, Entry, Position, Progress, Record, ToolResult, UserMessage, shorten,
+    ConversationId, Entry, ModelRequest, Position, Progress, Question, Record, ToolResult, Usage,
+    UserMessage, WebhookDetail, shorten,
 };
 
 const PREVIEW_CHARS: usize = 60;
@@ -58,27 +61,88 @@ impl Head {
 }
 
 pub struct Append<'a> {
-    pub conversation: ConversationId,
+    pub subject: Subject<'a>,
     /// Ends with the new records, and holds the whole of each turn that ends among them.
     pub records: &'a [Arc<Record>],
     pub new: usize,
+    /// The model calls that led to new records, by the position of each.
+    pub requests: &'a [(Position, ModelRequest)],
     /// With the new records counted.
     pub head: Head,
     pub runner: Uuid,
+}
+
+impl Append<'_> {
+    /// The new records, each with its index in `records`.
+    fn new_records(&self) -> impl Iterator<Item = (usize, &Arc<Record>)> {
+        let all = self.records.iter().enumerate();
+        all.skip(self.records.len() - self.new)
+    }
+
+    fn request_of(&self, record: &Record) -> Option<&ModelRequest> {
+        let found = self.requests.iter().find(|(at, _)| *at == record.position);
+        found.map(|(_, request)| request)
+    }
+
+    /// A turn's end mostly comes with its last reply, and then shares that reply's row.
+    fn spent(&self) -> Vec<Spent<'_>> {
+        let mut all: Vec<Spent> = Vec::new();
+        for (_, record) in self.new_records() {
+            let (usage, ends_turn) = match &record.entry {
+                Entry::Reply(reply) => (reply.usage, false),
+                Entry::Summary { usage, .. } => (*usage, false),
+                Entry::End(_) => (Some(Usage::default()), true),
+                _ => continue,
+            };
+            let model = self.request_of(record).map(|request| &*request.model);
+            match all.last_mut() {
+                Some(last) if ends_turn && model.is_none() && last.turn == record.turn => {
+                    last.ends_turn = true;
+                }
+                _ => all.push(Spent {
+                    at: record.at,
+                    turn: record.turn,
+                    model,
+                    ends_turn,
+                    usage: usage.unwrap_or_default(),
+                }),
+            }
+        }
+        all.retain(|spent| spent.ends_turn || spent.usage != Usage::default());
+        all
+    }
+
+    fn webhook_of(&self, index: usize) -> Option<WebhookDetail> {
+        let record = &self.records[index];
+        match &record.entry {
+            Entry::End(outcome) => Some(WebhookDetail::TurnEnded {
+                outcome: outcome.name().to_owned(),
+                usage: Progress::of_last(&self.records[..=index]).and_then(Progress::usage),
+            }),
+            Entry::Paused {
+                question: Question::Approval(_),
+                ..
+            } => Some(WebhookDetail::ApprovalRequested {
+                position: record.position,
+            }),
+            _ => None,
+        }
+    }
 }
 
 impl Store {
     /// Fails with [`StoreError::Conflict`] if the journal has grown since the caller read it.
     pub async fn append(&self, append: Append<'_>) -> Result<(), StoreError> {
         let Append {
-            conversation,
+            subject,
             records,
             head,
             ..
         } = append;
-        let mut statements = Vec::with_capacity(append.new + 1);
+        let conversation = subject.conversation;
+        let mut statements = Vec::with_capacity(append.new + 2);
         let mut messages = 0u32;
-        for (index, record) in records.iter().enumerate().skip(records.len() - append.new) {
+        for (index, record) in append.new_records() {
             let (listed, key) = match &record.entry {
                 Entry::User(user) => (true, user.idempotency_key.as_deref()),
                 Entry::End(_) => {
@@ -93,11 +157,14 @@ impl Store {
             {
                 statements.extend(unlist_from(conversation, replaced.turn));
             }
+            let request = append.request_of(record);
             statements.push(sql!(
-                "INSERT INTO entries (conversation, position, turn, at, listed, idempotency_key, body, abridged)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+                "INSERT INTO entries (conversation, position, turn, at, listed, idempotency_key, body, abridged, model, prompt)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
                 conversation, record.position, record.turn, record.at, listed, key,
-                to_json(&record.entry)?, abridged(&record.entry).as_ref().map(to_json).transpose()?
+                to_json(&record.entry)?, abridged(&record.entry).as_ref().map(to_json).transpose()?,
+                request.map(|request| &*request.model),
+                request.and_then(|request| request.prompt.as_ref()).map(to_json).transpose()?
             ));
             if let Entry::User(user) = &record.entry
                 && (record.position == 0 || user.replaces.is_some())
@@ -116,7 +183,49 @@ impl Store {
             conversation, head.length, head.window_start, head.active_turn, head.last_at,
             runner, due_at, messages
         ));
-        self.write(statements).await
+        let has_webhook = self.add_for_operator(&mut statements, &append)?;
+        let texts = append
+            .requests
+            .iter()
+            .flat_map(|(_, request)| &request.texts);
+        statements.extend(
+            texts
+                .clone()
+                .map(|text| prompts::insert_text(conversation, text)),
+        );
+        self.write(statements).await?;
+        texts.for_each(|text| self.remember_prompt_text(conversation, text));
+        if has_webhook {
+            self.announce_webhooks();
+        }
+        Ok(())
+    }
+
+    /// Adds to the commit what the new records mean for the catalog, for usage and for webhooks.
+    /// Says whether there is a webhook.
+    fn add_for_operator(
+        &self,
+        statements: &mut Vec<Statement>,
+        append: &Append,
+    ) -> Result<bool, StoreError> {
+        let (subject, mut has_webhook) = (append.subject, false);
+        for (index, record) in append.new_records() {
+            statements.extend(match &record.entry {
+                Entry::User(_) if record.position == 0 => Some(catalog::add(subject, record.at)),
+                Entry::End(outcome) => catalog::mark_outcome(subject.conversation, outcome),
+                _ => None,
+            });
+            if let Some(detail) = append.webhook_of(index) {
+                has_webhook |= self.add_webhook(statements, subject, record.turn, detail)?;
+            }
+        }
+        statements.extend(
+            append
+                .spent()
+                .iter()
+                .map(|spent| usage::log(subject, spent)),
+        );
+        Ok(has_webhook)
     }
 
     pub async fn records(

@@ -8,8 +8,11 @@ pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String, StoreErro
 }
 
 pub(super) fn take_json<T: serde::de::DeserializeOwned>(row: &mut Row) -> Result<T, StoreError> {
-    let text = row.take::<String>()?;
-    let mut parser = serde_json::Deserializer::from_str(&text);
+    from_json(&row.take::<String>()?)
+}
+
+pub fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, StoreError> {
+    let mut parser = serde_json::Deserializer::from_str(text);
     // A value that was parsed within the limit lies a few levels deeper inside its entry.
     parser.disable_recursion_limit();
     T::deserialize(&mut parser).map_err(|error| {

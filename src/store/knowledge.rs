@@ -73,6 +73,20 @@ impl Store {
         .await
     }
 
+    /// The orgs that have documents, from `first` on, and how many each has.
+    pub async fn knowledge_orgs(
+        &self,
+        first: &str,
+        limit: u32,
+    ) -> Result<Vec<(String, u64)>, StoreError> {
+        let list = sql!(
+            "SELECT org, COUNT(*) FROM knowledge_documents WHERE org >= $1 GROUP BY org ORDER BY org LIMIT $2",
+            first,
+            limit
+        );
+        self.read(list, |row| Ok((row.take()?, row.take()?))).await
+    }
+
     pub async fn knowledge_text(
         &self,
         org: &str,

@@ -85,20 +85,22 @@ impl Store {
         self.write(vec![release]).await
     }
 
-    /// The conversations whose turn is paused, each with its question's expiry, soonest first.
+    /// The conversations whose turn is paused, each with its question's expiry and that turn,
+    /// soonest first.
     pub async fn paused_after(
         &self,
         after: (i64, ConversationId),
         limit: u32,
-    ) -> Result<Vec<(i64, ConversationId)>, StoreError> {
+    ) -> Result<Vec<(i64, ConversationId, Position)>, StoreError> {
         let list = sql!(
-            "SELECT due_at, id FROM conversations WHERE runner IS NULL AND due_at IS NOT NULL
+            "SELECT due_at, id, active_turn FROM conversations WHERE runner IS NULL AND due_at IS NOT NULL
                AND due_at >= $1 AND (due_at, id) > ($1, $2) ORDER BY due_at, id LIMIT $3",
             after.0,
             after.1,
             limit
         );
-        self.read(list, |row| Ok((row.take()?, row.take()?))).await
+        self.read(list, |row| Ok((row.take()?, row.take()?, row.take()?)))
+            .await
     }
 
     /// Expired pauses, and running turns that no other live process holds. `me`'s own turns are

@@ -1,6 +1,6 @@
 //! Conversations that have no session: making them, and finding them by a key or by a turn's id.
 
-use std::ops::RangeInclusive;
+use uuid::Uuid;
 
 use super::conversations::insert_conversation;
 use super::sql::sql;
@@ -50,15 +50,20 @@ impl Store {
         self.read_one(find, |row| row.take()).await
     }
 
-    pub async fn conversation_among(
+    /// The conversation and the position that an entry's id stands for. The entry need not exist.
+    pub async fn locate_entry(
         &self,
-        ids: RangeInclusive<uuid::Uuid>,
-    ) -> Result<Option<ConversationId>, StoreError> {
+        entry_id: &str,
+    ) -> Result<Option<(ConversationId, Position)>, StoreError> {
+        let Ok(ids) = Uuid::try_parse(entry_id).map(ConversationId::candidates_for) else {
+            return Ok(None);
+        };
         let find = sql!(
             "SELECT id FROM conversations WHERE id >= $1 AND id <= $2 LIMIT 1",
             *ids.start(),
             *ids.end()
         );
-        self.read_one(find, |row| row.take()).await
+        let found: Option<ConversationId> = self.read_one(find, |row| row.take()).await?;
+        Ok(found.and_then(|id| Some((id, id.position_of(entry_id)?))))
     }
 }

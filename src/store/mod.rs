@@ -1,8 +1,10 @@
 //! What must outlast the process: conversations, their journals, and the names of their files.
 
+mod catalog;
 mod conversations;
 mod copy;
 mod deletions;
+mod erasure;
 mod error;
 mod feedback;
 mod files;
@@ -14,16 +16,26 @@ mod leases;
 mod listing;
 mod lookup;
 mod postgres;
+mod prompts;
 mod spending;
 mod sql;
 mod sqlite;
+mod subject;
+mod usage;
+mod webhooks;
 
+pub use catalog::{CatalogEntry, CatalogFilter};
 pub use conversations::ConversationRow;
 pub use error::StoreError;
 pub use files::StoredFile;
 pub use handle::Store;
 pub use journal::{Append, Head, ResultText};
+pub use json::from_json;
 pub use knowledge::KnowledgeDocument;
 pub use leases::{DueTurn, TurnState};
 pub use listing::{ListPosition, ListedConversation};
+pub use prompts::EntryNote;
 pub use sqlite::Snapshot;
+pub use subject::Subject;
+pub use usage::{UsageBy, UsageKey, UsageQuery, UsageRow};
+pub use webhooks::PendingWebhook;

@@ -1,13 +1,17 @@
-//! Daily counters, which must survive a restart and hold across replicas.
+//! Daily counters, which must survive a restart and hold across replicas. An account is kept
+//! under a hash, so that a charge which comes after a user was erased does not bring their name back.
 
 use super::sql::sql;
 use super::{Store, StoreError};
+use crate::domain::short_hash;
 
 impl Store {
     pub async fn spent(&self, day: i64, account: &str) -> Result<i64, StoreError> {
+        // Formats before 3 kept an account under its own name.
         let find = sql!(
-            "SELECT amount FROM spending WHERE day = $1 AND account = $2",
+            "SELECT CAST(COALESCE(SUM(amount), 0) AS BIGINT) FROM spending WHERE day = $1 AND account IN ($2, $3)",
             day,
+            short_hash(account),
             account
         );
         Ok(self.read_one(find, |row| row.take()).await?.unwrap_or(0))
@@ -19,7 +23,7 @@ impl Store {
                 "INSERT INTO spending (day, account, amount) VALUES ($1, $2, $3)
                  ON CONFLICT (day, account) DO UPDATE SET amount = spending.amount + $3",
                 day,
-                account,
+                short_hash(account),
                 amount
             ),
             sql!("DELETE FROM spending WHERE day < $1", day - 1),

@@ -10,6 +10,7 @@ use crate::domain::ConversationId;
 pub const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0001_journal.sql"),
     include_str!("migrations/0002_tenancy.sql"),
+    include_str!("migrations/0003_admin.sql"),
 ];
 
 /// What a statement is for. Each kind has connections of its own, so none waits behind another.
@@ -34,6 +35,11 @@ pub trait Database: Send + Sync {
 
     /// Removes what deleted rows have left in the database's own files, now or within a second.
     async fn scrub(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// As [`Self::scrub`], but it is done on return.
+    async fn scrub_now(&self) -> Result<(), StoreError> {
         Ok(())
     }
 }

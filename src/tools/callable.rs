@@ -42,6 +42,11 @@ pub trait Callable: Send + Sync + 'static {
         false
     }
 
+    /// Whether a user or their client brought this tool, so that its definition may tell of them.
+    fn is_personal(&self) -> bool {
+        false
+    }
+
     /// Whether the model can read a workspace file with this tool, and so a result that was set aside.
     fn reads_files(&self) -> bool {
         false

@@ -17,6 +17,10 @@ impl Callable for ClientTool {
         &self.0
     }
 
+    fn is_personal(&self) -> bool {
+        true
+    }
+
     fn effect(&self) -> Effect {
         Effect::Write
     }

@@ -49,9 +49,10 @@ impl Toolset {
         unlisted: Vec<(String, ToolError)>,
     ) -> Self {
         let specs = tools.iter().map(|tool| tool.spec().clone());
+        let shared = tools.iter().take_while(|tool| !tool.is_personal()).count();
         Self {
             dispatcher,
-            specs: ToolSpecs::new(specs.collect()),
+            specs: ToolSpecs::new(specs.collect()).personal_from(shared),
             search: None,
             unlisted,
             without_knowledge: OnceLock::new(),
@@ -119,7 +120,8 @@ impl Toolset {
             .filter(|spec| offered.contains(&spec.name))
             .chain([search.spec()]);
         Self {
-            specs: ToolSpecs::new(specs.cloned().collect()),
+            // The choice follows from this conversation's searches.
+            specs: ToolSpecs::new(specs.cloned().collect()).personal_from(0),
             dispatcher: self.dispatcher.clone(),
             tools: self.tools.clone(),
             search: Some(search),
@@ -139,6 +141,11 @@ impl Toolset {
         texts.into_iter().fold(system.into(), |prompt, text| {
             format!("{prompt}\n\n{text}").into()
         })
+    }
+
+    pub fn has_personal_instructions(&self) -> bool {
+        let mut tools = self.tools.iter();
+        tools.any(|tool| tool.is_personal() && tool.instructions().is_some())
     }
 
     /// Whether any tool reaches beyond the conversation's own files.

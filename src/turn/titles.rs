@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::ModelCaller;
-use crate::domain::{Progress, shorten};
+use crate::domain::{Progress, Usage, shorten};
 use crate::fairness::CallerKey;
 use crate::journal::Conversation;
 use crate::model::{Model, Retries, TextPrompt};
@@ -49,18 +49,21 @@ impl Titles {
         let (titles, conversation) = (self.clone(), conversation.clone());
         tokio::spawn(CallerKey::current().scope(async move {
             let titled = titles.draining.run_until_cancelled(async {
-                let title = titles.suggest(&budget, &text).await?;
-                titles
-                    .store
-                    .set_title(conversation.id(), &title, false)
-                    .await
-                    .ok()
+                let (title, usage) = titles.suggest(&budget, &text).await?;
+                let (subject, model) = (conversation.subject(), titles.model.id());
+                let store = &titles.store;
+                let saved = store.set_suggested_title(subject, title.as_deref(), model, usage);
+                saved.await.ok().and(title)
             });
             conversation.set_has_title(titled.await.flatten().is_some());
         }));
     }
 
-    async fn suggest(&self, budget: &TokenBudget, text: &str) -> Option<String> {
+    async fn suggest(
+        &self,
+        budget: &TokenBudget,
+        text: &str,
+    ) -> Option<(Option<String>, Option<Usage>)> {
         let prompt = TextPrompt {
             instructions: INSTRUCTIONS,
             text,
@@ -70,8 +73,8 @@ impl Titles {
             budget,
             parent: &Span::default(),
         };
-        let (title, _) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
-        clean_title(&title?)
+        let (title, usage) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
+        Some((title.as_deref().and_then(clean_title), usage))
     }
 }
 

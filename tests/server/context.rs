@@ -132,20 +132,7 @@ async fn the_backend_is_asked_once_a_turn_and_its_failure_fails_the_turn() {
         "user": {"id": "ada", "org": "acme", "name": "Ada", "email": "ada@example.com", "claims": {"role": "manager"}},
         "context": {"page": 1}})
     );
-    let header = asked.headers["turnwire-signature"].to_str().unwrap();
-    let (time, signature) = header
-        .strip_prefix("t=")
-        .unwrap()
-        .split_once(",v1=")
-        .unwrap();
-    let signed = hmac_sha256("signing", &[time.as_bytes(), b".", &asked.bytes].concat());
-    assert_eq!(
-        signature,
-        signed
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    );
+    assert_signed(&asked, "signing");
     assert_holds(last_text(&server), "Answer in verse.");
 
     client.ask("two").await.result();

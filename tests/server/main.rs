@@ -1,5 +1,6 @@
 //! The real binary, tested as its clients see it.
 
+mod admin;
 mod approvals;
 mod backups;
 mod bad_senders;

@@ -339,3 +339,36 @@ async fn a_chats_id_names_another_chat_for_each_caller() {
         assert_eq!(tool.received().len(), ran + 1);
     }
 }
+
+#[tokio::test]
+async fn each_admin_route_refuses_all_but_the_admin() {
+    let (server, _) = start().await;
+    let turn = server
+        .api(&owner())
+        .turn(json!({"message": "refund"}))
+        .await;
+    let id = |name: &str| turn[name].as_str().unwrap();
+    let spec: Value = serde_json::from_str(include_str!("../../spec/openapi.json")).unwrap();
+    let paths = spec["paths"].as_object().unwrap();
+    let mut tried = 0;
+    for (path, methods) in paths
+        .iter()
+        .filter(|(path, _)| path.starts_with("/v1/admin"))
+    {
+        let path = (path.replace("{id}", id("conversationId")))
+            .replace("{turnId}", id("turnId"))
+            .replace("{sub}", "alice?org=acme")
+            .replace("{name}", "a.md");
+        for method in methods.as_object().unwrap().keys() {
+            let method: reqwest::Method = method.to_uppercase().parse().unwrap();
+            for (who, token) in strangers().into_iter().chain([("the owner", owner())]) {
+                let request = http().request(method.clone(), format!("{}{path}", server.url));
+                let (status, _) = status_and_json(request.bearer_auth(token)).await;
+                assert_eq!(status, 401, "{method} {path} as {who}");
+            }
+            tried += 1;
+        }
+    }
+    assert!(tried >= 11);
+    assert_eq!(server.api(&owner()).get(&turn).await, turn);
+}

@@ -402,16 +402,7 @@ async fn a_tool_gets_the_verified_user_under_a_signature() {
     let call = tool.request(0).await;
     assert_eq!(call.json["user"], json!({"id": "alice"}));
     assert!(!call.headers.contains_key("authorization"));
-    let header = call.headers["turnwire-signature"].to_str().unwrap();
-    let (time, signature) = header
-        .strip_prefix("t=")
-        .unwrap()
-        .split_once(",v1=")
-        .unwrap();
-    assert!((time.parse::<f64>().unwrap() - in_seconds(0.0)).abs() < 300.0);
-    let expected = hmac_sha256("ours", &[time.as_bytes(), b".", &call.bytes].concat());
-    let expected: String = expected.iter().map(|byte| format!("{byte:02x}")).collect();
-    assert_eq!(signature, expected);
+    assert_signed(&call, "ours");
 }
 
 #[tokio::test]

@@ -8,8 +8,9 @@ use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 
+use super::query::Query;
 use crate::knowledge::Hit;
-use crate::protocol::admin::{DocumentList, ListedDocument};
+use crate::protocol::admin::{DocumentList, KnowledgeOrgList, ListedDocument};
 use crate::protocol::{ClientError, Code};
 use crate::server::callers::Admin;
 use crate::server::headers::{query_value, text};
@@ -17,6 +18,7 @@ use crate::server::service::Service;
 use crate::server::upload::chunks;
 
 const PAGE: u32 = 200;
+const ORGS_PAGE: u32 = 1000;
 const TRIAL_HITS: usize = 10;
 const MAX_NAME_BYTES: usize = 256;
 
@@ -87,26 +89,26 @@ pub(in crate::server) async fn list(
     }))
 }
 
-/// A blank or misspelt `org` would show one tenant's document to all, so both are refused.
+pub(in crate::server) async fn orgs(
+    State(service): State<Arc<Service>>,
+    _: Admin,
+    request: Parts,
+) -> Result<Json<KnowledgeOrgList>, ClientError> {
+    let query = Query::read(&request, &["cursor"])?;
+    let first = query.text("cursor").unwrap_or_default();
+    let mut orgs = service.knowledge.orgs(first, ORGS_PAGE + 1).await?;
+    let next = orgs.split_off(orgs.len().min(ORGS_PAGE as usize)).pop();
+    Ok(Json(KnowledgeOrgList {
+        orgs: orgs.into_iter().map(Into::into).collect(),
+        next_cursor: next.map(|(org, _)| org),
+    }))
+}
+
 fn org_of(request: &Parts) -> Result<Option<String>, ClientError> {
-    let mut org = None;
-    for (key, value) in
-        url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes())
-    {
-        match &*key {
-            "org" if org.is_none() => {
-                org = Some(check_name("`org`", &value).map(|()| value.into_owned())?)
-            }
-            "cursor" | "query" => {}
-            other => {
-                let other = crate::domain::shorten(other, 64, "…");
-                return Err(ClientError::invalid(format!(
-                    "The parameter `{other}` is unknown or repeated. Give `org` once, or not at all."
-                )));
-            }
-        }
-    }
-    Ok(org)
+    let query = Query::read(request, &["org", "cursor", "query"])?;
+    let org = query.text("org");
+    org.map(|org| check_name("`org`", org)).transpose()?;
+    Ok(org.map(str::to_owned))
 }
 
 fn check_name(what: &str, name: &str) -> Result<(), ClientError> {
@@ -148,4 +150,12 @@ pub(in crate::server) fn describe(api: &mut crate::protocol::OpenApi) {
     .parameter::<String>("query", "cursor", "The `nextCursor` of the page before.")
     .parameter::<String>("query", "query", "Words to search for.")
     .returns::<DocumentList>(200, "The documents, by name.");
+    api.operation(
+        "GET /v1/admin/knowledge-orgs",
+        "listKnowledgeOrgs",
+        "List the orgs that have documents",
+    )
+    .tokens(&["admin"])
+    .parameter::<String>("query", "cursor", "The `nextCursor` of the page before.")
+    .returns::<KnowledgeOrgList>(200, "The orgs, by name.");
 }

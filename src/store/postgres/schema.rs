@@ -55,6 +55,7 @@ pub async fn migrate(client: &mut Client) -> Result<String, StoreError> {
     let version: i64 = latest.await?.try_get(0)?;
     for (migration, reached) in pending_migrations(version)?.iter().zip(version + 1..) {
         let migration = migration.replace("{id}", "UUID").replace("{by_key}", "");
+        let migration = migration.replace("{json}", "JSON");
         change.batch_execute(&migration).await.map_err(explain)?;
         change
             .batch_execute(&format!("INSERT INTO migrations VALUES ({reached})"))

@@ -21,7 +21,7 @@ pub struct Connection {
 impl Connection {
     pub fn open(path: &Path) -> rusqlite::Result<Self> {
         let sqlite = rusqlite::Connection::open(path)?;
-        sqlite.set_prepared_statement_cache_capacity(64);
+        sqlite.set_prepared_statement_cache_capacity(128);
         Ok(Self {
             sqlite,
             translated: HashMap::new(),

@@ -9,7 +9,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use connection::Connection;
@@ -25,6 +25,7 @@ use crate::fairness::Pool;
 
 const READERS: u64 = 4;
 const READER_WAIT: Duration = Duration::from_secs(30);
+const SCRUB_RETRY: Duration = Duration::from_millis(200);
 
 pub struct Sqlite {
     path: PathBuf,
@@ -112,5 +113,50 @@ impl Database for Sqlite {
 
     async fn scrub(&self) -> Result<(), StoreError> {
         self.submit(Task::Scrub).await
+    }
+
+    async fn scrub_now(&self) -> Result<(), StoreError> {
+        let began = Instant::now();
+        while began.elapsed() < READER_WAIT {
+            match self.submit(Task::ScrubNow).await {
+                Err(StoreError::Conflict) => tokio::time::sleep(SCRUB_RETRY).await,
+                outcome => return outcome,
+            }
+        }
+        Err(StoreError::failed(
+            "a reader, such as a backup, keeps the database's log in use",
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::sql::sql;
+
+    /// Older versions of SQLite fail this: a row that moves to another page leaves a copy behind.
+    #[tokio::test]
+    async fn a_scrub_leaves_no_copy_of_a_deleted_row() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Sqlite::open(folder.path()).unwrap();
+        let mut dice = fastrand::Rng::with_seed(1);
+        let rows = (0..6000).map(|row| {
+            let name = format!("{}-{}", dice.u32(..), ["ERASED", "a", "b", "c"][row % 4]);
+            let value = "x".repeat(dice.usize(..400));
+            sql!(
+                "INSERT INTO secrets (name, value) VALUES ($1, $2)",
+                name,
+                value
+            )
+        });
+        let delete = sql!("DELETE FROM secrets WHERE name LIKE '%ERASED'");
+        for statements in [rows.collect(), vec![delete]] {
+            database.write(statements, Workload::System).await.unwrap();
+        }
+        database.scrub_now().await.unwrap();
+        for name in [FILE_NAME, "turnwire.db-wal"] {
+            let bytes = std::fs::read(folder.path().join(name)).unwrap();
+            assert_eq!(memchr::memmem::find(&bytes, b"ERASED"), None, "{name}");
+        }
     }
 }

@@ -29,6 +29,8 @@ pub enum Task {
     Write(Vec<Statement>, Workload),
     /// Empties the write-ahead log, which still holds the text of deleted rows.
     Scrub,
+    /// The same, without delay. It conflicts with a reader that still needs the log.
+    ScrubNow,
 }
 
 pub struct Writer {
@@ -86,6 +88,11 @@ impl Writer {
             match task {
                 Task::Write(statements, workload) => writes.push((statements, workload, done)),
                 Task::Scrub => scrubs.push(done),
+                Task::ScrubNow => drop(done.send(match self.empty_log() {
+                    Ok(true) => Ok(()),
+                    Ok(false) => Err(StoreError::Conflict),
+                    Err(error) => Err(error.into()),
+                })),
             }
         }
         let all = writes.iter().flat_map(|(statements, ..)| statements);
@@ -200,6 +207,7 @@ fn open_and_migrate(database: &Path) -> Result<Connection, StoreError> {
         change.execute_batch(
             &migration
                 .replace("{id}", "BLOB")
+                .replace("{json}", "TEXT")
                 .replace("{by_key}", "WITHOUT ROWID"),
         )?;
         change.pragma_update(None, "user_version", reached)?;

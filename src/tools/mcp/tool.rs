@@ -183,6 +183,10 @@ impl Callable for McpTool {
         self.policy.timeout
     }
 
+    fn is_personal(&self) -> bool {
+        self.server.users.is_some()
+    }
+
     fn instructions(&self) -> Option<&str> {
         self.instructions.as_deref()
     }

@@ -57,7 +57,7 @@ async fn a_data_folder_moves_with_its_files_links_and_paused_turn() {
     std::fs::remove_dir_all(old.data_dir()).unwrap();
 
     let new = cluster.member().env("TURNWIRE_JWT_SECRET", SECRET);
-    let new = new.start().await;
+    let new = new.env("TURNWIRE_ADMIN_TOKEN", ADMIN_TOKEN).start().await;
     let moved = link.unwrap().replace(&old.url, &new.url);
     assert_eq!(bytes_at(&json!(moved)).await, b"kept");
     let claims = json!({"sub": "ann", "exp": chrono::Utc::now().timestamp() + 3600});
@@ -76,6 +76,16 @@ async fn a_data_folder_moves_with_its_files_links_and_paused_turn() {
     assert_eq!(
         ann.history_texts().await,
         ["keep", "Got it.", "refund", "Done."]
+    );
+    let listed = new.admin("conversations?user=ann").await;
+    assert_eq!(each(&listed["conversations"], "title"), json!(["keep"]));
+    assert_eq!(
+        new.prompt(&first.0[0], "").await["system"],
+        "You are a helpful assistant."
+    );
+    assert_eq!(
+        new.usage("by=model").await,
+        json!([{"key": "scripted", "turns": 2, "promptTokens": 30, "completionTokens": 15}])
     );
 }
 

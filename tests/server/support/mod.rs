@@ -1,5 +1,6 @@
 //! The real server on a loopback port, a scripted model and tool host over real HTTP, and a client.
 
+mod admin;
 mod chat;
 mod client;
 mod cluster;
@@ -15,6 +16,7 @@ mod users;
 
 use std::time::Duration;
 
+pub use admin::*;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 pub use chat::*;

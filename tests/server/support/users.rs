@@ -6,7 +6,7 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::{Client, Setup, TestServer, V1, Value, http, json};
+use super::{Client, Received, Setup, TestServer, V1, Value, http, json};
 
 pub const JWT_SECRET: &str = "the secret that signs the tests' tokens";
 
@@ -38,6 +38,17 @@ pub fn jwt(header: Value, mut claims: Value, sign: impl Fn(&[u8]) -> Vec<u8>) ->
 pub fn hmac_sha256(secret: impl AsRef<[u8]>, message: &[u8]) -> Vec<u8> {
     let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_ref());
     hmac::sign(&key, message).as_ref().to_vec()
+}
+
+/// Checks `turnwire-signature` as the app's backend would.
+pub fn assert_signed(request: &Received, secret: &str) {
+    let header = request.headers["turnwire-signature"].to_str().unwrap();
+    let (time, signature) = header[2..].split_once(",v1=").unwrap();
+    assert_eq!(&header[..2], "t=");
+    assert!((time.parse::<f64>().unwrap() - in_seconds(0.0)).abs() < 300.0);
+    let expected = hmac_sha256(secret, &[time.as_bytes(), b".", &request.bytes].concat());
+    let expected: String = expected.iter().map(|byte| format!("{byte:02x}")).collect();
+    assert_eq!(signature, expected);
 }
 
 pub fn hs256(claims: Value) -> String {

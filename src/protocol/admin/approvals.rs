@@ -1,13 +1,11 @@
-//! The bodies of the admin API.
+//! The approvals that wait, and their decisions.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::view::timestamp;
 use crate::conversations::WaitingApproval;
-use crate::domain::{Citation, User};
-use crate::store::KnowledgeDocument;
+use crate::domain::User;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +24,13 @@ pub struct ListedApproval {
     /// `null` for a visitor.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     user: Option<User>,
+    #[serde(flatten)]
+    request: ApprovalRequest,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalRequest {
     call_id: String,
     tool: String,
     /// JSON text: exactly what will run.
@@ -43,17 +48,21 @@ impl From<WaitingApproval> for ListedApproval {
         Self {
             conversation_id: waiting.conversation.0,
             turn_id: waiting.turn_id,
-            agent_id: waiting.agent_id,
+            agent_id: waiting.agent_id.clone(),
             user: waiting.caller.as_user(),
+            request: waiting.into(),
+        }
+    }
+}
+
+impl From<WaitingApproval> for ApprovalRequest {
+    fn from(waiting: WaitingApproval) -> Self {
+        Self {
+            approver: waiting.approval.approver(),
             call_id: waiting.call.id,
             tool: waiting.call.name,
             arguments: waiting.call.arguments,
             description: waiting.approval.description,
-            approver: if waiting.approval.by_backend {
-                "backend"
-            } else {
-                "user"
-            },
             expires_at: waiting.expires_at,
         }
     }
@@ -68,34 +77,4 @@ pub struct BackendDecision {
     /// Who decided. History shows it as `decidedBy`.
     #[schemars(length(max = 256))]
     pub by: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct DocumentList {
-    pub documents: Vec<ListedDocument>,
-    pub next_cursor: Option<String>,
-    /// With `query`: what a user of the org would find.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hits: Option<Vec<Citation>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ListedDocument {
-    name: String,
-    /// Bytes of the file that was sent.
-    size: u64,
-    /// RFC 3339.
-    updated_at: String,
-}
-
-impl From<KnowledgeDocument> for ListedDocument {
-    fn from(document: KnowledgeDocument) -> Self {
-        Self {
-            name: document.name,
-            size: document.size,
-            updated_at: timestamp(document.updated_at),
-        }
-    }
 }
