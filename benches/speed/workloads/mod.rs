@@ -1,6 +1,7 @@
 //! The list of workloads, and what each run is given.
 
 mod access;
+mod admin;
 mod attachments;
 mod cluster;
 mod file_tools;
@@ -78,6 +79,8 @@ static WORKLOADS: &[Workload] = &[
     workload!("noisy", "noisy-sqlite", noisy::on_sqlite),
     workload!("noisy", "noisy-postgres", noisy::on_postgres),
     workload!("slow", "history", stored::large_folder),
+    workload!("slow", "admin-sqlite", admin::on_sqlite),
+    workload!("slow", "admin-postgres", admin::on_postgres),
     workload!("slow", "org-knowledge", tools::knowledge_of_orgs),
     workload!("slow", "soak", soak::soak),
 ];
