@@ -6,13 +6,15 @@ import time
 from typing import Annotated, Literal
 
 import jwt
-from fastapi import APIRouter, Depends, Form, HTTPException
+from fastapi import APIRouter, Depends, Form, HTTPException, Request
+from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
 SECRET = os.environ["TURNWIRE_JWT_SECRET"]
 DEMO_PASSWORD = b"demo"
-TOKEN_SECS = 8 * 3600
+SESSION_SECS = 8 * 3600
+CHAT_TOKEN_SECS = int(os.environ.get("CHAT_TOKEN_SECS", "600"))
 
 router = APIRouter()
 
@@ -33,25 +35,45 @@ USERS = {
 }
 
 
-@router.post("/sign-in")
-def sign_in(username: Annotated[str, Form()], password: Annotated[str, Form()]) -> dict[str, str]:
+def token_for(user: User, life_secs: int) -> str:
+    return jwt.encode({**user.model_dump(), "exp": int(time.time()) + life_secs}, SECRET, "HS256")
+
+
+@router.post("/sign-in", include_in_schema=False)
+def sign_in(username: Annotated[str, Form()], password: Annotated[str, Form()]) -> RedirectResponse:
     if username not in USERS or not hmac.compare_digest(password.encode(), DEMO_PASSWORD):
-        raise HTTPException(401, "Wrong user name or password.")
-    claims = {**USERS[username].model_dump(), "exp": int(time.time()) + TOKEN_SECS}
-    return {"token": jwt.encode(claims, SECRET, "HS256")}
+        return RedirectResponse("/sign-in.html#wrong", 303)
+    response = RedirectResponse("/", 303)
+    session = token_for(USERS[username], SESSION_SECS)
+    response.set_cookie("session", session, httponly=True, samesite="strict")
+    return response
 
 
-Bearer = Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer())]
-
-
-def current_user(bearer: Bearer) -> User:
+def user_of(token: str) -> User | None:
     try:
-        return User.model_validate(jwt.decode(bearer.credentials, SECRET, ["HS256"]))
-    except (jwt.InvalidTokenError, ValueError) as error:
-        raise HTTPException(401, "Sign in again.") from error
+        return User.model_validate(jwt.decode(token, SECRET, ["HS256"]))
+    except (jwt.InvalidTokenError, ValueError):
+        return None
+
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def current_user(request: Request, bearer: Bearer) -> User:
+    """The page sends its cookie. Other callers, the assistant among them, send a bearer token."""
+    user = user_of(bearer.credentials if bearer else request.cookies.get("session", ""))
+    if user is None:
+        raise HTTPException(401, "Sign in again.")
+    return user
 
 
 SignedIn = Annotated[User, Depends(current_user)]
+
+
+@router.get("/chat-token", include_in_schema=False)
+def chat_token(user: SignedIn) -> dict[str, str]:
+    """The widget's `token-url`. It asks again before the token expires."""
+    return {"token": token_for(user, CHAT_TOKEN_SECS)}
 
 
 def current_manager(user: SignedIn) -> User:

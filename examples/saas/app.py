@@ -9,8 +9,18 @@ import accounts
 import assistant
 import back_office
 import invoices
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
+
+HERE = Path(__file__).parent
+ASSISTANT = back_office.ASSISTANT_URL
+# A strict policy: the widget needs only its server's address in these three places.
+POLICY = (
+    f"default-src 'self'; script-src 'self' {ASSISTANT}; img-src 'self' {ASSISTANT}; "
+    f"connect-src 'self' {ASSISTANT} {ASSISTANT.replace('http', 'ws', 1)}; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
 
 
 @asynccontextmanager
@@ -26,9 +36,12 @@ for module in (accounts, invoices, assistant, back_office):
     app.include_router(module.router)
 
 
-@app.get("/settings", include_in_schema=False)
-def settings() -> dict[str, str]:
-    return {"assistantUrl": back_office.ASSISTANT_URL}
+@app.get("/", include_in_schema=False)
+def home(request: Request) -> Response:
+    if accounts.user_of(request.cookies.get("session", "")) is None:
+        return RedirectResponse("/sign-in.html")
+    page = (HERE / "index.html").read_text().replace("http://127.0.0.1:8787", ASSISTANT)
+    return HTMLResponse(page, headers={"Content-Security-Policy": POLICY})
 
 
-app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+app.mount("/", StaticFiles(directory=HERE / "static"))

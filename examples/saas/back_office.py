@@ -7,7 +7,7 @@ from pathlib import Path
 from uuid import UUID
 
 import httpx2
-from accounts import Bearer, Manager, SignedIn
+from accounts import Manager, SignedIn, token_for
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
@@ -54,9 +54,9 @@ async def file_policies() -> None:
 
 
 @router.put("/{turn_id}", status_code=204)
-async def ask_for_approval(user: SignedIn, bearer: Bearer, turn_id: UUID) -> None:
+async def ask_for_approval(user: SignedIn, turn_id: UUID) -> None:
     """The page says only which turn waits. The server says what it asks, if it is this user's."""
-    as_user = {"Authorization": f"Bearer {bearer.credentials}"}
+    as_user = {"Authorization": f"Bearer {token_for(user, 60)}"}
     response = await server.get(f"/v1/turns/{turn_id}", headers=as_user)
     question = response.json().get("question", {}) if response.is_success else {}
     if question.get("approver") != "backend":

@@ -66,6 +66,10 @@ impl OpenConversation {
         agent.map(|agent| &**agent)
     }
 
+    pub fn agent_id(&self) -> Option<&str> {
+        self.conversation.agent()
+    }
+
     pub fn workspace(&self) -> Workspace {
         self.backend.files.of(self.id())
     }

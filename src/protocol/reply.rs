@@ -75,6 +75,9 @@ pub struct SessionInfo<'a> {
     pub session_id: Uuid,
     pub conversation_id: Uuid,
     pub agent_id: &'a str,
+    /// `turnwire.v1`: the agent that answers, if `agentId` names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_agent_id: Option<&'a str>,
     pub agent_name: &'a str,
     pub user_participant_id: Uuid,
     pub agent_participant_id: Uuid,

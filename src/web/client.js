@@ -4,14 +4,14 @@
  * @typedef {"connecting" | "open" | "offline" | "unauthorized" | "refused" | "closed"} Status
  * @typedef {{code: string, message: string}} Failure
  * @typedef {{name: string, url: string, mimeType?: string, size?: number}} FileLink
- * @typedef {{sessionId: string, conversationId: string, agentName: string, models?: string[]}} Session
+ * @typedef {{sessionId: string, conversationId: string, agentName: string, fallbackAgentId?: string, models?: string[]}} Session
  * @typedef {{conversationId: string, title: string, updatedAt: string}} Summary
- * @typedef {{name: string, description?: string, parameters?: object, run(args: Record<string, unknown>): unknown}} ClientTool
+ * @typedef {{name: string, description?: string, parameters?: object, run(args: Record<string, unknown>, callId: string): unknown}} ClientTool
  * @typedef {{context?: object, tools?: ClientTool[], model?: string, skill?: string}} TurnOptions
  * @typedef {TurnOptions & {message?: string, files?: FileLink[], images?: FileLink[]}} Draft
  * @typedef {{toolId: string, callId: string, arguments: string, actionDescription: string, approver?: "backend"}} Approval
  * @typedef {{callId: string, decision: "approved" | "submitted" | "declined" | "expired"}} Resolution
- * @typedef {{callId: string, name: string, arguments: string}} ToolCall
+ * @typedef {{callId: string, name: string, title?: string, arguments: string}} ToolCall
  * @typedef {{callId: string, result?: string, isError: boolean, status: "done" | "failed" | "not_run" | "outcome_unknown"}} ToolResult
  * @typedef {{text: string, reasoning?: string, toolCalls?: (ToolCall & ToolResult & {resolution?: Resolution})[]}} Step
  * @typedef {{question: string, header: string, multiSelect: boolean, options: {label: string, description?: string}[]}} Question
@@ -223,8 +223,11 @@ export class Connection {
     try {
       token = await this.#options.token?.();
     } catch (error) {
-      if (epoch === this.#epoch) this.#retryLater(`No token could be had: ${error}`);
-      return;
+      // The token may come from this server, whose refusal of our origin looks like a network error.
+      const refusal = error instanceof TypeError && (await this.#originRefusal());
+      if (epoch !== this.#epoch) return;
+      if (refusal) return this.#drop("refused", refusal.message);
+      return this.#retryLater(`No token could be had: ${error}`);
     }
     if (epoch !== this.#epoch) return;
     if (token && !/^[\w.-]+$/.test(token))
@@ -253,16 +256,20 @@ export class Connection {
   /** A browser hides why an upgrade failed, so we ask a route that is behind the same checks. */
   async #diagnose() {
     const epoch = this.#epoch;
-    const probe = { method: "POST", signal: AbortSignal.timeout(SILENCE_MS) };
-    /** @type {Frame | undefined} */
-    const answer = await this.fetch("v1/markdown", probe)
-      .then((response) => response.json())
-      .catch(() => undefined);
+    const error = await this.fetch("v1/markdown", probe()).then(errorOf, () =>
+      this.#originRefusal(),
+    );
     if (epoch !== this.#epoch) return;
-    const { code, message = "" } = answer?.error ?? {};
+    const { code, message = "" } = error ?? {};
     if (code === "UNAUTHENTICATED") this.#drop("unauthorized", message);
     else if (code === "ORIGIN_NOT_ALLOWED") this.#drop("refused", message);
     else this.#retryLater(message);
+  }
+
+  /** Only a request without a token reaches a server that refuses our origin. */
+  async #originRefusal() {
+    const error = await fetch(new URL("v1/markdown", this.#base), probe()).then(errorOf, () => {});
+    return error?.code === "ORIGIN_NOT_ALLOWED" ? error : undefined;
   }
 
   /** @param {string} reason */
@@ -315,7 +322,7 @@ export class Connection {
 
   /** If no new token can be had in time, the server closes the socket and we connect anew. @param {string} [token] */
   #planRenewal(token) {
-    const life = expiryOf(token) - Date.now();
+    const life = (claimsOf(token).exp ?? 0) * 1000 - Date.now();
     if (!(life > 1000)) return;
     const epoch = this.#epoch;
     const renew = async () => {
@@ -411,6 +418,16 @@ export class Conversation {
   /** @param {string} turnId @param {"up" | "down" | null} rating @param {string} [comment] */
   async rate(turnId, rating, comment) {
     await persistently(() => this.#ask("rate_turn", { turnId, rating, comment }));
+  }
+
+  /**
+   * Runs the tools of a turn that was sent before a reload. A replay brings earlier calls again, so
+   * `run` must know by its `callId` which it has done.
+   * @param {string} turnId @param {ClientTool[]} tools
+   */
+  resumeTools(turnId, tools) {
+    this.#tools.set(turnId, tools);
+    this.#runWaitingCall();
   }
 
   /** Answers a `client_tool_call`. @param {string} callId @param {unknown} result @param {boolean} [isError] */
@@ -550,17 +567,26 @@ export class Conversation {
     const tool = this.#tools.get(turnId)?.find(({ name }) => name === call.name);
     if (!tool) return;
     this.#waitingCall = undefined;
-    const { result, isError } = await runTool(tool, call.arguments);
+    const { result, isError } = await runTool(tool, call);
     await this.submitToolResult(call.callId, result, isError).catch(
       (error) => error.code === "NO_PENDING_CALL" || this.#report(error),
     );
   }
 }
 
-/** @param {ClientTool} tool @param {string} json */
-async function runTool(tool, json) {
+function probe() {
+  return { method: "POST", signal: AbortSignal.timeout(SILENCE_MS) };
+}
+
+/** @param {Response} response @returns {Promise<Failure | undefined>} */
+async function errorOf(response) {
+  return (await response.json().catch(() => undefined))?.error;
+}
+
+/** @param {ClientTool} tool @param {ToolCall} call */
+async function runTool(tool, call) {
   try {
-    const result = (await tool.run(JSON.parse(json))) ?? "Done.";
+    const result = (await tool.run(JSON.parse(call.arguments), call.callId)) ?? "Done.";
     return { result: typeof result === "string" ? result : JSON.stringify(result), isError: false };
   } catch (error) {
     return { result: error instanceof Error ? error.message : String(error), isError: true };
@@ -591,12 +617,12 @@ function randomId() {
   );
 }
 
-/** Epoch milliseconds, or NaN for a token that does not say. @param {string} [token] */
-function expiryOf(token = "") {
+/** What a JWT says, unchecked. @param {string} [token] @returns {{exp?: number, sub?: string, org?: string}} */
+export function claimsOf(token = "") {
   try {
     const claims = token.split(".")[1] ?? "";
-    return JSON.parse(atob(claims.replaceAll("-", "+").replaceAll("_", "/"))).exp * 1000;
+    return JSON.parse(atob(claims.replaceAll("-", "+").replaceAll("_", "/"))) ?? {};
   } catch {
-    return Number.NaN;
+    return {};
   }
 }

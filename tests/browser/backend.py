@@ -43,21 +43,25 @@ def chunks(reply: Reply) -> Iterator[Json]:
 
 
 class Backend:
-    """Serves the model under /v1 and one tool at /tool, and records every request."""
+    """Serves the model under /v1, one tool at /tool and an app's pages. Records every request."""
 
     def __init__(self) -> None:
         self.tool_reply: Json = {"result": "done"}
         self.model_requests: list[Json] = []
         self.tool_requests: list[Json] = []
         self.fetched: list[str] = []
+        # By path: a status, a media type and a body.
+        self.pages: dict[str, tuple[int, str, str]] = {}
         self._replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
         backend = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 backend.fetched.append(self.path)
-                self.begin(200, "text/html")
-                self.wfile.write(b"<title>Another app</title>")
+                other = (200, "text/html", "<title>Another app</title>")
+                status, media_type, body = backend.pages.get(self.path, other)
+                self.begin(status, media_type)
+                self.wfile.write(body.encode())
 
             def do_POST(self) -> None:
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

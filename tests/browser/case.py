@@ -10,6 +10,7 @@ from pathlib import Path
 from backend import PATIENCE_SECS, Backend
 from playwright.sync_api import (
     Browser,
+    BrowserContext,
     ConsoleMessage,
     FilePayload,
     Locator,
@@ -35,28 +36,45 @@ class BrowserCase(unittest.TestCase):
     def setUpClass(cls) -> None:
         playwright = cls.enterClassContext(sync_playwright())
         chromium = shutil.which("google-chrome") or shutil.which("chromium")
-        flags = ["--disable-background-networking"]
+        # The server lets in any page of localhost, so a foreign app needs another name.
+        flags = ["--disable-background-networking", "--host-resolver-rules=MAP app.test 127.0.0.1"]
         cls.browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         cls.addClassCleanup(cls.browser.close)
 
     def setUp(self) -> None:
         self.backend = Backend()
         self.addCleanup(self.backend.close)
-        self.context = self.browser.new_context(locale="en-US")
-        self.addCleanup(self.context.close)
         # Chromium logs each request that fails, which some tests bring about.
         self.requests_may_fail = False
         self.complaints: list[str] = []
-        self.context.on("console", self._note)
-        self.context.on("weberror", lambda error: self.complaints.append(str(error.error)))
+        self.context = self.new_profile()
+
+    def new_profile(self) -> BrowserContext:
+        """A browser with cookies and storage of its own."""
+        context = self.browser.new_context(locale="en-US")
+        self.addCleanup(context.close)
+        context.on("console", self._note)
+        context.on("weberror", lambda error: self.complaints.append(str(error.error)))
+        return context
 
     def tearDown(self) -> None:
         self.assertEqual(self.complaints, [])
 
     def _note(self, message: ConsoleMessage) -> None:
-        failed = message.text.startswith(("Failed to load resource", "WebSocket connection"))
+        failures = ("Failed to load resource", "WebSocket connection", "Access to fetch")
+        failed = message.text.startswith(failures)
         if message.type == "error" and not (failed and self.requests_may_fail):
             self.complaints.append(message.text)
+
+    def expect_advice(self, page: Page, *parts: str) -> None:
+        """Waits for the console to tell the engineer these things, and clears its complaints."""
+        for _ in range(PATIENCE_SECS * 20):
+            if any(all(part in advice for part in parts) for advice in self.complaints):
+                page.close()
+                self.complaints[:] = [c for c in self.complaints if "turnwire-chat: " not in c]
+                return
+            page.wait_for_timeout(50)
+        self.fail(f"{parts} is not in {self.complaints}")
 
     def serve(
         self,
@@ -85,8 +103,12 @@ class BrowserCase(unittest.TestCase):
         return gate
 
 
+def message_box(page: Page) -> Locator:
+    return page.get_by_role("textbox", name="Message")
+
+
 def send(page: Page, text: str) -> None:
-    page.get_by_role("textbox", name="Message").fill(text)
+    message_box(page).fill(text)
     press(page, "Send")
 
 
@@ -115,7 +137,7 @@ def expect_ended(page: Page, answers: int = 1) -> None:
 
 
 def listed(page: Page) -> Locator:
-    return page.get_by_role("navigation").get_by_role("link")
+    return page.get_by_role("navigation").locator(".listed")
 
 
 def download(page: Page, link: Locator) -> tuple[str, bytes]:

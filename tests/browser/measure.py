@@ -35,10 +35,13 @@ ASK_MANY = """async (turns) => {
         await new Promise((done) => { ended = done; conversation.send({ message: "Why?" }); });
     return session.conversationId;
 }"""
-TIME_FIRST_DRAW = """new MutationObserver(() => {
-    if (document.querySelector("#messages:not(.drawing) .markdown"))
-        globalThis.shown ??= performance.now();
-}).observe(document, { subtree: true, attributes: true })"""
+TIME_FIRST_DRAW = """const look = () => {
+    const chat = document.querySelector("turnwire-chat")?.shadowRoot;
+    if (chat?.querySelector(".messages:not(.drawing) .markdown"))
+        globalThis.shown = performance.now();
+    else requestAnimationFrame(look);
+};
+look()"""
 
 
 def paced(start: str, unit: str) -> Iterator[Json]:
@@ -64,7 +67,7 @@ class Measure(BrowserCase):
         expect(questions(page).last).to_be_visible()
         print(f"{MESSAGES} messages: the latest show after {page.evaluate('shown'):.0f} ms")
         while (shown := page.locator("article").count()) < MESSAGES:
-            page.evaluate("document.getElementById('scroller').scrollTop = 0")
+            page.locator(".scroller").evaluate("scroller => { scroller.scrollTop = 0; }")
             expect(page.locator("article")).not_to_have_count(shown)
         press(page, "Go to the latest message")
         self.stream(page, f"mixed Markdown below all {MESSAGES}", "", MIXED)

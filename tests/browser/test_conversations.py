@@ -13,9 +13,27 @@ class Conversations(BrowserCase):
         self.serve(demo=True)
         self.search_rename_and_delete()
 
-    def test_a_visitor_keeps_a_list_in_the_browser(self) -> None:
+    def test_a_visitor_keeps_their_conversations(self) -> None:
         self.serve("--allow-anonymous", agents="[agents.default]\npublic = true", demo=True)
         self.search_rename_and_delete()
+        self.context = self.new_profile()
+        expect(self.open().get_by_text("Your conversations will appear here.")).to_be_visible()
+
+    def test_a_visitor_from_before_tokens_keeps_the_list_in_their_browser(self) -> None:
+        self.serve("--allow-anonymous", demo=True)
+        page = self.open()
+        page.evaluate("""async () => {
+            const { Connection } = await import("/client.js");
+            const connection = new Connection();
+            const session = await connection.createSession();
+            await connection.follow(session, {}).send({ message: "Old" });
+            const { conversationId } = session;
+            const list = [{ conversationId, title: "Old", updatedAt: "2020-01-01" }];
+            localStorage["turnwire:/:conversations"] = JSON.stringify(list);
+        }""")
+        page.reload()
+        listed(page).click()
+        expect(questions(page)).to_have_text(["Old"])
 
     def search_rename_and_delete(self) -> None:
         page = self.open()
@@ -37,8 +55,8 @@ class Conversations(BrowserCase):
         press(page, "Rename Apples")
         page.get_by_label("Title").fill("Fruit")
         page.keyboard.press("Enter")
-        expect(other.get_by_role("heading", level=1)).to_have_text("Fruit")
-        listed(page).get_by_text("Fruit").hover()
+        expect(other.get_by_role("heading", level=2)).to_have_text("Fruit")
+        listed(page).filter(has_text="Fruit").hover()
         press(page, "Delete Fruit")
         press(page, "Delete")
         expect(other.get_by_role("alert")).to_contain_text("deleted")
@@ -89,17 +107,14 @@ class Conversations(BrowserCase):
         press(page, "Show conversations")
         expect(listed(page)).to_have_text(["Hi"])
 
-    def test_a_token_is_asked_for_or_taken_from_the_address(self) -> None:
+    def test_a_token_is_taken_from_the_address_and_never_asked_for(self) -> None:
         self.requests_may_fail = True
         self.serve(environment=SECRET, demo=True)
         page = self.open()
-        field = page.get_by_label("Token", exact=True)
-        field.fill("not.a.token")
-        press(page, "Connect")
-        expect(page.get_by_role("dialog")).to_contain_text("The token was refused")
-        field.fill(self.server.token("--sub=first"))
-        with page.expect_event("load"):
-            press(page, "Connect")
+        expect(page.get_by_role("status")).to_contain_text("To sign in, open this chat from")
+        expect(page.locator("input[type=password]")).to_have_count(0)
+        self.expect_advice(page, "--allow-anonymous")
+        page = self.open(f"/#token={self.server.token('--sub=first')}")
         send(page, "Mine")
         expect_ended(page)
 
@@ -108,7 +123,7 @@ class Conversations(BrowserCase):
             ("first", "Mine"),
         ):
             tab = self.open(f"/#token={self.server.token('--sub', user)}")
-            expect(tab.locator("#conversations")).to_contain_text(expected)
+            expect(tab.locator(".conversations")).to_contain_text(expected)
             self.assertEqual(tab.url, f"{self.server.url}/")
 
     def test_another_app_imports_the_module_and_its_token_is_renewed_in_place(self) -> None:

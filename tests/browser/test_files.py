@@ -10,6 +10,7 @@ from case import (
     attach,
     download,
     expect_ended,
+    message_box,
     press,
     questions,
     send,
@@ -36,10 +37,10 @@ class Files(BrowserCase):
         self.serve()
         page = self.open()
         attach(page, ("sales.csv", "text/csv", CSV), ("dot.png", "image/png", PNG))
-        expect(page.locator(".attachments img")).to_have_js_property("naturalWidth", 1)
+        expect(page.locator(".attachments canvas")).to_be_visible()
         send(page, "Publish these")
 
-        card = page.get_by_role("form", name="Allow publish to run?")
+        card = page.get_by_role("form", name="Allow “Publish”?")
         expect(card).to_contain_text("9007199254740993")
         page.reload()
         expect(card).to_be_visible()
@@ -63,15 +64,17 @@ class Files(BrowserCase):
         self.backend.script(calls("list_files"), says("Seen."))
         self.serve()
         page = self.open()
-        page.evaluate("""() => {
+        message_box(page).evaluate("""(box) => {
             const holding = (name) => {
                 const data = new DataTransfer();
                 data.items.add(new File(["a"], name));
                 return data;
             };
-            document.dispatchEvent(new DragEvent("drop", {dataTransfer: holding("dropped.txt")}));
-            for (const name of ["pasted.txt", "private.txt"])
-                document.dispatchEvent(new ClipboardEvent("paste", {clipboardData: holding(name)}));
+            const bubbles = true;
+            const dataTransfer = holding("dropped.txt");
+            box.dispatchEvent(new DragEvent("drop", {bubbles, dataTransfer}));
+            for (const clipboardData of ["pasted.txt", "private.txt"].map(holding))
+                box.dispatchEvent(new ClipboardEvent("paste", {bubbles, clipboardData}));
         }""")
         press(page, "Remove private.txt")
         press(page, "Send")
@@ -87,7 +90,7 @@ class Files(BrowserCase):
         attach(page, ("big.txt", "text/plain", b"a" * (8 << 20)), ("bad.png", "image/png", b"no"))
         send(page, "Look")
         expect(page.locator(".attachments .failed")).to_contain_text("--max-upload")
-        expect(page.get_by_role("textbox", name="Message")).to_have_value("Look")
+        expect(message_box(page)).to_have_value("Look")
         press(page, "Remove big.txt")
         press(page, "Send")
         expect(questions(page)).to_contain_text("An image was skipped")
@@ -131,6 +134,6 @@ class Files(BrowserCase):
             expect(page.get_by_role("link", name="pixel", exact=True)).to_have_attribute(
                 "href", remote
             )
-            expect(page.locator("#messages img, nav img, [href^=javascript]")).to_have_count(0)
+            expect(page.locator(".messages img, nav img, [href^=javascript]")).to_have_count(0)
             page.reload()
         self.assertEqual(self.backend.fetched, [])

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from backend import calls, says
-from case import BrowserCase, press, send
-from playwright.sync_api import FilePayload, Locator, Page, expect
+from case import BrowserCase, answer_texts, attach, expect_ended, message_box, press, send
+from playwright.sync_api import Locator, Page, expect
 
 from server import Server
 
@@ -25,7 +25,9 @@ def invoice(page: Page, number: int) -> Locator:
     return page.get_by_role("list", name="Invoices").locator("li", has_text=str(number))
 
 
-class SaasExample(BrowserCase):
+class SaasCase(BrowserCase):
+    token_secs = 600
+
     def setUp(self) -> None:
         super().setUp()
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -40,6 +42,7 @@ class SaasExample(BrowserCase):
                 "PATH": os.environ["PATH"],
                 "ASSISTANT_URL": f"http://{assistant}",
                 "EXPORT_SECS": "6",
+                "CHAT_TOKEN_SECS": str(self.token_secs),
                 **SECRETS,
             },
             pass_fds=[listener.fileno()],
@@ -52,13 +55,17 @@ class SaasExample(BrowserCase):
         self.addCleanup(self.server.close)
 
     def sign_in(self, user: str) -> Page:
+        self.context = self.new_profile()
         page = self.open(self.app_url)
         page.get_by_label("User").select_option(user)
         page.get_by_label("Password").fill("demo")
         press(page, "Sign in")
+        press(page, "Open chat")
         expect(page.get_by_role("heading", name="Assistant")).to_be_visible()
         return page
 
+
+class SaasExample(SaasCase):
     def prompt(self) -> str:
         return "\n".join(str(m["content"]) for m in self.backend.model_requests[-1]["messages"])
 
@@ -98,14 +105,16 @@ class SaasExample(BrowserCase):
             says("Paid."),
         )
         page = self.sign_in("manager@acme")
-        receipt = FilePayload(name="Beleg für Mai.txt", mimeType="text/plain", buffer=b"12345")
-        page.get_by_label("Receipt").set_input_files(receipt)
+        attach(page, ("Beleg für Mai.txt", "text/plain", b"12345"))
         send(page, "Pay it")
         for question in ["Pay invoice 101?", "Attach a receipt to the invoice"]:
-            expect(page.get_by_role("log")).to_contain_text(question)
-            press(page, "Yes")
+            press(page.get_by_role("form", name=question), "Approve")
         expect(page.get_by_role("log")).to_contain_text("Paid.")
         expect(invoice(page, 101)).to_contain_text("paid")
+        for _ in ("live", "from history"):
+            titles = ["Pay Invoice", "Attach a receipt to the invoice"]
+            expect(page.locator(".tool-name")).to_have_text(titles)
+            page.reload()
         result = json.loads(self.backend.model_requests[-1]["messages"][-1]["content"])
         self.assertEqual(result["receipts"], {"Beleg für Mai.txt": 5})
 
@@ -118,7 +127,8 @@ class SaasExample(BrowserCase):
         )
         page = self.sign_in("manager@globex")
         send(page, "Export 2026")
-        expect(page.get_by_role("log")).to_contain_text("of 12 months")
+        expect(page.locator(".tool-name")).to_have_text("Export a year")
+        expect(page.locator(".tool-progress")).to_contain_text("of 12 months")
         self.server.kill()
         self.server.start()
         expect(page.get_by_role("log")).to_contain_text("Here it is.")
@@ -127,26 +137,52 @@ class SaasExample(BrowserCase):
         rows = download.value.path().read_text().splitlines()
         self.assertEqual(rows, ["id,due,amount_cents,status", "201,2026-01-15,980000,open"])
 
-    def test_the_model_works_the_page_and_its_turn_is_edited_and_rated(self) -> None:
+    def test_the_model_works_the_page_and_its_turn_is_edited(self) -> None:
         self.backend.script(
             calls("open_invoice", id=102),
             calls("fill_invoice_form", supplier="Courier", amount_cents=4550),
-            says("Drafted."),
+            says("Drafted. See also [invoice 101](/?invoice=101)."),
             says("Nothing to do."),
         )
         page = self.sign_in("clerk@acme")
-        send(page, "Draft one like 102")
-        expect(page.get_by_role("log")).to_contain_text("Drafted.")
+        send(page, "Open that invoice and fill in the form")
+        expect_ended(page)
         expect(invoice(page, 102)).to_have_attribute("aria-current", "true")
         expect(page.get_by_label("Supplier")).to_have_value("Courier")
+        expect(page.locator(".tool-name")).to_have_text(["Open invoice", "Fill invoice form"])
+        expect(page.locator(".tool-state")).to_have_text(["Done", "Done"])
+        page.get_by_role("link", name="invoice 101").click()
+        expect(invoice(page, 101)).to_have_attribute("aria-current", "true")
+        expect(page.get_by_label("Supplier")).to_have_value("Courier")
 
-        page.once("dialog", lambda dialog: dialog.accept("Never mind"))
         press(page, "Edit")
-        expect(page.get_by_role("log")).to_contain_text("Nothing to do.")
-        expect(page.get_by_role("log")).not_to_contain_text("Drafted.")
-        self.assertNotIn("Draft one like", self.prompt())
-        press(page, "Helpful")
-        expect(page.get_by_role("log")).to_contain_text("Thank you.")
+        page.get_by_role("textbox", name="Edit").fill("Never mind")
+        page.keyboard.press("Enter")
+        expect(answer_texts(page)).to_have_text(["Nothing to do."])
+        self.assertNotIn("Open that invoice", self.prompt())
+
+    def test_after_a_reload_in_mid_answer_only_the_sending_tab_runs_the_tools(self) -> None:
+        gate = self.gate()
+        self.backend.script(
+            calls("open_invoice", id=102),
+            [*says("One moment. "), gate, *calls("fill_invoice_form", supplier="Courier")],
+            says("Drafted."),
+        )
+        page = self.sign_in("clerk@acme")
+        send(page, "Draft one")
+        expect(answer_texts(page)).to_have_text(["One moment."])
+        page.reload()
+        other = self.open(self.app_url)
+        press(other, "Open chat")
+        press(other, "Show conversations")
+        press(other, "Draft one")
+        for tab in (page, other):
+            expect(answer_texts(tab)).to_have_text(["One moment."])
+        gate.set()
+        for tab, supplier in ((page, "Courier"), (other, "")):
+            expect(answer_texts(tab)).to_have_text(["One moment.", "Drafted."])
+            expect(tab.get_by_label("Supplier")).to_have_value(supplier)
+            expect(invoice(tab, 102)).to_have_attribute("aria-current", "false")
 
     def ask_for_a_refund(self) -> tuple[Page, Page]:
         self.backend.script(
@@ -155,6 +191,10 @@ class SaasExample(BrowserCase):
         clerk = self.sign_in("clerk@acme")
         send(clerk, "Refund 102")
         expect(clerk.get_by_role("log")).to_contain_text("Waiting for a manager.")
+        message_box(clerk).fill("Well?")
+        expect(message_box(clerk)).to_have_accessible_description(
+            "If you send a message now, the request above is withdrawn."
+        )
         return clerk, self.sign_in("manager@acme")
 
     def test_a_refund_waits_for_a_manager_of_the_same_tenant(self) -> None:
@@ -181,3 +221,20 @@ class SaasExample(BrowserCase):
             expect(page.get_by_role("log")).to_contain_text("Found.")
             self.assertIn(own, self.prompt())
             self.assertNotIn(other, self.prompt())
+
+
+class ShortTokens(SaasCase):
+    token_secs = 5
+
+    def test_a_token_expires_and_a_message_waits_for_the_next_one(self) -> None:
+        self.requests_may_fail = True
+        self.backend.script(says("One."), says("Two."))
+        page = self.sign_in("clerk@acme")
+        send(page, "First")
+        expect_ended(page)
+        page.route("**/chat-token", lambda route: route.fulfill(status=503))
+        expect(page.locator(".status")).to_contain_text("not available")
+        send(page, "Second")
+        page.unroute("**/chat-token")
+        expect(answer_texts(page)).to_have_text(["One.", "Two."])
+        self.expect_advice(page, 'token-url="/chat-token"', "503")

@@ -32,7 +32,7 @@ class Turns(BrowserCase):
         page.get_by_text("Reasoning").click()
         expect(page.get_by_text("Hm.")).to_be_visible()
         expect(page.locator(".sources strong")).to_have_text("queries.md")
-        expect(page.locator("footer")).to_have_text("1,200 tokens in · 34 out")
+        expect(page.get_by_role("log")).not_to_contain_text("1,200")
 
     def test_a_reload_and_a_second_tab_carry_on_in_mid_answer(self) -> None:
         gate = self.gate()
@@ -65,7 +65,7 @@ class Turns(BrowserCase):
         expect_ended(page)
         expect(answer_texts(page)).to_have_text(["The whole answer."])
         expect(questions(page)).to_have_text(["Go"])
-        expect(page.get_by_role("status")).to_be_hidden()
+        expect(page.locator(".status")).to_be_hidden()
 
     def test_a_message_whose_reply_is_lost_on_a_dead_link_starts_one_turn(self) -> None:
         gate = self.gate()

@@ -31,14 +31,14 @@ async fn the_page_has_a_strict_policy_that_admits_images_from_the_public_url() {
         headers["content-security-policy"],
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
          img-src 'self' blob: data: https://chat.example.com; base-uri 'none'; form-action 'none'; \
-         frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types markdown"
+         frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
     );
 }
 
 #[tokio::test]
 async fn files_are_compressed_and_revalidated() {
     let server = Setup::demo().start().await;
-    for path in ["/", "/client.js", "/page.js"] {
+    for path in ["/", "/client.js", "/widget.js"] {
         let ask = |name, value: &str| {
             let request = http().get(format!("{}{path}", server.url));
             request.header(name, value).send()
@@ -70,6 +70,7 @@ async fn without_the_page_any_origin_loads_the_modules_and_learns_that_it_is_ref
     let script = "text/javascript; charset=utf-8";
     for (request, status, media_type) in [
         (module("client.js"), 200, script),
+        (module("widget.js"), 200, script),
         (markdown(&server), 403, "application/json"),
     ] {
         let request = request.header("origin", "https://other.example.com");
@@ -115,7 +116,7 @@ async fn formulas_become_mathml_and_prices_stay_text() {
     ] {
         assert_eq!(html(&server, prices).await, format!("<p>{prices}</p>\n"));
     }
-    let aligned = r"\[\begin{aligned} a &< \sum_{i=1}^n \hat{x} \\ &= \binom{n}{2} \text{ if } \left( \sin x \right) \end{aligned}\]";
+    let aligned = r"\[\begin{aligned} a &< \sum_{i=1}^n \boxed{\hat{x}} \\ &= \binom{n}{2} \text{ if } \left( \sin x \right) \end{aligned}\]";
     assert!(html(&server, aligned).await.contains("<mtable"));
     let table = html(&server, "|$5|6$|\n|-|-|").await;
     assert!(table.contains("<th>$5</th><th>6$</th>"), "{table}");
@@ -197,6 +198,9 @@ async fn markdown_that_would_swell_stays_small() {
     assert!(deep.contains("deep"));
     let rows = ["|a".repeat(500), "|-".repeat(500), "|b\n".repeat(500)].join("\n");
     assert!(html(&server, &rows).await.len() < 3 * rows.len());
+    let cells = format!("$$\\begin{{aligned}}{}\\end{{aligned}}$$ ", "&".repeat(500)).repeat(50);
+    let formulas = html(&server, &cells).await;
+    assert!(formulas.contains("<mtable") && formulas.len() < 20 * cells.len());
 }
 
 #[tokio::test]

@@ -63,7 +63,7 @@ impl<S: Clone + Send + Sync + 'static> Assets<S> {
             "form-action 'none'",
             "frame-ancestors 'none'",
             "require-trusted-types-for 'script'",
-            "trusted-types markdown",
+            "trusted-types 'none'",
         ];
         Self {
             router: Router::new(),

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use math_core::{LatexToMathML, MathDisplay};
+use math_core::{LatexToMathML, MathCoreConfig, MathDisplay};
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
 const MASK: char = '\u{1}';
@@ -19,6 +19,9 @@ const ATTRIBUTES: &str = "accent accentunder class depth display displaystyle fo
 const MAX_FORMULA_BYTES: usize = 2000;
 /// Each opening mark costs a search for its end.
 const MAX_OPENINGS: usize = 4000;
+/// MathML can be 80 times as long as its TeX. Past this many times the whole text, formulas stay TeX.
+const MAX_GROWTH: usize = 16;
+const SPARE_MARKUP_BYTES: usize = 8 << 10;
 /// The converter recurses, at worst once for each byte. Only the pages that it touches cost memory.
 const STACK_BYTES: usize = MAX_FORMULA_BYTES * (64 << 10);
 
@@ -39,8 +42,7 @@ struct Formula<'a> {
 impl<'a> Masked<'a> {
     /// `parser` reads `text`. A formula that cannot be converted stays as it was written.
     pub fn new(text: &'a str, parser: impl FnOnce(&'a str) -> Parser<'a>) -> Self {
-        let may_have_formulas = text.contains('$') || text.contains("\\(") || text.contains("\\[");
-        let found = may_have_formulas.then(|| find(text, parser(text)));
+        let found = may_have_formulas(text).then(|| find(text, parser(text)));
         let formulas = (found.filter(|found| !found.is_empty()))
             .and_then(|found| convert_all(text, &found))
             .unwrap_or_default();
@@ -68,6 +70,10 @@ impl<'a> Masked<'a> {
             events
         })
     }
+}
+
+pub fn may_have_formulas(text: &str) -> bool {
+    ["$", "\\(", "\\["].iter().any(|mark| text.contains(mark))
 }
 
 /// A formula begins in running text, not in code or an address, and ends within its table cell.
@@ -141,9 +147,18 @@ fn formula_at(text: &str, start: usize) -> Option<Formula<'_>> {
 
 fn convert_all(text: &str, formulas: &[Formula]) -> Option<Vec<(Range<usize>, String)>> {
     let convert_each = || {
-        let converter = LatexToMathML::default();
+        // Models like to box a result, which the converter cannot.
+        let macros = vec![("boxed".to_owned(), "\\underline{#1}".to_owned())];
+        let config = MathCoreConfig {
+            macros,
+            ..MathCoreConfig::default()
+        };
+        let converter = LatexToMathML::new(config).unwrap_or_default();
+        let mut room = MAX_GROWTH * text.len() + SPARE_MARKUP_BYTES;
         let with_markup = |formula: &Formula| {
-            let markup = convert(&converter, formula).unwrap_or_else(|| {
+            let converted = (room > 0).then(|| convert(&converter, formula)).flatten();
+            room = room.saturating_sub(converted.as_ref().map_or(0, String::len));
+            let markup = converted.filter(|_| room > 0).unwrap_or_else(|| {
                 let mut code = String::new();
                 let source = Event::Code(text[formula.range.clone()].into());
                 pulldown_cmark::html::push_html(&mut code, [source].into_iter());

@@ -1,4 +1,4 @@
-//! The chat page, the connection module that it shares with other apps, and its Markdown route.
+//! What browsers load: the widget, the pages and the connection module; and their Markdown route.
 
 mod assets;
 mod bundle;

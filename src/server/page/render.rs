@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 
 use super::markdown::{Rendered, to_blocks, to_html};
+use super::math::may_have_formulas;
 use crate::domain::byte_size;
 use crate::fairness::{self, BlockingError, Permit};
 use crate::protocol::{ClientError, Code};
@@ -68,7 +69,10 @@ pub(in crate::server) async fn render(
         .map_err(|_| too_large())?;
     let is_batch = headers::text(&headers, header::CONTENT_TYPE)
         .is_some_and(|declared| declared.starts_with("application/json"));
-    let is_small = share.is_none();
+    // Formulas are converted on a thread of their own, for which the runtime must not wait. JSON can
+    // hide their marks in escapes.
+    let is_plain = |text: &str| !may_have_formulas(text) && !text.contains("\\u");
+    let is_small = share.is_none() && is_plain(&String::from_utf8_lossy(&body));
     let work = move || {
         let bytes = match is_batch {
             true => render_batch(&body)?,

@@ -57,6 +57,9 @@ impl Socket {
             session_id: session.id,
             conversation_id: conversation.public_id(),
             agent_id: &session.agent_id,
+            fallback_agent_id: (conversation.agent_id())
+                .filter(|id| *id != session.agent_id)
+                .and_then(|id| self.dialect.v1_only(|| id)),
             agent_name: agent.map_or("", |agent| &agent.config.name),
             user_participant_id: session.user_participant,
             agent_participant_id: session.agent_participant,

@@ -1,27 +1,35 @@
 // One answer, built from live events or from history: reasoning, text and tool calls in their order, then what came with it.
 
-import { announce, copyButton, h, icon, note, outwardLink } from "./dom.js";
+import { button, h, iconButton, note, outwardLink } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { copyButton } from "./copy.js";
+import { explain } from "./errors.js";
+import { feedbackControls } from "./feedback.js";
 import { fileList, sentFiles, webAddress } from "./files.js";
 import { approvalCard, formCard } from "./forms.js";
 import { MarkdownView } from "./markdown.js";
 import { ToolCallView } from "./tool-call.js";
 
 /**
- * @import { Conversation, Extras, Message, TurnEvent } from "../client.js"
+ * @import { Conversation, Extras, Failure, Message, TurnEvent } from "../client.js"
  * @import { Renderer } from "./markdown.js"
+ * @import { StringKey } from "./strings/english.js"
+ * @import { Ui } from "./ui.js"
+ * @typedef {{renderer: Renderer, conversation: Conversation, turnId: string, regenerate(): void}} AnswerParts
  */
 
-const STOP_NOTES = {
-  length: "The answer was cut short at the model's length limit.",
-  refused: "The model declined to go on.",
-};
+const STOP_NOTES = /** @type {const} */ ({ length: "cutShort", refused: "refused" });
 const ANNOUNCED_CHARS = 1000;
+/** What a screen reader would spell out: the targets of links, and Markdown's marks. */
+const MARKS = /\]\([^)]*\)|[*#`|[]|-{3,}/g;
 
 export class AnswerView {
-  element = h("article", { className: "answer", ariaLabel: "Answer" });
   /** @type {"running" | "waiting" | "ended"} */
   state = "running";
-  #renderer;
+  /** What a new message would do to the question that waits. @type {StringKey | undefined} */
+  warning;
+  #ui;
+  #parts;
   /** @type {MarkdownView[]} */
   #texts = [];
   /** @type {Map<string, ToolCallView>} */
@@ -29,9 +37,11 @@ export class AnswerView {
   /** What the current model step has shown so far. @type {{text?: MarkdownView, reasoning?: ReasoningView}} */
   #step = {};
 
-  /** @param {Renderer} renderer */
-  constructor(renderer) {
-    this.#renderer = renderer;
+  /** @param {Ui} ui @param {AnswerParts} parts */
+  constructor(ui, parts) {
+    this.#ui = ui;
+    this.#parts = parts;
+    this.element = h("article", { className: "answer", ariaLabel: ui.t("answer"), tabIndex: -1 });
     this.#enter("running");
   }
 
@@ -48,16 +58,18 @@ export class AnswerView {
       this.#endStep();
       for (const call of toolCalls) {
         const view = this.#call(call.callId, call.name, call.arguments);
+        view.entitle(call.title);
         if (call.resolution) view.resolve(call.resolution);
         view.end(call);
       }
     }
-    const stopped = message.outcome === "cancelled" ? note("Stopped") : undefined;
-    this.#end(message, message.error ? note(message.error.message, "bad") : stopped);
+    const stopped = message.outcome === "cancelled" ? note(this.#ui.t("stopped")) : undefined;
+    this.#end(message, message.error ? this.#failure(message.error) : stopped);
   }
 
-  /** @param {TurnEvent} event @param {Conversation} conversation */
-  apply(event, conversation) {
+  /** @param {TurnEvent} event */
+  apply(event) {
+    const [ui, { conversation }] = [this.#ui, this.#parts];
     switch (event.type) {
       case "stream_reasoning":
         return this.#reasoning().append(event.token);
@@ -68,22 +80,25 @@ export class AnswerView {
         return this.#discardStep();
       case "stream_chunk": {
         const { toolCall, toolResult } = event.data.state.rawResponse;
-        if (toolCall) this.#call(toolCall.callId, toolCall.name, toolCall.arguments);
+        if (toolCall)
+          this.#call(toolCall.callId, toolCall.name, toolCall.arguments).entitle(toolCall.title);
         if (toolResult) this.#calls.get(toolResult.callId)?.end(toolResult);
         return;
       }
       case "write_confirmation_required": {
         const call = event.data.data;
+        this.warning = call.approver ? "sendingWithdraws" : "sendingDenies";
         return this.#ask(
           this.#call(call.callId, call.toolId, call.arguments),
-          approvalCard(conversation, call),
+          approvalCard(ui, conversation, call),
         );
       }
       case "interaction_required": {
         const form = event.data.data;
+        this.warning = "sendingSkips";
         return this.#ask(
           this.#call(form.callId, `request_${form.kind}`, form.arguments),
-          formCard(conversation, form),
+          formCard(ui, conversation, form),
         );
       }
       case "tool_progress":
@@ -93,16 +108,25 @@ export class AnswerView {
         return this.#enter("running");
       case "eventual_response": {
         const { stopReason, responseParts } = event.data.data.response;
-        announce(`Answer: ${responseParts.join(" ").slice(0, ANNOUNCED_CHARS)}`);
-        return this.#end(event.data.data, stopReason && note(STOP_NOTES[stopReason]));
+        const spoken = responseParts.join(" ").slice(0, ANNOUNCED_CHARS).replace(MARKS, "");
+        ui.announce(`${ui.t("answer")}: ${spoken}`);
+        return this.#end(event.data.data, stopReason && note(ui.t(STOP_NOTES[stopReason])));
       }
       case "cancelled":
-        announce("Stopped");
-        return this.#end({}, note("Stopped"));
-      case "error":
-        announce(event.error.message);
-        return this.#end({}, note(event.error.message, "bad"));
+        ui.announce(ui.t("stopped"));
+        return this.#end({}, note(ui.t("stopped")));
+      case "error": {
+        const failure = this.#failure(event.error);
+        ui.announce(failure.firstChild?.textContent ?? "");
+        return this.#end({}, failure);
+      }
     }
+  }
+
+  /** @param {Failure} error */
+  #failure(error) {
+    const retry = button(this.#ui.t("retry"), this.#parts.regenerate, "again");
+    return h("div", { className: "failure" }, note(explain(this.#ui, error), "bad"), retry);
   }
 
   /** @param {AnswerView["state"]} state */
@@ -114,7 +138,7 @@ export class AnswerView {
 
   #text() {
     if (!this.#step.text) {
-      this.#step.text = new MarkdownView(this.#renderer);
+      this.#step.text = new MarkdownView(this.#ui, this.#parts.renderer);
       this.#texts.push(this.#step.text);
       this.element.append(this.#step.text.element);
     }
@@ -123,7 +147,7 @@ export class AnswerView {
 
   #reasoning() {
     if (!this.#step.reasoning) {
-      this.#step.reasoning = new ReasoningView();
+      this.#step.reasoning = new ReasoningView(this.#ui);
       this.element.insertBefore(this.#step.reasoning.element, this.#step.text?.element ?? null);
     }
     return this.#step.reasoning;
@@ -134,7 +158,7 @@ export class AnswerView {
     this.#endStep();
     const known = this.#calls.get(id);
     if (known && !known.isOver) return known;
-    const call = new ToolCallView(name, json);
+    const call = new ToolCallView(this.#ui, name, json);
     this.#calls.set(id, call);
     this.element.append(call.element);
     return call;
@@ -144,7 +168,7 @@ export class AnswerView {
   #ask(call, card) {
     call.ask(card);
     this.#enter("waiting");
-    announce(`Waiting for you: ${card.ariaLabel}`);
+    this.#ui.announce(this.#ui.t("waitingForYou", { question: card.ariaLabel ?? "" }));
   }
 
   #endStep() {
@@ -161,22 +185,23 @@ export class AnswerView {
     this.#step = {};
   }
 
-  /** @param {Extras} extras @param {HTMLElement} [remark] */
-  #end({ directive, citations = [], usage }, remark) {
+  /** @param {Extras & Pick<Message, "feedback">} extras @param {HTMLElement} [remark] */
+  #end({ directive, citations = [], feedback }, remark) {
+    const [ui, { conversation, turnId, regenerate }] = [this.#ui, this.#parts];
     this.#endStep();
     for (const call of this.#calls.values()) call.stop();
     const source = () => this.#texts.map(({ text }) => text).join("\n\n");
-    const foot = h(
-      "footer",
-      {},
-      this.#texts.length > 0 && copyButton("Copy answer", source),
-      usage && usageLine(usage),
+    const { thumbs, followUp } = feedbackControls(ui, feedback?.rating ?? null, (rating, comment) =>
+      conversation.rate(turnId, rating, comment || undefined),
     );
+    const again = iconButton("refresh", ui.t("regenerate"), regenerate);
+    again.classList.add("again");
+    const copy = this.#texts.length > 0 && copyButton(ui, ui.t("copyAnswer"), source);
     const parts = [
-      fileList(sentFiles(directive)),
-      citations.length > 0 && sourceList(citations),
+      fileList(ui, sentFiles(directive)),
+      citations.length > 0 && sourceList(ui, citations),
       remark,
-      foot,
+      !remark?.matches(".failure") && h("footer", {}, copy, ...thumbs, again, followUp),
     ];
     this.element.append(...parts.filter((part) => part instanceof Node));
     this.#enter("ended");
@@ -184,14 +209,21 @@ export class AnswerView {
 }
 
 class ReasoningView {
-  #title = h("span", { className: "thinking" }, "Thinking…");
+  #ui;
+  #title;
   #text = new Text();
-  element = h(
-    "details",
-    { className: "fold reasoning" },
-    h("summary", {}, this.#title, icon("chevron")),
-    h("div", { className: "fold-body", dir: "auto" }, this.#text),
-  );
+
+  /** @param {Ui} ui */
+  constructor(ui) {
+    this.#ui = ui;
+    this.#title = h("span", { className: "thinking" }, ui.t("thinking"));
+    this.element = h(
+      "details",
+      { className: "fold reasoning" },
+      h("summary", {}, this.#title, icon("chevron")),
+      h("div", { className: "fold-body", dir: "auto" }, this.#text),
+    );
+  }
 
   /** @param {string} more */
   append(more) {
@@ -200,23 +232,12 @@ class ReasoningView {
 
   finish() {
     if (this.#title.className)
-      Object.assign(this.#title, { className: "", textContent: "Reasoning" });
+      Object.assign(this.#title, { className: "", textContent: this.#ui.t("reasoning") });
   }
 }
 
-/** @param {NonNullable<Extras["usage"]>} usage */
-function usageLine({ promptTokens, completionTokens, costUsd }) {
-  const dollars = costUsd?.toLocaleString("en", {
-    style: "currency",
-    currency: "USD",
-    maximumSignificantDigits: 2,
-  });
-  const tokens = `${promptTokens.toLocaleString()} tokens in · ${completionTokens.toLocaleString()} out`;
-  return h("span", {}, tokens, dollars && ` · ${dollars}`);
-}
-
-/** @param {NonNullable<Extras["citations"]>} citations */
-function sourceList(citations) {
+/** @param {Ui} ui @param {NonNullable<Extras["citations"]>} citations */
+function sourceList(ui, citations) {
   const items = citations.map(({ title, snippet, url }) => {
     const href = webAddress(url)?.href;
     return h(
@@ -226,12 +247,7 @@ function sourceList(citations) {
       h("p", {}, snippet),
     );
   });
-  const summary = h(
-    "summary",
-    {},
-    citations.length === 1 ? "1 source" : `${citations.length} sources`,
-    icon("chevron"),
-  );
+  const summary = h("summary", {}, ui.t("sources", { count: citations.length }), icon("chevron"));
   return h(
     "details",
     { className: "fold sources" },

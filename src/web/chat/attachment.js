@@ -1,34 +1,35 @@
 // A file in the composer. It is uploaded only with its message, since the agent can read whatever was uploaded.
 
-import { h, icon, iconButton, messageOf } from "./dom.js";
+import { h, iconButton } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { explain } from "./errors.js";
 import { describe, IMAGE_TYPES } from "./files.js";
 
-/** @import { Connection, FileLink, Session } from "../client.js" */
+/**
+ * @import { Connection, FileLink, Session } from "../client.js"
+ * @import { Ui } from "./ui.js"
+ */
+
+const THUMBNAIL_PX = 120;
 
 export class Attachment {
   /** @type {FileLink | undefined} */
   link;
+  #ui;
   #file;
-  #preview;
   #detail;
   #progress = h("progress", { hidden: true, value: 0 });
   #stop = new AbortController();
 
-  /** @param {File} file @param {() => void} onRemove */
-  constructor(file, onRemove) {
+  /** @param {Ui} ui @param {File} file @param {() => void} onRemove */
+  constructor(ui, file, onRemove) {
+    this.#ui = ui;
     this.#file = file;
     this.isImage = IMAGE_TYPES.includes(file.type);
-    this.#preview = this.isImage ? URL.createObjectURL(file) : "";
-    this.#detail = h("small", {}, describe(file));
-    this.#progress.ariaLabel = `Uploading ${file.name}`;
+    this.#detail = h("small", {}, describe(ui, file));
+    this.#progress.ariaLabel = ui.t("uploading", { name: file.name });
     const kind = h("span", { className: "file-kind" }, icon("file"));
-    if (this.isImage) {
-      const thumbnail = h("img", {
-        src: this.#preview,
-        alt: "",
-        onload: () => kind.replaceChildren(thumbnail),
-      });
-    }
+    if (this.isImage) thumbnailOf(file).then((drawn) => drawn && kind.replaceChildren(drawn));
     const label = h(
       "span",
       { className: "file-label" },
@@ -41,7 +42,7 @@ export class Attachment {
       { className: "file" },
       kind,
       label,
-      iconButton("close", `Remove ${file.name}`, onRemove),
+      iconButton("close", ui.t("remove", { name: file.name }), onRemove),
     );
   }
 
@@ -60,7 +61,7 @@ export class Attachment {
         signal: this.#stop.signal,
       });
     } catch (error) {
-      this.#showFailure(messageOf(error));
+      this.#showFailure(explain(this.#ui, error));
     }
     this.#progress.hidden = true;
   }
@@ -72,13 +73,22 @@ export class Attachment {
   discard() {
     this.stop();
     this.element.remove();
-    URL.revokeObjectURL(this.#preview);
   }
 
   /** @param {string} reason */
   #showFailure(reason) {
     this.element.classList.toggle("failed", reason !== "");
     this.#detail.role = reason ? "alert" : null;
-    this.#detail.textContent = reason || describe(this.#file);
+    this.#detail.textContent = reason || describe(this.#ui, this.#file);
   }
+}
+
+/** A canvas needs no `blob:` in the host's content security policy. @param {File} file */
+async function thumbnailOf(file) {
+  const size = { resizeWidth: THUMBNAIL_PX, resizeQuality: /** @type {const} */ ("medium") };
+  const bitmap = await createImageBitmap(file, size).catch(() => undefined);
+  if (!bitmap) return undefined;
+  const canvas = h("canvas", { width: bitmap.width, height: bitmap.height });
+  canvas.getContext("bitmaprenderer")?.transferFromImageBitmap(bitmap);
+  return canvas;
 }

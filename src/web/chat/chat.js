@@ -1,89 +1,152 @@
 // The open conversation: joins the connection to the transcript, the composer and the header.
 
+import { h, iconButton } from "../shared/dom.js";
 import { Composer } from "./composer.js";
 import { titleFrom } from "./directory.js";
-import { button, byId, clearProblem, h, showProblem } from "./dom.js";
+import { PlainError } from "./errors.js";
 import { Renderer } from "./markdown.js";
-import { Memory } from "./memory.js";
+import { OwnTurn } from "./own-turn.js";
+import { Sessions } from "./sessions.js";
 import { Transcript } from "./transcript.js";
+import { logo, Welcome } from "./welcome.js";
 
 /**
- * @import { Connection, Conversation, Message, Session, TurnEvent } from "../client.js"
+ * @import { Connection, Conversation, Draft, Message, Session, TurnEvent } from "../client.js"
  * @import { Attachment } from "./attachment.js"
+ * @import { Written } from "./composer.js"
  * @import { Directory } from "./directory.js"
- * @import { Sessions } from "./sessions.js"
+ * @import { Memory } from "./memory.js"
+ * @import { Host } from "./panel.js"
  * @import { Sidebar } from "./sidebar.js"
+ * @import { Ui } from "./ui.js"
  *
  * @typedef {object} Visit One stay on a conversation, so that late replies to an earlier one can be told apart.
  * @property {string} [conversationId] Absent until a new chat's first message.
  * @property {Promise<unknown>} [opening]
  * @property {Conversation} [conversation]
+ * @property {OwnTurn} [ownTurn]
  * @property {string} [title]
  * @property {boolean} [isLoading]
  * @property {boolean} [isSending]
  * @property {boolean} [stopWanted]
+ * @property {boolean} [endedBadly] The last turn failed or was stopped.
  */
 
 /** A title model answers a moment after the turn, and no event says so. */
 const TITLE_WAIT_MS = 4000;
-const SAMPLE_CSV = "region,units,revenue\nNorth,120,8400\nSouth,95,6650\nWest,143,10010\n";
 
 export class Chat {
+  #ui;
   #parts;
+  #sessions;
   #transcript;
-  #composer = new Composer({ onSend: () => this.#send(), onStop: () => this.#stop() });
-  #model = byId("model", HTMLSelectElement);
-  /** @type {Memory<string>} */
-  #pickedModel = new Memory("localStorage", "model");
+  #composer;
+  #welcome;
+  #heading = h("h2", { dir: "auto" });
+  #model;
   /** @type {Visit} */
   #visit = {};
   #agentName = "";
+  /** What the host was last told of the conversation. */
+  #told = "";
 
-  /** @param {{connection: Connection, sessions: Sessions, directory: Directory, sidebar: Sidebar}} parts */
-  constructor(parts) {
+  /**
+   * @param {Ui} ui
+   * @param {{connection: Connection, directory: Directory, sidebar: Sidebar, host: Host, ready: Promise<void>}} parts
+   */
+  constructor(ui, parts) {
+    this.#ui = ui;
     this.#parts = parts;
-    this.#transcript = new Transcript(new Renderer(parts.connection));
-    parts.sidebar.onListed = () => this.#showTitle();
-    this.#model.onchange = () => this.#pickedModel.set(this.#model.value);
-    byId("starters", HTMLElement).append(
-      button("Try it with a sample file", () => {
-        this.#composer.attach([new File([SAMPLE_CSV], "sales.csv", { type: "text/csv" })]);
-        this.#say("What is in this file?");
-      }),
-      button("What can the demo do?", () => this.#say("What can the demo do?")),
+    this.#sessions = new Sessions(ui, parts.connection);
+    this.#composer = new Composer(ui, {
+      onSend: (written) => this.#send(written),
+      onStop: () => this.#stop(),
+    });
+    this.#welcome = new Welcome(ui, (text, files) => this.#composer.say(text, files));
+    this.#transcript = new Transcript(ui, new Renderer(parts.connection), (turnId, draft) =>
+      this.#replace(turnId, draft),
     );
+    this.#transcript.element.prepend(this.#welcome.element);
+    this.#model = h("select", { ariaLabel: ui.t("model"), hidden: true });
+    this.#model.onchange = () => this.#pickedModel.set(this.#model.value);
+    const startNew = iconButton("compose", ui.t("newChat"), () => this.open(null, { focus: true }));
+    startNew.classList.add("narrow-only");
+    const brand = Boolean(ui.options.logo) && logo(ui);
+    this.header = h("div", { className: "top" }, parts.sidebar.menu, brand, this.#heading);
+    this.header.append(this.#model, startNew);
+    this.notices = h("div", { className: "bottom column" }, this.#transcript.toEnd, ui.problem);
+    this.notices.append(this.#composer.element);
+    this.element = h("div", { className: "main" }, this.header, this.#welcome.banner);
+    this.element.append(this.#transcript.element, this.notices, ui.announcer);
+    this.#composer.acceptFilesIn(this.element);
+    parts.sidebar.onListed = () => this.#showTitle();
   }
 
-  /** Opens a conversation, or a new chat. @param {string} [conversationId] */
-  open(conversationId) {
+  get conversationId() {
+    return this.#visit.conversationId ?? null;
+  }
+
+  /** @returns {Memory<string>} */
+  get #pickedModel() {
+    return this.#ui.memory("localStorage", "model");
+  }
+
+  /** @returns {Memory<string>} */
+  get #lastOpened() {
+    return this.#ui.memory("sessionStorage", "conversation");
+  }
+
+  focus() {
+    return this.#composer.focus();
+  }
+
+  /**
+   * Opens a conversation; a new chat for null; and for undefined, what this tab had open.
+   * @param {string | null | undefined} conversationId @param {{focus?: boolean}} [options]
+   */
+  open(conversationId, { focus } = {}) {
     this.#visit.conversation?.close();
     /** @type {Visit} */
-    const visit = { conversationId, isLoading: Boolean(conversationId) };
+    const visit = { conversationId: conversationId ?? undefined };
+    visit.isLoading = Boolean(conversationId);
     this.#visit = visit;
-    clearProblem();
+    this.#ui.clearProblem();
     this.#transcript.clear();
-    this.#composer.detach(this.#composer.attachments);
-    this.#composer.loadDraft(conversationId);
-    this.#parts.sidebar.select(conversationId);
+    this.#composer.leave();
     this.#showTitle();
     this.#showState();
-    visit.opening = this.#load(visit).catch((error) => {
+    if (focus) this.focus();
+    visit.opening = this.#load(visit, conversationId === undefined).catch((error) => {
       visit.isLoading = false;
       this.#showState();
-      if (visit === this.#visit) showProblem(error);
+      if (visit === this.#visit) this.#ui.showProblem(error);
     });
   }
 
-  /** @param {Visit} visit */
-  async #load(visit) {
-    const { sessions } = this.#parts;
-    const session = await (visit.conversationId
-      ? sessions.resume(visit.conversationId)
-      : sessions.sample());
+  /** @param {Visit} visit @param {boolean} takesLast */
+  async #load(visit, takesLast) {
+    // What the browser remembers belongs to a user, who is known once we are connected.
+    await this.#parts.ready;
     if (visit !== this.#visit) return;
-    if (!session) return this.#leave("That conversation no longer exists, or is not yours.");
+    if (takesLast) visit.conversationId = this.#lastOpened.get();
+    visit.isLoading = Boolean(visit.conversationId);
+    this.#enter(visit);
+    this.#composer.loadDraft(visit.conversationId);
+    this.#showState();
+    const session = await (visit.conversationId
+      ? this.#sessions.resume(visit.conversationId)
+      : this.#sessions.sample());
+    if (visit !== this.#visit) return;
+    if (!session) return this.#leave(takesLast ? undefined : "gone");
     this.#showAgent(session);
     if (visit.conversationId) this.#follow(visit, session);
+  }
+
+  /** @param {Visit} visit */
+  #enter({ conversationId }) {
+    this.#lastOpened.set(conversationId);
+    this.#parts.sidebar.select(conversationId);
+    this.#showTitle();
   }
 
   /** @param {Visit} visit @param {Session} session */
@@ -93,95 +156,111 @@ export class Chat {
         this.#transcript.showHistory(conversation, messages);
         visit.isLoading = false;
         if (messages[0]) this.#nameAfter(messages[0]);
+        visit.ownTurn?.noteHistory(messages);
         this.#showState();
       },
-      onEvent: (event) => this.#apply(conversation, event),
-      onDeleted: () => this.#leave("That conversation was deleted."),
-      onError: showProblem,
+      onEvent: (event) => this.#apply(visit, conversation, event),
+      onDeleted: () => this.#leave("deleted"),
+      onError: (error) => this.#ui.showProblem(error),
     });
     visit.conversation = conversation;
+    visit.ownTurn = new OwnTurn(this.#ui, this.#parts.host.tools, conversation);
     return conversation;
   }
 
-  /** @param {Conversation} conversation @param {TurnEvent} event */
-  #apply(conversation, event) {
+  /** @param {Visit} visit @param {Conversation} conversation @param {TurnEvent} event */
+  #apply(visit, conversation, event) {
+    const { type } = event;
     this.#transcript.apply(conversation, event);
-    if (event.type === "stream_token" || event.type === "stream_reasoning") return;
+    visit.ownTurn?.note(event);
+    this.#ui.emit("event", event);
+    if (type === "stream_token" || type === "stream_reasoning") return;
+    visit.endedBadly = type === "cancelled" || type === "error";
     this.#showState();
-    if (event.type === "immediate_response") {
+    if (type === "immediate_response") {
       this.#nameAfter(event.data.message);
-      this.#parts.directory.noteMessage(event.conversationId, event.data.message);
+      this.#parts.directory.changed();
     }
-    if (event.type === "pause_resolved" && document.activeElement === document.body)
-      this.#composer.focus();
-    if (event.type === "eventual_response")
+    if (type === "eventual_response")
       setTimeout(() => this.#parts.sidebar.refresh(), TITLE_WAIT_MS);
   }
 
-  /** @param {string} reason */
+  /** @param {"gone" | "deleted"} [reason] */
   #leave(reason) {
     if (this.#visit.conversationId) this.#parts.directory.forget(this.#visit.conversationId);
-    history.replaceState(null, "", location.pathname + location.search);
-    this.open();
-    showProblem(reason);
+    this.open(null);
+    if (reason) this.#ui.showProblem(new PlainError(reason));
   }
 
-  /** @param {string} text */
-  #say(text) {
-    this.#composer.text = text;
-    this.#send();
-  }
-
-  async #send() {
-    const [visit, text, attachments] = [
-      this.#visit,
-      this.#composer.text,
-      [...this.#composer.attachments],
-    ];
-    const model = this.#model.hidden ? undefined : this.#model.value;
-    Object.assign(visit, { isSending: true, stopWanted: false });
-    clearProblem();
-    this.#composer.text = "";
+  /** @param {Written} written */
+  async #send({ text, attachments }) {
+    const visit = this.#visit;
     const unsent = this.#transcript.showUnsent(text);
+    const isSent = await this.#startTurn(visit, async (session) => {
+      await Promise.all(attachments.map((one) => one.upload(this.#parts.connection, session)));
+      if (visit.stopWanted) throw new PlainError("notSent");
+      if (attachments.some((one) => !one.link)) throw new PlainError("notUploaded");
+      const [images, files] = [linksOf(attachments, true), linksOf(attachments, false)];
+      return { message: text, images, files };
+    });
+    if (isSent) this.#composer.detach(attachments);
+    else this.#composer.restore({ text, attachments }, visit.conversationId);
+    unsent.remove();
+    this.#showState();
+  }
+
+  /** Edits a turn, or regenerates it. @param {string} turnId @param {Draft} [draft] */
+  async #replace(turnId, draft) {
+    if (this.#visit.isSending) return false;
+    const isSent = await this.#startTurn(this.#visit, async () => ({ ...draft, replaces: turnId }));
+    this.#showState();
+    if (isSent) this.#transcript.goToEnd();
+    if (this.#ui.hasLostFocus) this.focus();
+    return isSent;
+  }
+
+  /**
+   * Says whether the server took the message.
+   * @param {Visit} visit @param {(session: Session) => Promise<Draft & {replaces?: string}>} prepare
+   */
+  async #startTurn(visit, prepare) {
+    Object.assign(visit, { isSending: true, stopWanted: false });
+    this.#ui.clearProblem();
     this.#showState();
     try {
       await visit.opening;
       const conversation = visit.conversation ?? (await this.#begin(visit));
-      await Promise.all(
-        attachments.map((one) => one.upload(this.#parts.connection, conversation.session)),
-      );
-      if (visit.stopWanted) throw new Error("The message was not sent.");
-      if (attachments.some((one) => !one.link))
-        throw new Error("The message was not sent, because a file was not uploaded.");
-      await conversation.send({
-        message: text,
-        model,
-        context: { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone },
-        images: linksOf(attachments, true),
-        files: linksOf(attachments, false),
-      });
-      this.#composer.detach(attachments);
+      const draft = await prepare(conversation.session);
+      const model = this.#model.hidden ? undefined : this.#model.value;
+      await visit.ownTurn?.send({ ...draft, model, context: await this.#context() });
       if (visit.stopWanted) await conversation.cancel();
+      return true;
     } catch (error) {
-      this.#composer.restore(text, visit.conversationId);
-      showProblem(error);
+      visit.endedBadly = true;
+      this.#ui.showProblem(error);
+      return false;
+    } finally {
+      visit.isSending = false;
     }
-    unsent.remove();
-    visit.isSending = false;
-    this.#showState();
+  }
+
+  async #context() {
+    const ofHost = await this.#parts.host.context().catch((error) => {
+      throw new PlainError("wentWrong", `The \`context\` function failed: ${error}`);
+    });
+    return { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, ...ofHost };
   }
 
   /** @param {Visit} visit */
   async #begin(visit) {
-    if (visit.conversationId)
-      throw new Error("This conversation could not be opened. Reload the page to try again.");
-    const session = await this.#parts.sessions.start();
-    if (visit !== this.#visit)
-      throw new Error("The message was not sent, because you left its chat.");
+    const session = await (visit.conversationId
+      ? this.#sessions.resume(visit.conversationId)
+      : this.#sessions.start());
+    if (!session) throw new PlainError("gone");
+    if (visit !== this.#visit) throw new PlainError("notSent");
     visit.conversationId = session.conversationId;
-    history.replaceState(null, "", `#c=${session.conversationId}`);
     this.#composer.moveDraft(session.conversationId);
-    this.#parts.sidebar.select(session.conversationId);
+    this.#enter(visit);
     return this.#follow(visit, session);
   }
 
@@ -192,10 +271,12 @@ export class Chat {
   }
 
   #showState() {
-    const { isLoading = false, isSending } = this.#visit;
-    this.#composer.show(isSending ? "sending" : this.#transcript.activity);
-    byId("welcome", HTMLElement).hidden = isLoading || !this.#transcript.isEmpty;
-    byId("messages", HTMLElement).ariaBusy = String(isLoading);
+    const { isLoading = false, isSending, endedBadly = false } = this.#visit;
+    const activity = isSending ? "sending" : this.#transcript.activity;
+    this.element.dataset.activity = activity;
+    this.#welcome.element.hidden = isLoading || !this.#transcript.isEmpty;
+    this.#transcript.isLoading = isLoading;
+    this.#composer.show(activity, this.#transcript.warning, endedBadly);
   }
 
   /** @param {Session} session */
@@ -207,7 +288,7 @@ export class Chat {
       ...models.map((name) => h("option", { value: name, selected: name === picked }, name)),
     );
     this.#model.hidden = models.length < 2;
-    for (const id of ["demo", "starters"]) byId(id, HTMLElement).hidden = models[0] !== "demo";
+    this.#welcome.showDemo(models[0] === "demo");
     this.#showTitle();
   }
 
@@ -218,10 +299,15 @@ export class Chat {
   }
 
   #showTitle() {
-    const { conversationId, title: provisional } = this.#visit;
+    const { conversationId = null, title: provisional = "" } = this.#visit;
     const title = (conversationId && this.#parts.sidebar.titleOf(conversationId)) || provisional;
-    byId("title", HTMLElement).textContent = title ?? (this.#agentName || "Chat");
-    document.title = [title, this.#agentName].filter(Boolean).join(" · ") || "Chat";
+    const agentName = this.#agentName;
+    this.#heading.textContent =
+      this.#ui.options.heading || title || agentName || this.#ui.t("chat");
+    const detail = { conversationId, title, agentName };
+    if (JSON.stringify(detail) === this.#told) return;
+    this.#told = JSON.stringify(detail);
+    this.#ui.emit("conversation", detail);
   }
 }
 

@@ -1,173 +1,256 @@
-// Where a message is written, and files are attached by button, drop or paste.
+// Where a message is written, and files are attached. A message that is sent during an answer waits here.
 
+import { h, iconButton, ignoreSecondClicks } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
 import { Attachment } from "./attachment.js";
-import { byId, ignoreSecondClicks } from "./dom.js";
-import { Memory } from "./memory.js";
+import { HAS_KEYBOARD, textBox } from "./text-box.js";
 
-/** @typedef {"ended" | "waiting" | "running" | "sending"} Activity */
+/**
+ * @import { Memory } from "./memory.js"
+ * @import { Ui } from "./ui.js"
+ * @typedef {"ended" | "waiting" | "running" | "sending"} Activity
+ * @typedef {{text: string, attachments: Attachment[]}} Written
+ */
 
 export class Composer {
   /** @type {Attachment[]} */
   attachments = [];
-  #text = byId("text", HTMLTextAreaElement);
-  #send = byId("send", HTMLButtonElement);
-  #stop = byId("stop", HTMLButtonElement);
-  #hasKeyboard = matchMedia("(pointer: fine), (pointer: none)");
+  #ui;
+  #onSend;
+  #box;
+  #send;
+  #stop;
+  #files;
+  #warning = h("p", { className: "warning", id: "warning", ariaLive: "polite" });
+  #warningText = "";
   /** @type {Activity} */
   #activity = "ended";
   /** @type {Memory<string> | undefined} */
   #draft;
+  /** @type {Written | undefined} */
+  #queued;
+  #queuedText = h("span", { dir: "auto" });
+  #queuedRow;
+  /** Files that belong to a message which is queued or on its way. @type {Set<Attachment>} */
+  #taken = new Set();
 
-  /** @param {{onSend(): void, onStop(): void}} handlers */
-  constructor({ onSend, onStop }) {
-    const form = byId("composer", HTMLFormElement);
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      if (this.#canSend()) onSend();
-      this.focus();
-    };
-    ignoreSecondClicks(this.#stop);
-    this.#stop.onclick = () => {
+  /** @param {Ui} ui @param {{onSend(written: Written): void, onStop(): void}} handlers */
+  constructor(ui, { onSend, onStop }) {
+    this.#ui = ui;
+    this.#onSend = onSend;
+    this.#box = textBox(ui.t("message"), {
+      onInput: () => this.#edited(),
+      onEnter: () => this.#submit(),
+      onEscape: () => this.#isBusy && (onStop() ?? true),
+    });
+    this.#box.element.placeholder = ui.t("message");
+    this.#box.element.setAttribute("aria-describedby", this.#warning.id);
+    this.#send = iconButton("send", ui.t("send"), () => this.#submit());
+    this.#send.classList.add("primary");
+    this.#stop = iconButton("stop", ui.t("stop"), () => {
       onStop();
       this.focus();
-    };
-    this.#text.oninput = () => this.#edited();
-    this.#text.onkeydown = (event) => {
-      // Safari ends a composition before it reports the Enter that ended it.
-      if (event.isComposing || event.keyCode === 229) return;
-      if (event.key === "Escape" && (this.#activity === "running" || this.#activity === "sending"))
-        onStop();
-      if (event.key !== "Enter" || event.shiftKey || !this.#hasKeyboard.matches) return;
-      event.preventDefault();
-      form.requestSubmit();
-    };
-    addEventListener("resize", () => this.#edited());
-    addEventListener("beforeunload", (event) => {
-      if (this.#activity === "sending") event.preventDefault();
     });
-    this.#acceptFiles();
-  }
-
-  get text() {
-    return this.#text.value;
-  }
-
-  set text(text) {
-    this.#text.value = text;
+    this.#stop.classList.add("stop");
+    ignoreSecondClicks(this.#stop);
+    this.#files = h("ul", { className: "attachments", ariaLabel: ui.t("attachments") });
+    const picker = h("input", { type: "file", multiple: true, hidden: true });
+    picker.onchange = () => {
+      this.attach(picker.files ?? []);
+      picker.value = "";
+    };
+    const pick = iconButton("attach", ui.t("attach"), () => picker.click());
+    this.#queuedRow = h(
+      "div",
+      { className: "queued", hidden: true },
+      icon("clock"),
+      h("p", {}, this.#queuedText, h("small", {}, ui.t("queued"))),
+      iconButton("edit", ui.t("unqueue"), () => {
+        this.#unqueue();
+        this.focus();
+      }),
+    );
+    const row = h("div", { className: "compose-row" }, pick, picker, this.#box.element);
+    row.append(this.#stop, this.#send);
+    const form = h("div", { className: "composer" }, this.#files, row);
+    this.element = h("div", {}, this.#queuedRow, this.#warning, form);
+    const holdPage = (/** @type {Event} */ event) =>
+      void (this.#activity === "sending" && event.preventDefault());
+    addEventListener("beforeunload", holdPage, { signal: ui.signal });
     this.#edited();
   }
 
-  /** @param {string} agentName */
-  address(agentName) {
-    this.#text.placeholder = agentName ? `Message ${agentName}` : "Message";
+  get #isBusy() {
+    return this.#activity === "running" || this.#activity === "sending";
+  }
+
+  get #untaken() {
+    return this.attachments.filter((one) => !this.#taken.has(one));
+  }
+
+  get #hasContent() {
+    return this.#box.text.trim() !== "" || this.#untaken.length > 0;
+  }
+
+  /** @param {string} agent */
+  address(agent) {
+    if (agent) this.#box.element.placeholder = this.#ui.t("placeholder", { agent });
+  }
+
+  /** @param {string} text @param {File[]} files */
+  say(text, files) {
+    this.attach(files);
+    this.#box.text = text;
+    this.#submit();
+  }
+
+  /** Empties the box. What was written stays in its conversation's draft. */
+  leave() {
+    [this.#draft, this.#queued] = [undefined, undefined];
+    this.#box.text = "";
+    this.detach(this.attachments);
   }
 
   /** Shows what was last written for this conversation. @param {string} [conversationId] */
   loadDraft(conversationId) {
-    const draft = draftOf(conversationId);
-    this.#draft = draft;
-    this.text = draft.get() ?? "";
+    this.#draft = this.#draftOf(conversationId);
+    this.#box.text = paragraphs(this.#draft.get(), this.#box.text);
+    this.#edited();
   }
 
   /** Keeps what is being written, for the conversation that has just begun. @param {string} conversationId */
   moveDraft(conversationId) {
     this.#draft?.set(undefined);
-    this.#draft = draftOf(conversationId);
+    this.#draft = this.#draftOf(conversationId);
     this.#edited();
   }
 
-  /** Puts back a message that was not sent. @param {string} text @param {string} [conversationId] */
-  restore(text, conversationId) {
-    const draft = draftOf(conversationId);
-    draft.set([text, draft.get()].filter(Boolean).join("\n"));
-    this.text = this.#draft?.get() ?? "";
+  /** Puts back a message that was not sent. @param {Written} written @param {string} [conversationId] */
+  restore({ text, attachments }, conversationId) {
+    const draft = this.#draftOf(conversationId);
+    draft.set(paragraphs(text, draft.get()));
+    for (const attachment of attachments) this.#taken.delete(attachment);
+    this.#unqueue(this.#draft?.get());
   }
 
-  /** @param {Activity} activity */
-  show(activity) {
-    if (activity === this.#activity) return;
-    this.#activity = activity;
-    this.#updateButtons();
+  /**
+   * After a turn that failed or was stopped, the user decides anew about what was queued.
+   * @param {Activity} activity @param {string} warning What sending would do now. @param {boolean} endedBadly
+   */
+  show(activity, warning, endedBadly) {
+    [this.#activity, this.#warningText] = [activity, warning];
+    const queued = activity === "ended" ? this.#queued : undefined;
+    if (queued && endedBadly) return this.#unqueue();
+    if (queued) this.#queued = undefined;
+    this.#edited();
+    if (queued?.text || queued?.attachments.length) this.#onSend(queued);
   }
 
-  /** On a phone, focus would raise the keyboard over the answer. */
+  /** On a phone, focus would raise the keyboard over the answer. Says whether it was taken. */
   focus() {
-    if (this.#hasKeyboard.matches) this.#text.focus();
+    if (HAS_KEYBOARD.matches) this.#box.element.focus();
+    return HAS_KEYBOARD.matches;
   }
 
   /** @param {Iterable<File>} files */
   attach(files) {
     for (const file of files) {
-      const attachment = new Attachment(file, () => this.detach([attachment]));
+      const attachment = new Attachment(this.#ui, file, () => {
+        this.detach([attachment]);
+        this.focus();
+      });
       this.attachments.push(attachment);
-      byId("attachments", HTMLElement).append(attachment.element);
+      this.#files.append(attachment.element);
     }
-    this.#updateButtons();
+    this.#edited();
     this.focus();
   }
 
   /** @param {Attachment[]} attachments */
   detach(attachments) {
-    this.attachments = this.attachments.filter((kept) => !attachments.includes(kept));
-    for (const attachment of attachments) attachment.discard();
-    this.#updateButtons();
-    this.focus();
+    const stays = (/** @type {Attachment} */ one) => !attachments.includes(one);
+    this.attachments = this.attachments.filter(stays);
+    if (this.#queued) this.#queued.attachments = this.#queued.attachments.filter(stays);
+    for (const attachment of attachments) {
+      this.#taken.delete(attachment);
+      attachment.discard();
+    }
+    this.#edited();
   }
 
-  #canSend() {
-    const isFree = this.#activity === "ended" || this.#activity === "waiting";
-    return isFree && (this.text.trim() !== "" || this.attachments.length > 0);
-  }
-
-  #updateButtons() {
-    this.#send.disabled = !this.#canSend();
-    this.#stop.hidden = this.#activity === "ended" || this.#canSend();
-    this.#send.hidden = !this.#stop.hidden;
-  }
-
-  #edited() {
-    this.#draft?.set(this.text || undefined);
-    this.#text.style.height = "";
-    if (this.text) this.#text.style.height = `${this.#text.scrollHeight}px`;
-    this.#updateButtons();
-  }
-
-  #acceptFiles() {
-    const [picker, overlay] = [byId("picker", HTMLInputElement), byId("drop", HTMLElement)];
-    byId("attach", HTMLButtonElement).onclick = () => picker.click();
-    picker.onchange = () => {
-      this.attach(picker.files ?? []);
-      picker.value = "";
+  /** Takes the files that are dropped or pasted there. @param {HTMLElement} area */
+  acceptFilesIn(area) {
+    const overlay = h("div", { className: "drop", hidden: true }, this.#ui.t("drop"));
+    area.append(overlay);
+    const take = (/** @type {Event} */ event, /** @type {FileList} */ files) => {
+      event.preventDefault();
+      event.stopPropagation();
+      this.attach(files);
     };
-    document.addEventListener("paste", (event) => {
+    area.onpaste = (event) => {
       const data = event.clipboardData;
       // Office programs add a picture of the text that was copied.
-      if (
-        !data?.files.length ||
-        (data.types.includes("text/html") && data.getData("text/plain").trim())
-      )
-        return;
-      event.preventDefault();
-      this.attach(data.files);
-    });
-    document.addEventListener("dragover", (event) => {
+      const isText = data?.types.includes("text/html") && data.getData("text/plain").trim();
+      if (data?.files.length && !isText) take(event, data.files);
+    };
+    area.ondragover = (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       overlay.hidden = false;
-    });
+    };
     overlay.ondragleave = () => {
       overlay.hidden = true;
     };
-    document.addEventListener("drop", (event) => {
+    area.ondrop = (event) => {
       overlay.hidden = true;
-      if (!event.dataTransfer?.files.length) return;
-      event.preventDefault();
-      this.attach(event.dataTransfer.files);
-    });
+      if (event.dataTransfer?.files.length) take(event, event.dataTransfer.files);
+    };
+  }
+
+  #submit() {
+    if (!this.#hasContent) return;
+    const written = { text: this.#box.text, attachments: this.#untaken };
+    for (const attachment of written.attachments) this.#taken.add(attachment);
+    this.#box.text = "";
+    if (this.#isBusy) {
+      this.#queued = {
+        text: paragraphs(this.#queued?.text, written.text),
+        attachments: [...(this.#queued?.attachments ?? []), ...written.attachments],
+      };
+      this.#ui.announce(this.#ui.t("queued"));
+    }
+    this.#edited();
+    if (!this.#isBusy) this.#onSend(written);
+    this.focus();
+  }
+
+  /** @param {string} [text] What the box is to hold. */
+  #unqueue(text = paragraphs(this.#queued?.text, this.#box.text)) {
+    for (const attachment of this.#queued?.attachments ?? []) this.#taken.delete(attachment);
+    this.#queued = undefined;
+    this.#box.text = text;
+    this.#edited();
+  }
+
+  /** A queued message is saved with the draft, so a reload brings it back into the box. */
+  #edited() {
+    this.#draft?.set(paragraphs(this.#queued?.text, this.#box.text) || undefined);
+    this.#queuedRow.hidden = !this.#queued;
+    this.#queuedText.textContent = this.#queued?.text ?? "";
+    this.#send.disabled = !this.#hasContent;
+    this.#stop.hidden = this.#activity === "ended";
+    this.#send.hidden = !this.#stop.hidden && !this.#hasContent;
+    const warning = this.#hasContent && this.#activity === "waiting" ? this.#warningText : "";
+    if (this.#warning.textContent !== warning) this.#warning.textContent = warning;
+  }
+
+  /** @param {string} [conversationId] @returns {Memory<string>} */
+  #draftOf(conversationId = "new") {
+    return this.#ui.memory("sessionStorage", `draft:${conversationId}`);
   }
 }
 
-/** @param {string} [conversationId] @returns {Memory<string>} */
-function draftOf(conversationId = "new") {
-  return new Memory("sessionStorage", `draft:${conversationId}`);
+/** @param {(string | undefined)[]} texts */
+function paragraphs(...texts) {
+  return texts.filter(Boolean).join("\n\n");
 }

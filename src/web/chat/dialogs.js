@@ -1,32 +1,39 @@
-// Modal questions.
+// A question that covers the chat, and leaves the page around it alone.
 
-import { button, h } from "./dom.js";
+import { button, h } from "../shared/dom.js";
 
 /**
  * Resolves to whether the user went ahead.
- * @param {{title: string, action: string, danger?: boolean}} labels
- * @param {import("./dom.js").Child[]} content
+ * @param {HTMLElement} covered
+ * @param {{title: string, action: string, cancel: string, danger?: boolean}} labels
+ * @param {HTMLElement} content
  * @returns {Promise<boolean>}
  */
-export function ask({ title, action, danger }, ...content) {
-  const actions = h(
-    "div",
-    { className: "actions" },
-    button("Cancel", () => dialog.close()),
-    h("button", { className: `button ${danger ? "danger" : "primary"}` }, action),
-  );
-  const form = h("form", {}, h("h2", {}, title), ...content, actions);
-  const dialog = h("dialog", { ariaLabel: title }, form);
+export function ask(covered, { title, action, cancel, danger }, content) {
+  const { promise, resolve } = Promise.withResolvers();
+  const asker = covered.querySelector(":focus");
+  const end = (/** @type {boolean} */ goesAhead) => {
+    backdrop.remove();
+    covered.inert = false;
+    if (asker instanceof HTMLElement) asker.focus();
+    resolve(goesAhead);
+  };
+  const back = button(cancel, () => end(false));
+  const ahead = h("button", { className: `button ${danger ? "danger" : "primary"}` }, action);
+  const form = h("form", {}, h("h3", {}, title), content);
+  form.append(h("div", { className: "actions" }, back, ahead));
   form.onsubmit = (event) => {
     event.preventDefault();
-    dialog.close("yes");
+    end(true);
   };
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
+  const backdrop = h("div", { className: "ask", role: "dialog", ariaLabel: title }, form);
+  backdrop.onkeydown = (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    end(false);
+  };
+  covered.after(backdrop);
+  covered.inert = true;
+  (form.querySelector("input") ?? back).focus();
+  return promise;
 }

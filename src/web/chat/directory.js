@@ -1,11 +1,12 @@
-// The user's conversations. The server cannot tell one visitor from another, so the browser keeps a visitor's list.
+// The user's conversations, kept in step between tabs.
 
 import { TurnwireError } from "../client.js";
 import { Memory } from "./memory.js";
-import { currentToken } from "./token.js";
+import { SERVER } from "./server.js";
 
 /**
  * @import { Connection, Message, Summary } from "../client.js"
+ * @import { Ui } from "./ui.js"
  * @typedef {{conversations: Summary[], nextCursor: string | null}} Listing
  */
 
@@ -13,62 +14,37 @@ const TITLE_CHARS = 60;
 
 /** What a conversation is called until it has a title. @param {Message} message */
 export function titleFrom({ content, files = [], images = [] }) {
-  const letters = [
-    ...(content.text.trim() || [...files, ...images][0]?.name || "Untitled").slice(
-      0,
-      2 * TITLE_CHARS,
-    ),
-  ];
+  const text = content.text.trim() || [...files, ...images][0]?.name || "";
+  const letters = [...text.slice(0, 2 * TITLE_CHARS)];
   return letters.slice(0, TITLE_CHARS).join("") + (letters.length > TITLE_CHARS ? "…" : "");
 }
 
 export class Directory {
   /** Called when the list has changed, here or in another tab. */
   onChange = () => {};
+  #ui;
   #connection;
-  #tabs = new BroadcastChannel(`turnwire:${location.pathname}`);
-  /** @type {Memory<Summary[]>} */
-  #visited = new Memory("localStorage", "conversations");
+  #tabs = new BroadcastChannel(`turnwire:${SERVER.url}`);
+  /** Before visitors had tokens, the browser kept their list. The server cannot list those. @type {Memory<Summary[]>} */
+  #tokenless = new Memory("localStorage", "conversations");
 
-  /** @param {Connection} connection */
-  constructor(connection) {
+  /** @param {Ui} ui @param {Connection} connection */
+  constructor(ui, connection) {
+    this.#ui = ui;
     this.#connection = connection;
     this.#tabs.onmessage = () => this.onChange();
+    ui.signal.addEventListener("abort", () => this.#tabs.close());
   }
 
   /** @param {string} query @param {number} limit @param {string | null} cursor @returns {Promise<Listing>} */
   async list(query, limit, cursor) {
     /** @type {Listing} */
     const listing = await this.#connection.request("list_conversations", { query, limit, cursor });
-    if (!isVisitor()) return listing;
-    // What this socket made is listed, with the titles that a model has given since.
-    const titles = new Map(
-      listing.conversations.map((listed) => [listed.conversationId, listed.title]),
-    );
-    const all = this.#edit((kept) =>
-      kept.map((one) => ({ ...one, title: titles.get(one.conversationId) ?? one.title })),
-    );
-    const wanted = query.toLowerCase();
-    const found = all.filter(
-      (one) => titles.has(one.conversationId) || one.title.toLowerCase().includes(wanted),
-    );
-    return {
-      conversations: found.sort((a, b) => b.updatedAt.localeCompare(a.updatedAt)),
-      nextCursor: null,
-    };
-  }
-
-  /** @param {string} conversationId @param {Message} message */
-  noteMessage(conversationId, message) {
-    this.#edit((kept) => {
-      const title =
-        kept.find((one) => one.conversationId === conversationId)?.title ?? titleFrom(message);
-      return [
-        { conversationId, title, updatedAt: message.createdAt },
-        ...without(kept, conversationId),
-      ];
-    });
-    this.#changed();
+    const matches = (/** @type {Summary} */ { title }) =>
+      title.toLowerCase().includes(query.toLowerCase());
+    if (this.#ui.user.startsWith("visitor") && !listing.nextCursor)
+      listing.conversations.push(...(this.#tokenless.get() ?? []).filter(matches));
+    return listing;
   }
 
   /** @param {string} conversationId @param {string} wish */
@@ -78,10 +54,10 @@ export class Directory {
       conversationId,
       title: wish,
     });
-    this.#edit((kept) =>
-      kept.map((one) => (one.conversationId === conversationId ? { ...one, title } : one)),
-    );
-    this.#changed();
+    const renamed = (/** @type {Summary} */ one) =>
+      one.conversationId === conversationId ? { ...one, title } : one;
+    this.#tokenless.set(this.#tokenless.get()?.map(renamed));
+    this.changed();
   }
 
   /** @param {string} conversationId */
@@ -94,31 +70,14 @@ export class Directory {
 
   /** @param {string} conversationId */
   forget(conversationId) {
-    this.#edit((kept) => without(kept, conversationId));
-    this.#changed();
+    const others = this.#tokenless.get()?.filter((one) => one.conversationId !== conversationId);
+    this.#tokenless.set(others);
+    this.changed();
   }
 
-  /** @param {(kept: Summary[]) => Summary[]} change */
-  #edit(change) {
-    if (!isVisitor()) return [];
-    const before = this.#visited.get() ?? [];
-    const after = change(before);
-    // A needless write could undo what another tab has just written.
-    if (JSON.stringify(after) !== JSON.stringify(before)) this.#visited.set(after);
-    return after;
-  }
-
-  #changed() {
+  changed() {
+    if (this.#ui.signal.aborted) return;
     this.#tabs.postMessage(null);
     this.onChange();
   }
-}
-
-function isVisitor() {
-  return document.documentElement.dataset.admitsVisitors === "true" && !currentToken();
-}
-
-/** @param {Summary[]} conversations @param {string} id */
-function without(conversations, id) {
-  return conversations.filter((one) => one.conversationId !== id);
 }

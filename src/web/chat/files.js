@@ -1,17 +1,24 @@
 // Files in a message: download cards, and images where they come from our own server.
 
-import { h, icon, outwardLink } from "./dom.js";
+import { h, outwardLink } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { SERVER } from "./server.js";
 
-/** @import { FileLink } from "../client.js" */
+/**
+ * @import { FileLink } from "../client.js"
+ * @import { Ui } from "./ui.js"
+ */
 
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/** In an `<img>`, an SVG runs and loads nothing. */
+const DRAWN_TYPES = [...IMAGE_TYPES, "image/svg+xml"];
 const UNITS = ["B", "KB", "MB", "GB"];
 
-/** @param {FileLink[]} files */
-export function fileList(files) {
+/** @param {Ui} ui @param {FileLink[]} files */
+export function fileList(ui, files) {
   return (
     files.length > 0 &&
-    h("ul", { className: "files" }, ...files.map((file) => h("li", {}, ...shown(file))))
+    h("ul", { className: "files" }, ...files.map((file) => h("li", {}, ...fileView(ui, file))))
   );
 }
 
@@ -23,9 +30,9 @@ export function sentFiles(directive) {
   );
 }
 
-/** @param {{name: string, size?: number}} file */
-export function describe({ name, size }) {
-  const kind = /\.(\w{1,5})$/.exec(name)?.[1]?.toUpperCase() ?? "File";
+/** @param {Ui} ui @param {{name: string, size?: number}} file */
+export function describe(ui, { name, size }) {
+  const kind = /\.(\w{1,5})$/.exec(name)?.[1]?.toUpperCase() ?? ui.t("file");
   if (typeof size !== "number") return kind;
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), UNITS.length - 1);
   return `${kind} · ${Number((size / 1000 ** power).toFixed(1))} ${UNITS[power]}`;
@@ -37,19 +44,19 @@ export function webAddress(address) {
   return url?.protocol === "https:" || url?.protocol === "http:" ? url : undefined;
 }
 
-/** @param {FileLink} file */
-function shown(file) {
+/** @param {Ui} ui @param {FileLink} file */
+function fileView(ui, file) {
   const url = webAddress(file.url);
-  const isOurs = [location.origin, document.documentElement.dataset.filesOrigin].includes(
-    url?.origin ?? "none",
-  );
+  const isOurs =
+    [SERVER.url.origin, SERVER.filesOrigin].includes(url?.origin ?? "none") &&
+    url?.pathname.includes("/v1/files/");
   const isInline = file.url.startsWith("data:");
   const href = isInline ? file.url : url && (isOurs ? underOurPath(url) : url.href);
   const label = h(
     "span",
     { className: "file-label" },
     h("bdi", {}, file.name),
-    h("small", {}, describe(file)),
+    h("small", {}, describe(ui, file)),
   );
   if (!href)
     return [
@@ -62,7 +69,7 @@ function shown(file) {
     title: file.name,
   });
   card.append(h("span", { className: "file-kind" }, icon("file")), label, icon("download"));
-  if (!(isOurs || isInline) || !IMAGE_TYPES.includes(file.mimeType ?? "")) return [card];
+  if (!(isOurs || isInline) || !DRAWN_TYPES.includes(file.mimeType ?? "")) return [card];
   const image = h("img", {
     loading: "lazy",
     src: href,
@@ -77,12 +84,12 @@ function shown(file) {
     className: "icon-button save",
     download: file.name,
   });
-  save.ariaLabel = `Download ${file.name}`;
+  save.ariaLabel = ui.t("download", { name: file.name });
   return [picture, save];
 }
 
 /** A server behind a path prefix that it was not told of leaves the prefix out of its links. @param {URL} url */
 function underOurPath(url) {
-  const lacksPrefix = url.origin === location.origin && url.pathname.startsWith("/v1/files/");
-  return lacksPrefix ? `.${url.pathname}${url.search}` : url.href;
+  const lacksPrefix = url.origin === SERVER.url.origin && url.pathname.startsWith("/v1/files/");
+  return lacksPrefix ? new URL(`.${url.pathname}${url.search}`, SERVER.url).href : url.href;
 }

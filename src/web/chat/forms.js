@@ -1,69 +1,78 @@
 // The cards with which a paused turn asks its user: an approval, choices, or contact details.
 
-import { button, h, ignoreSecondClicks, messageOf, note } from "./dom.js";
+import { button, h, ignoreSecondClicks, note } from "../shared/dom.js";
+import { explain } from "./errors.js";
 import { argumentList } from "./tool-call.js";
 
 /**
  * @import { Approval, Conversation, FieldError, Form, IdentityField, Question } from "../client.js"
+ * @import { Ui } from "./ui.js"
  * @typedef {{name: string, label: string, element: HTMLElement, value(): unknown}} Field
  */
 
-const IDENTITY = /** @type {const} */ ({
-  name: { label: "Name", type: "text", autocomplete: "name" },
-  email: { label: "Email", type: "email", autocomplete: "email" },
-  phone: { label: "Phone", type: "tel", autocomplete: "tel" },
+const INPUT_KINDS = /** @type {const} */ ({
+  name: { type: "text", autocomplete: "name" },
+  email: { type: "email", autocomplete: "email" },
+  phone: { type: "tel", autocomplete: "tel" },
 });
 
-/** @param {Conversation} conversation @param {Approval} approval */
-export function approvalCard(conversation, approval) {
+/** @param {Ui} ui @param {Conversation} conversation @param {Approval} approval */
+export function approvalCard(ui, conversation, approval) {
   const { toolId, callId, arguments: json, actionDescription, approver } = approval;
   const decide = (/** @type {boolean} */ approved) =>
     card.run(() => conversation.confirm(callId, approved));
   // A tool without words of its own is described by its arguments, which the card lists anyway.
   const isWorded = !actionDescription.startsWith(`Run ${toolId} with `);
   const card = new Card(
-    isWorded ? actionDescription : `Allow ${toolId} to run?`,
+    ui,
+    isWorded ? actionDescription : ui.t("allow", { tool: ui.toolTitle(toolId) }),
     [argumentList(json)],
     approver
-      ? [h("span", { className: "muted" }, "Somebody else has to approve this.")]
-      : [button("Deny", () => decide(false)), button("Approve", () => decide(true), "primary")],
+      ? [h("span", { className: "muted" }, ui.t("othersApprove"))]
+      : [
+          button(ui.t("deny"), () => decide(false)),
+          button(ui.t("approve"), () => decide(true), "primary"),
+        ],
   );
   return card.element;
 }
 
-/** @param {Conversation} conversation @param {Form} form */
-export function formCard(conversation, form) {
+/** @param {Ui} ui @param {Conversation} conversation @param {Form} form */
+export function formCard(ui, conversation, form) {
   const fields =
     form.kind === "choices"
-      ? form.spec.questions.map(questionField)
-      : form.spec.fields.map(identityField);
+      ? form.spec.questions.map((question, index) => questionField(ui, question, index))
+      : form.spec.fields.map((field) => identityField(ui, field));
   const values = () =>
     form.kind === "choices"
       ? { answers: fields.map((field) => field.value()) }
       : Object.fromEntries(fields.map((field) => [field.name, field.value()]));
   const card = new Card(
-    form.kind === "choices" ? "Your choice" : "Your details",
+    ui,
+    form.kind === "choices" ? ui.t("yourChoice") : ui.t("yourDetails"),
     [
       Boolean(form.reason) && h("p", { className: "muted reason" }, form.reason),
       ...fields.map((field) => field.element),
     ],
     [
-      button("Skip", () => card.run(() => conversation.submit(form))),
-      h("button", { className: "button primary" }, "Submit"),
+      button(ui.t("skip"), () => card.run(() => conversation.submit(form))),
+      h("button", { className: "button primary" }, ui.t("submit")),
     ],
   );
   card.element.onsubmit = async (event) => {
     event.preventDefault();
-    showErrors(card, fields, (await card.run(() => conversation.submit(form, values()))) ?? []);
+    showErrors(ui, card, fields, (await card.run(() => conversation.submit(form, values()))) ?? []);
   };
   return card.element;
 }
 
 class Card {
+  #ui;
   #controls;
 
-  /** @param {string} title @param {import("./dom.js").Child[]} content @param {HTMLElement[]} actions */
-  constructor(title, content, actions) {
+  /** @param {Ui} ui @param {string} title @param {import("../shared/dom.js").Child[]} content @param {HTMLElement[]} actions */
+  constructor(ui, title, content, actions) {
+    this.#ui = ui;
     this.actions = h("div", { className: "actions" }, ...actions);
     ignoreSecondClicks(this.actions);
     this.#controls = h("fieldset", {}, h("h3", {}, title), ...content, this.actions);
@@ -78,11 +87,14 @@ class Card {
   /** Locks the card while its answer is under way. @template T @param {() => Promise<T>} answer */
   async run(answer) {
     for (const old of this.element.querySelectorAll(".note")) old.remove();
+    // A control that is disabled or removed would drop the keyboard's focus on the host's page.
+    if (this.element.matches(":focus-within"))
+      this.element.closest("article")?.focus({ preventScroll: true });
     this.#controls.disabled = true;
     try {
       return await answer();
     } catch (error) {
-      this.actions.before(alertNote(messageOf(error)));
+      this.actions.before(alertNote(explain(this.#ui, error)));
       return undefined;
     } finally {
       this.#controls.disabled = false;
@@ -90,13 +102,13 @@ class Card {
   }
 }
 
-/** @param {Card} card @param {Field[]} fields @param {FieldError[]} errors */
-function showErrors(card, fields, errors) {
+/** @param {Ui} ui @param {Card} card @param {Field[]} fields @param {FieldError[]} errors */
+function showErrors(ui, card, fields, errors) {
   for (const { name, label, element } of fields) {
     const error = errors.find(({ field }) => field === name);
     for (const input of element.querySelectorAll("input"))
       input.ariaInvalid = String(Boolean(error));
-    if (error) element.after(alertNote(`${label} ${error.message}.`));
+    if (error) element.after(alertNote(ui.t("invalid", { label, reason: error.message })));
   }
   for (const { field, message } of errors) {
     if (!fields.some(({ name }) => name === field)) card.actions.before(alertNote(message));
@@ -109,16 +121,10 @@ function alertNote(text) {
   return Object.assign(note(text, "bad"), { role: "alert" });
 }
 
-/** @param {IdentityField} field @returns {Field} */
-function identityField({ key, required, label = IDENTITY[key].label }) {
-  const { type, autocomplete } = IDENTITY[key];
-  const input = h("input", { type, autocomplete, required });
-  const caption = h(
-    "span",
-    {},
-    label,
-    !required && h("span", { className: "muted" }, " (optional)"),
-  );
+/** @param {Ui} ui @param {IdentityField} field @returns {Field} */
+function identityField(ui, { key, required, label = ui.t(key) }) {
+  const input = h("input", { ...INPUT_KINDS[key], required });
+  const caption = required ? label : ui.t("optional", { label });
   return {
     name: key,
     label,
@@ -127,12 +133,12 @@ function identityField({ key, required, label = IDENTITY[key].label }) {
   };
 }
 
-/** @param {Question} question @param {number} index @returns {Field} */
-function questionField({ question, header, options, multiSelect }, index) {
+/** @param {Ui} ui @param {Question} question @param {number} index @returns {Field} */
+function questionField(ui, { question, header, options, multiSelect }, index) {
   const other = h("input", {
     type: "text",
-    placeholder: "Something else…",
-    ariaLabel: `Another answer for ${header}`,
+    placeholder: ui.t("other"),
+    ariaLabel: ui.t("otherFor", { label: header }),
   });
   const boxes = options.map(({ label }) =>
     h("input", { type: multiSelect ? "checkbox" : "radio", name: `q${index}`, value: label }),

@@ -1,12 +1,12 @@
 // Shows Markdown that the server has rendered and sanitized. Of a growing text, only the last block is sent again.
 
-import { copyButton, h, outwardLink } from "./dom.js";
+import { h } from "../shared/dom.js";
+import { blocksOf } from "./html.js";
 
 /**
  * @import { Connection } from "../client.js"
+ * @import { Ui } from "./ui.js"
  * @typedef {{settled: string, settledLength: number, open: string, inCode: boolean}} Rendered
- * @typedef {{createPolicy(name: string, rules: Policy): Policy}} TrustedTypes
- * @typedef {{createHTML(html: string): string}} Policy
  */
 
 const BATCH_TEXTS = 100;
@@ -16,15 +16,6 @@ const SHORTEST_PAUSE_MS = 50;
 const CHARS_PER_MS = 100;
 const RETRY_MS = 2000;
 const FENCE = /^\s*(```|~~~)/m;
-const BARE_LINK = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?'()[\]])/;
-
-/** @type {Policy} */
-const asItIs = { createHTML: (html) => html };
-const policy =
-  /** @type {{trustedTypes?: TrustedTypes}} */ (globalThis).trustedTypes?.createPolicy(
-    "markdown",
-    asItIs,
-  ) ?? asItIs;
 
 /** Joins the texts that are asked for at one moment into one request. */
 export class Renderer {
@@ -80,6 +71,7 @@ export class MarkdownView {
   text = "";
   /** Settles once the text has first been drawn, in whatever form. */
   drawn = Promise.resolve();
+  #ui;
   #renderer;
   #settledLength = 0;
   #settledNodes = 0;
@@ -89,8 +81,9 @@ export class MarkdownView {
   #complete = false;
   #busy = false;
 
-  /** @param {Renderer} renderer */
-  constructor(renderer) {
+  /** @param {Ui} ui @param {Renderer} renderer */
+  constructor(ui, renderer) {
+    this.#ui = ui;
     this.#renderer = renderer;
   }
 
@@ -148,61 +141,13 @@ export class MarkdownView {
       if (rendered === undefined) this.#shownLength = end;
       return rendered === undefined;
     }
-    const [settled, kept] = [blocksOf(rendered.settled), whole ? 0 : this.#settledNodes];
-    patch(this.element, [...settled, ...blocksOf(rendered.open)], kept);
+    const [settled, kept] = [blocksOf(this.#ui, rendered.settled), whole ? 0 : this.#settledNodes];
+    patch(this.element, [...settled, ...blocksOf(this.#ui, rendered.open)], kept);
     this.#settledNodes = kept + settled.length;
     this.#settledLength = start + rendered.settledLength;
     this.#shownLength = end;
     if (rendered.inCode) this.#openCode = this.element.lastElementChild?.querySelector("code");
     return true;
-  }
-}
-
-/** @param {string} html */
-function blocksOf(html) {
-  const template = h("template");
-  template.innerHTML = policy.createHTML(html);
-  const blocks = document.adoptNode(template.content);
-  linkBareAddresses(blocks);
-  for (const table of blocks.querySelectorAll("table")) {
-    const frame = h("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: "Table" });
-    table.replaceWith(frame);
-    frame.append(table);
-  }
-  for (const pre of blocks.querySelectorAll("pre")) {
-    const frame = h("div", { className: "code", dir: "ltr" });
-    const copy = copyButton(
-      "Copy code",
-      () => frame.querySelector("pre")?.textContent.replace(/\n$/, "") ?? "",
-    );
-    pre.replaceWith(frame);
-    frame.append(
-      h(
-        "div",
-        { className: "code-head" },
-        h("span", {}, pre.querySelector("code")?.dataset.language),
-        copy,
-      ),
-      pre,
-    );
-  }
-  return [...blocks.children];
-}
-
-/** @param {DocumentFragment} blocks */
-function linkBareAddresses(blocks) {
-  const walker = document.createTreeWalker(blocks, NodeFilter.SHOW_TEXT);
-  /** @type {Text[]} */
-  const texts = [];
-  while (walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
-  for (const text of texts.filter(
-    ({ data, parentElement }) => data.includes("://") && !parentElement?.closest("a, code"),
-  )) {
-    text.replaceWith(
-      ...text.data
-        .split(BARE_LINK)
-        .map((part, index) => (index % 2 ? outwardLink(part, part) : part)),
-    );
   }
 }
 

@@ -1,7 +1,11 @@
 // What the browser keeps between loads.
 
+import { SERVER } from "./server.js";
+
 /** Stands in where the browser refuses storage. @type {Map<string, string>} */
 const unsaved = new Map();
+/** One app may use two servers, which may also share an origin under different paths. */
+const KEY_START = `turnwire:${SERVER.url.href.replace(`${location.origin}/`, "/")}`;
 
 /** @template T */
 export class Memory {
@@ -11,8 +15,7 @@ export class Memory {
   /** @param {"localStorage" | "sessionStorage"} area @param {string} name */
   constructor(area, name) {
     this.#area = area;
-    // Two servers may share an origin, under different paths.
-    this.#key = `turnwire:${location.pathname}:${name}`;
+    this.#key = `${KEY_START}:${name}`;
   }
 
   /** @returns {T | undefined} */

@@ -1,35 +1,54 @@
 // Finds sessions, and makes as few as it can: the server stores each one.
 
 import { TurnwireError } from "../client.js";
-import { Memory } from "./memory.js";
 
-/** @import { Connection, Session } from "../client.js" */
+/**
+ * @import { Connection, Session } from "../client.js"
+ * @import { Memory } from "./memory.js"
+ * @import { Ui } from "./ui.js"
+ */
 
 const SUPPORTS = ["choice_chips", "identity_form"];
 const MAX_REMEMBERED = 500;
 
 export class Sessions {
+  #ui;
   #connection;
-  #agentId;
-  /** A session that tells the agent's name and models, and whether its conversation is still unused. @type {Memory<{sessionId: string, unused: boolean}>} */
-  #sample;
-  /** Pairs of conversation id and session id, newest first. @type {Memory<[string, string][]>} */
-  #known = new Memory("localStorage", "sessions");
 
-  /** @param {Connection} connection @param {string} agentId */
-  constructor(connection, agentId) {
+  /** @param {Ui} ui @param {Connection} connection */
+  constructor(ui, connection) {
+    this.#ui = ui;
     this.#connection = connection;
-    this.#agentId = agentId;
-    this.#sample = new Memory("localStorage", `sample:${agentId}`);
+  }
+
+  /** A session that tells the agent's name and models, and whether its conversation is still unused. @returns {Memory<{sessionId: string, unused: boolean}>} */
+  get #sample() {
+    return this.#ui.memory("localStorage", "sample");
+  }
+
+  /** Pairs of conversation id and session id, newest first. @returns {Memory<[string, string][]>} */
+  get #known() {
+    return this.#ui.memory("localStorage", "sessions");
   }
 
   /** Any session with the agent, to show its name and models before there is a conversation. */
   async sample() {
     const found = await this.#find(this.#sample.get()?.sessionId);
-    if (found) return found;
+    // A conversation keeps its agent, even once the one that was asked for has been set up.
+    if (found && !this.#isMisdirected(found)) return found;
     const session = await this.#create();
     this.#sample.set({ sessionId: session.sessionId, unused: true });
+    if (this.#isMisdirected(session)) {
+      this.#ui.advise(
+        `agent="${this.#ui.options.agent}" names no [agents.NAME] table of turnwire.toml, so the agent "${session.fallbackAgentId}" answers.`,
+      );
+    }
     return session;
+  }
+
+  /** @param {Session} session */
+  #isMisdirected({ fallbackAgentId }) {
+    return fallbackAgentId !== undefined && this.#ui.options.agent !== "default";
   }
 
   /** A session on an empty conversation, which no other tab will take. */
@@ -56,7 +75,7 @@ export class Sessions {
   /** @param {string} [conversationId] */
   #create(conversationId) {
     return this.#connection.createSession({
-      agentId: this.#agentId,
+      agentId: this.#ui.options.agent,
       conversationId,
       supports: SUPPORTS,
     });

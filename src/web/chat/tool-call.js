@@ -1,26 +1,28 @@
 // One tool call: its state, its arguments and result, and the card that asks about it.
 
-import { h, icon } from "./dom.js";
+import { h } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { IS_OPERATOR } from "./server.js";
 
-/** @import { Resolution, ToolResult } from "../client.js" */
+/**
+ * @import { Resolution, ToolResult } from "../client.js"
+ * @import { Ui } from "./ui.js"
+ */
 
 /** Each state's icon and label. */
 const STATES = /** @type {const} */ ({
-  running: ["spinner", "Running"],
-  waiting: ["shield", "Waiting"],
-  done: ["check", "Done"],
-  approved: ["check", "Approved"],
-  submitted: ["check", "Answered"],
-  failed: ["alert", "Failed"],
-  declined: ["close", "Declined"],
-  expired: ["close", "Expired"],
-  not_run: ["close", "Not run"],
-  outcome_unknown: ["alert", "Outcome unknown"],
+  running: ["spinner", "running"],
+  waiting: ["shield", "waiting"],
+  done: ["check", "done"],
+  approved: ["check", "approved"],
+  submitted: ["check", "submitted"],
+  failed: ["alert", "failed"],
+  declined: ["close", "declined"],
+  expired: ["close", "expired"],
+  not_run: ["close", "notRun"],
+  outcome_unknown: ["alert", "outcomeUnknown"],
 });
-const FORM_TOOLS = new Map([
-  ["request_choices", "Asked you to choose"],
-  ["request_identity_intake", "Asked for your details"],
-]);
+const FORM_TOOLS = ["request_choices", "request_identity_intake"];
 /** The server cuts results at this length. */
 const RESULT_CHARS = 500;
 const HINT_CHARS = 120;
@@ -31,30 +33,45 @@ const INVISIBLE = /[\u200b\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
 export class ToolCallView {
   element = h("div", { className: "tool" });
   isOver = false;
+  #ui;
+  #name;
+  #isForm;
   #mark = h("span", { className: "tool-mark" });
+  #title = h("span", { className: "tool-name" });
   #label = h("span", { className: "tool-state" });
   #hint = h("span", { className: "tool-hint" });
+  #progress = h("p", { className: "tool-progress", role: "status" });
   #body = h("div", { className: "fold-body" });
   /** @type {HTMLElement | undefined} */
   #card;
   /** @type {Resolution["decision"] | undefined} */
   #decision;
 
-  /** @param {string} name @param {string} json */
-  constructor(name, json) {
-    const formTitle = FORM_TOOLS.get(name);
-    if (!formTitle) this.#hint.textContent = gist(Object.values(fieldsOf(json) ?? {})[0]);
-    const title = h("span", { className: "tool-name" }, formTitle ?? name);
-    const summary = h("summary", {}, this.#mark, title, this.#hint, this.#label, icon("chevron"));
+  /** @param {Ui} ui @param {string} name @param {string} json */
+  constructor(ui, name, json) {
+    this.#ui = ui;
+    this.#name = name;
+    this.#isForm = FORM_TOOLS.includes(name);
+    // SQL tells most people nothing.
+    const [first] = Object.entries(fieldsOf(json) ?? {});
+    if (!this.#isForm && first?.[0] !== "sql") this.#hint.textContent = gist(first?.[1]);
+    this.entitle();
+    const summary = h("summary", {}, this.#mark, this.#title, this.#hint, this.#label);
+    summary.append(icon("chevron"));
     const details = h("details", { className: "fold" }, summary, this.#body);
     // Arguments may hold a whole file, so they are drawn only when someone looks.
-    details.addEventListener(
-      "toggle",
-      () => this.#body.prepend(h("h3", {}, "Arguments"), argumentList(json)),
-      { once: true },
-    );
-    this.element.append(details);
+    const draw = () => {
+      const list = argumentList(json);
+      if (list) this.#body.prepend(h("h4", {}, ui.t("arguments")), list);
+    };
+    details.addEventListener("toggle", draw, { once: true });
+    this.element.append(details, this.#progress);
     this.#show("running");
+  }
+
+  /** @param {string} [title] */
+  entitle(title) {
+    this.#title.textContent = this.#ui.toolTitle(this.#name, title);
   }
 
   /** @param {HTMLElement} card */
@@ -66,12 +83,13 @@ export class ToolCallView {
 
   /** @param {string} message */
   showProgress(message) {
-    this.#hint.textContent = message;
+    this.#progress.textContent = message;
   }
 
   /** @param {Resolution} resolution */
   resolve({ decision }) {
-    this.#decision = decision;
+    // The result of a client tool also counts as submitted.
+    if (decision !== "submitted" || this.#isForm) this.#decision = decision;
     this.#show(decision === "approved" || decision === "submitted" ? "running" : decision);
   }
 
@@ -79,9 +97,11 @@ export class ToolCallView {
   end({ result, status }) {
     if (this.isOver) return;
     this.isOver = true;
-    if (result !== undefined) {
+    this.#progress.remove();
+    // Why a call failed is written for the model and the operator.
+    if (result !== undefined && (status === "done" || IS_OPERATOR)) {
       this.#body.append(
-        h("h3", {}, "Result"),
+        h("h4", {}, this.#ui.t("result")),
         h("pre", {}, result, [...result].length >= RESULT_CHARS && "…"),
       );
     }
@@ -101,7 +121,7 @@ export class ToolCallView {
     if (state !== "waiting") this.#card?.remove();
     this.element.dataset.state = state;
     this.#mark.replaceChildren(icon(STATES[state][0]));
-    this.#label.textContent = STATES[state][1];
+    this.#label.textContent = this.#ui.t(STATES[state][1]);
   }
 }
 
@@ -110,9 +130,9 @@ export function argumentList(json) {
   const fields = fieldsOf(json);
   if (!fields) return h("pre", {}, visible(json));
   const entries = Object.entries(fields);
-  if (entries.length === 0) return h("p", { className: "muted" }, "No arguments");
+  if (entries.length === 0) return undefined;
   const rows = entries.flatMap(([name, value]) => [
-    h("dt", {}, visible(name)),
+    h("dt", { title: name }, visible(name).replace(/(?<=\w)_(?=\w)/g, " ")),
     h("dd", {}, visible(textOf(value))),
   ]);
   return h("dl", { className: "arguments" }, ...rows);

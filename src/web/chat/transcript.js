@@ -1,12 +1,14 @@
 // The messages of the open conversation, and the scrolling that follows them.
 
+import { button, h, iconButton } from "../shared/dom.js";
 import { AnswerView } from "./answer.js";
-import { byId, h, note, showProblem } from "./dom.js";
-import { fileList } from "./files.js";
+import { unsentMessage, userMessage } from "./user-message.js";
 
 /**
  * @import { Conversation, Message, TurnEvent } from "../client.js"
  * @import { Renderer } from "./markdown.js"
+ * @import { Ui } from "./ui.js"
+ * @import { Replace } from "./user-message.js"
  */
 
 const NEAR_END_PX = 40;
@@ -14,11 +16,13 @@ const NEAR_END_PX = 40;
 const DRAW_PATIENCE_MS = 400;
 
 export class Transcript {
+  #ui;
   #renderer;
-  #scroller = byId("scroller", HTMLElement);
-  #list = byId("messages", HTMLElement);
-  #older = byId("older", HTMLButtonElement);
-  #toEnd = byId("to-end", HTMLButtonElement);
+  #replace;
+  #scroller = h("div", { className: "scroller" });
+  element = this.#scroller;
+  #list;
+  #older;
   /** @type {Conversation | undefined} */
   #conversation;
   /** The user message of each turn that is shown. @type {Map<string, HTMLElement>} */
@@ -34,11 +38,19 @@ export class Transcript {
     },
   );
 
-  /** @param {Renderer} renderer */
-  constructor(renderer) {
+  /** @param {Ui} ui @param {Renderer} renderer @param {Replace} replace */
+  constructor(ui, renderer, replace) {
+    this.#ui = ui;
     this.#renderer = renderer;
-    this.#older.onclick = () => this.#showOlder();
-    this.#toEnd.onclick = () => this.#goToEnd();
+    this.#replace = replace;
+    // A live log would read out each token. Answers are announced when they are whole.
+    this.#list = h("div", { className: "messages", role: "log", ariaLive: "off" });
+    this.#list.ariaLabel = ui.t("messages");
+    this.#list.dataset.loading = ui.t("loading");
+    this.#older = button(ui.t("earlier"), () => this.#showOlder(), "quiet older");
+    this.toEnd = iconButton("down", ui.t("latest"), () => this.goToEnd());
+    this.toEnd.classList.add("to-end");
+    this.#scroller.append(h("div", { className: "column" }, this.#older, this.#list));
     let lastTop = 0;
     this.#scroller.onscroll = () => {
       const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
@@ -46,15 +58,26 @@ export class Transcript {
       // Growing content also leaves us short of the end, but only the user scrolls up.
       if (atEnd || scrollTop < lastTop) this.#followsEnd = atEnd;
       lastTop = scrollTop;
-      this.#toEnd.hidden = this.#followsEnd;
+      this.toEnd.hidden = this.#followsEnd;
     };
-    const sizes = new ResizeObserver(() => this.#followsEnd && this.#goToEnd());
+    const sizes = new ResizeObserver(() => this.#followsEnd && this.goToEnd());
     sizes.observe(this.#list);
     sizes.observe(this.#scroller);
   }
 
   get activity() {
     return [...this.#running.values()].at(-1)?.state ?? "ended";
+  }
+
+  /** What a new message would do to the question that waits. */
+  get warning() {
+    const key = [...this.#running.values()].at(-1)?.warning;
+    return key ? this.#ui.t(key) : "";
+  }
+
+  /** @param {boolean} isLoading */
+  set isLoading(isLoading) {
+    this.#list.ariaBusy = String(isLoading);
   }
 
   get isEmpty() {
@@ -67,7 +90,7 @@ export class Transcript {
     this.#running.clear();
     this.#list.replaceChildren();
     this.#offerOlder();
-    this.#goToEnd();
+    this.goToEnd();
   }
 
   /** @param {Conversation} conversation @param {Message[]} messages */
@@ -75,7 +98,7 @@ export class Transcript {
     const unsent = this.#list.querySelectorAll(".unsent");
     this.clear();
     this.#conversation = conversation;
-    const { elements, drawn } = this.#build(messages);
+    const { elements, drawn } = this.#build(conversation, messages);
     this.#list.append(...elements, ...unsent);
     this.#list.classList.toggle("drawing", messages.length > 0);
     await drawn;
@@ -85,14 +108,9 @@ export class Transcript {
 
   /** Shows a message that the server has yet to take, until the caller removes it. @param {string} text */
   showUnsent(text) {
-    const element = h(
-      "article",
-      { className: "from-user unsent" },
-      bubble(text),
-      h("small", {}, "Sending…"),
-    );
+    const element = unsentMessage(this.#ui, text);
     this.#list.append(element);
-    this.#goToEnd();
+    this.goToEnd();
     return element;
   }
 
@@ -105,11 +123,11 @@ export class Transcript {
     }
     let answer = this.#running.get(event.turnId);
     if (!answer) {
-      answer = new AnswerView(this.#renderer);
+      answer = this.#answer(conversation, event.turnId);
       this.#running.set(event.turnId, answer);
       this.#add(answer.element);
     }
-    answer.apply(event, conversation);
+    answer.apply(event);
     if (answer.state === "ended") this.#running.delete(event.turnId);
   }
 
@@ -125,13 +143,13 @@ export class Transcript {
     this.#list.insertBefore(element, this.#list.querySelector(":scope > .unsent"));
   }
 
-  /** @param {Message[]} messages */
-  #build(messages) {
+  /** @param {Conversation} conversation @param {Message[]} messages */
+  #build(conversation, messages) {
     /** @type {Promise<unknown>[]} */
     const drawings = [];
     const elements = messages.map((message) => {
       if (message.direction === "inbound") return this.#userMessage(message);
-      const answer = new AnswerView(this.#renderer);
+      const answer = this.#answer(conversation, message.turnId);
       answer.fill(message);
       drawings.push(answer.drawn);
       return answer.element;
@@ -141,19 +159,16 @@ export class Transcript {
   }
 
   /** @param {Message} message */
-  #userMessage({ turnId, content, images = [], files = [], skipped = [] }) {
-    const skips = skipped.map(({ field, reason }) =>
-      note(`${field === "images" ? "An image" : "A file"} was skipped: ${reason}`, "bad"),
-    );
-    const element = h(
-      "article",
-      { className: "from-user", ariaLabel: "You" },
-      fileList([...images, ...files]),
-      bubble(content.text),
-      ...skips,
-    );
-    this.#asked.set(turnId, element);
+  #userMessage(message) {
+    const element = userMessage(this.#ui, message, this.#replace);
+    this.#asked.set(message.turnId, element);
     return element;
+  }
+
+  /** @param {Conversation} conversation @param {string} turnId */
+  #answer(conversation, turnId) {
+    const regenerate = () => void this.#replace(turnId);
+    return new AnswerView(this.#ui, { renderer: this.#renderer, conversation, turnId, regenerate });
   }
 
   #offerOlder() {
@@ -169,7 +184,7 @@ export class Transcript {
     if (!conversation || !anchor || this.#older.disabled) return;
     this.#older.disabled = true;
     try {
-      const { elements, drawn } = this.#build(await conversation.older());
+      const { elements, drawn } = this.#build(conversation, await conversation.older());
       await drawn;
       if (!anchor.isConnected) return;
       const { top } = anchor.getBoundingClientRect();
@@ -178,18 +193,13 @@ export class Transcript {
       this.#scroller.scrollBy(0, anchor.getBoundingClientRect().top - top);
     } catch (error) {
       this.#older.disabled = false;
-      showProblem(error);
+      this.#ui.showProblem(error);
     }
   }
 
-  #goToEnd() {
+  goToEnd() {
     this.#followsEnd = true;
-    this.#toEnd.hidden = true;
+    this.toEnd.hidden = true;
     this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
-}
-
-/** @param {string} text */
-function bubble(text) {
-  return text.trim() !== "" && h("div", { className: "bubble", dir: "auto" }, text);
 }
