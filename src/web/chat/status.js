@@ -11,7 +11,7 @@ import { SERVER } from "./server.js";
 
 export class StatusNotice {
   #ui;
-  #text = h("span");
+  #text = h("span", { dir: "auto" });
   #retry;
   #wasOpen = false;
 

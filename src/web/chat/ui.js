@@ -30,7 +30,7 @@ export class Ui {
   #host;
   /** @type {Record<string, string | undefined>} */
   #strings;
-  #problemText = h("span");
+  #problemText = h("span", { dir: "auto" });
   #advised = new Set();
   #removal = new AbortController();
   /** Fires when the chat is removed. */

@@ -29,7 +29,7 @@ export class Welcome {
       { className: "welcome", hidden: true },
       logo(ui),
       h("h3", { dir: "auto" }, ui.t("greeting")),
-      h("p", {}, ui.t("introduction")),
+      h("p", { dir: "auto" }, ui.t("introduction")),
       this.#starters,
     );
     this.banner = h(
