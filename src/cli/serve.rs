@@ -21,7 +21,7 @@ pub(super) async fn serve(app: App, settings: Settings) -> Outcome {
     let server = app.start(settings).await?;
     let url = local_url(server.address());
     let mut greeting = format!(
-        "turnwire is at {url} (clients: ws{}/ws)\n",
+        "turnwire is at {url} (clients: ws{}/ws)\nThe operator's console is at {url}/admin\n",
         &url["http".len()..]
     );
     if server.serves_demo {

@@ -36,10 +36,13 @@ class Server:
             stdout=subprocess.PIPE,
             text=True,
         )
-        assert self._process.stdout
-        address = re.search(r"http://127\.0\.0\.1:\d+", self._process.stdout.readline())
+        address = re.search(r"http://127\.0\.0\.1:\d+", self.next_line())
         assert address, "the server did not start"
         self.url = address[0]
+
+    def next_line(self) -> str:
+        assert self._process.stdout
+        return str(self._process.stdout.readline())
 
     def token(self, *flags: str) -> str:
         command: list[str | Path] = [BINARY, "token", *flags]

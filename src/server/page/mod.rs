@@ -2,6 +2,7 @@
 
 mod assets;
 mod bundle;
+mod console;
 mod markdown;
 mod math;
 mod render;

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::assets::{Assets, embedded};
 use super::bundle::{Source, bundle};
+use super::console::Console;
 use crate::config::Config;
 
 const WIDGET: &[Source] = embedded!([
@@ -58,6 +59,7 @@ const PAGE: &[Source] = embedded!([
 
 pub struct Page {
     is_served: bool,
+    console: Console,
     settings: BrowserSettings,
 }
 
@@ -77,6 +79,7 @@ impl Page {
         let public_origin = settings.public_url.as_ref().map(url::Url::origin);
         Self {
             is_served: !settings.no_page,
+            console: Console::new(config),
             settings: BrowserSettings {
                 admits_visitors: settings.allow_anonymous,
                 checks_tokens: config.checks_tokens(),
@@ -101,6 +104,7 @@ impl Page {
                 .add("/page.css", || embedded!("page/page.css").text)
                 .add("/icon.svg", || embedded!("page/icon.svg").text);
         }
-        assets.into_router()
+        let console = self.console.routes(&self.settings.files_origin);
+        assets.into_router().merge(console)
     }
 }
