@@ -51,20 +51,18 @@ pub(super) async fn run(
             let open = conversations
                 .send_to_chat(caller, name, message, share)
                 .await?;
-            let encoder = Encoder::new(run, &open.conversation, false);
+            let encoder = Encoder::new(run, &open.conversation);
             return Ok(request.stream_chat(&open.conversation, open.turn, None, encoder));
         }
     }
     if let Some(chat) = &chat {
         let answered = chat.answer_in_chat(answers).await?;
-        let after = answered.filter(|answered| !answered.is_late);
-        let turn = match &after {
-            Some(answered) => Some(answered.turn),
-            None => chat.latest_turn().await?,
-        };
-        if let Some(turn) = turn {
-            let encoder = Encoder::new(run, chat, after.is_none());
-            return Ok(request.stream_chat(chat, turn, after, encoder));
+        if let Some(after) = answered.filter(|answered| !answered.is_late) {
+            return Ok(request.stream_chat(chat, after.turn, Some(after), Encoder::new(run, chat)));
+        }
+        if let Some(turn) = chat.latest_turn().await? {
+            let encoder = Encoder::new(run, chat).resuming(turn);
+            return Ok(request.stream_chat(chat, turn, None, encoder));
         }
     }
     Ok((
@@ -88,6 +86,6 @@ pub(super) async fn resume(chat: NamedChat, follow: Follow) -> Result<Response, 
         conversation,
         turn,
         None,
-        Encoder::new(run, conversation, true),
+        Encoder::new(run, conversation).resuming(turn),
     ))
 }

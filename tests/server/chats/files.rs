@@ -49,6 +49,9 @@ async fn files_go_in_and_come_out_and_are_stored_once() {
                 _ => None,
             });
         assert_eq!(bytes_at(link.unwrap()).await, b"a,b\n");
+        let events = chat.resume("?ended=true").await;
+        chat.finish(events).await;
+        assert_eq!(chat.lines(), lines);
     }
 }
 

@@ -24,12 +24,22 @@ const SUCCESS: RunOutcome = RunOutcome::Success {
 pub struct Encoder {
     run: Run,
     conversation: OpenConversation,
-    /// The client may hold a part of what this run will send.
-    is_replay: bool,
+    mode: Mode,
     /// A client keeps its own reasoning through a snapshot that has none, and the last had none.
     may_hold_reasoning: bool,
     /// The reply of the last block, and the id of that block's message.
     block: (Position, String),
+}
+
+#[derive(PartialEq)]
+enum Mode {
+    /// The client has nothing of what this run will send.
+    Fresh,
+    /// A snapshot takes back what the client may have of the turn, which is then sent from its start.
+    Replay,
+    /// One snapshot has all of a turn that has ended. A replay would come after the activities that
+    /// the client has of it already.
+    SnapshotOnly,
 }
 
 /// The whole response for a thread in which nothing has happened.
@@ -60,14 +70,23 @@ impl Run {
 }
 
 impl Encoder {
-    pub fn new(run: Run, conversation: &OpenConversation, is_replay: bool) -> Self {
+    pub fn new(run: Run, conversation: &OpenConversation) -> Self {
         Self {
             run,
             conversation: conversation.clone(),
-            is_replay,
+            mode: Mode::Fresh,
             may_hold_reasoning: false,
             block: Default::default(),
         }
+    }
+
+    /// For a client that may have any part of this turn.
+    pub fn resuming(mut self, turn: Position) -> Self {
+        self.mode = match self.conversation.active_turn() == Some(turn) {
+            true => Mode::Replay,
+            false => Mode::SnapshotOnly,
+        };
+        self
     }
 
     /// Sends the thread as it stood before the entry at `before`, and then `last`.
@@ -122,12 +141,6 @@ impl Encoder {
     }
 
     fn end(&mut self, view: View<'_>, turn: Progress<'_>, outcome: &Outcome, out: &mut SseBuffer) {
-        for (message_id, activity) in Activity::all_of(view, turn) {
-            out.json(&Event::ActivitySnapshot {
-                message_id,
-                activity,
-            });
-        }
         if let Some(error) = view.failure(turn) {
             return self.fail(&error, out);
         }
@@ -158,7 +171,13 @@ impl ChatEncoder for Encoder {
     ) -> Result<(), ClientError> {
         let message_id = &*self.block.1;
         match event {
-            ChatEvent::Accepted if !self.is_replay => {}
+            ChatEvent::Ended(outcome) if self.mode == Mode::SnapshotOnly => {
+                self.send_snapshot(view, turn, (Position::MAX, None), out)
+                    .await?;
+                self.end(view, turn, outcome, out);
+            }
+            _ if self.mode == Mode::SnapshotOnly => {}
+            ChatEvent::Accepted if self.mode == Mode::Fresh => {}
             ChatEvent::Accepted | ChatEvent::Reset { .. } => {
                 self.send_snapshot(view, turn, (Position::MAX, None), out)
                     .await?;
@@ -189,7 +208,15 @@ impl ChatEncoder for Encoder {
                 tool_call_id: &call.id,
                 content: outcome.text(),
             }),
-            ChatEvent::Ended(outcome) => self.end(view, turn, outcome, out),
+            ChatEvent::Ended(outcome) => {
+                for (message_id, activity) in Activity::all_of(view, turn) {
+                    out.json(&Event::ActivitySnapshot {
+                        message_id,
+                        activity,
+                    });
+                }
+                self.end(view, turn, outcome, out);
+            }
         }
         Ok(())
     }
