@@ -73,7 +73,7 @@ impl OpenTurn {
         call_id: &str,
         answer: &CallAnswer,
     ) -> Result<Position, AnswerError> {
-        let asked = self.question_about(call_id).await?;
+        let asked = self.question_for(call_id, answer).await?;
         if asked.decision.is_none() {
             let interaction_id = self.conversation.id().entry_id(asked.position).to_string();
             let submission = answer.submission(call_id, &interaction_id, &asked.question);
@@ -83,13 +83,18 @@ impl OpenTurn {
                 answered => return answered.map(|answered| answered.position),
             }
         }
-        match self.question_about(call_id).await?.decision {
+        match self.question_for(call_id, answer).await?.decision {
             Some(decision) if answer.led_to(&decision, &asked.question) => Ok(asked.position),
             _ => Err(AnswerError::NothingWaiting),
         }
     }
 
-    pub(super) async fn question_about(&self, call_id: &str) -> Result<Asked, AnswerError> {
+    /// A client's tool that is to run again has two questions: first an approval, then its result.
+    pub(super) async fn question_for(
+        &self,
+        call_id: &str,
+        answer: &CallAnswer,
+    ) -> Result<Asked, AnswerError> {
         let reading = self
             .conversation
             .turn_records(self.turn, ResultText::Abridged);
@@ -100,12 +105,18 @@ impl OpenTurn {
         let mut calls = steps.flat_map(|(_, _, calls)| calls);
         let call = calls.find(|progress| progress.call.id == call_id);
         let call = call.ok_or(AnswerError::NothingWaiting)?;
-        let (record, question) = call.pause.ok_or(AnswerError::NothingWaiting)?;
-        let answer = call.answer.filter(|(at, _)| *at > record.at);
+        let (pause, given) = match (call.earlier_pause, answer) {
+            (Some(approval), CallAnswer::Approved(_)) => (Some(approval), Some(Decision::Approved)),
+            _ => (
+                call.pause,
+                call.answer.map(|(_, answer)| answer.decision.clone()),
+            ),
+        };
+        let (record, question) = pause.ok_or(AnswerError::NothingWaiting)?;
         Ok(Asked {
             position: record.position,
             question: question.clone(),
-            decision: answer.map(|(_, answer)| answer.decision.clone()),
+            decision: given,
         })
     }
 }

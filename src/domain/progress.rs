@@ -36,6 +36,8 @@ pub struct CallProgress<'a> {
     pub call: &'a ToolCall,
     /// The record that asked the user, and what it asked.
     pub pause: Option<(&'a Record, &'a Question)>,
+    /// The approval that was granted before that, if the call has had two questions.
+    pub earlier_pause: Option<(&'a Record, &'a Question)>,
     /// When the user answered, and what.
     pub answer: Option<(i64, &'a Answer)>,
     pub started: bool,
@@ -264,6 +266,7 @@ fn follow_calls<'a>(reply: &'a Reply, step: &'a [Arc<Record>]) -> Vec<CallProgre
     let untouched = |call| CallProgress {
         call,
         pause: None,
+        earlier_pause: None,
         answer: None,
         started: false,
         is_deferred: false,
@@ -281,7 +284,7 @@ fn follow_calls<'a>(reply: &'a Reply, step: &'a [Arc<Record>]) -> Vec<CallProgre
             Entry::Paused { call, question, .. } => update(*call, &|call| match question {
                 Question::Deferred => call.is_deferred = true,
                 _ => {
-                    call.pause = Some((record, question));
+                    call.earlier_pause = call.pause.replace((record, question));
                     call.answer = None;
                     // A client may begin its tool as soon as it is asked.
                     call.started |= *question == Question::ClientTool;

@@ -41,7 +41,7 @@ impl OpenConversation {
             };
             let conversation = self.clone();
             let open = OpenTurn { conversation, turn };
-            let asked = match open.question_about(call).await {
+            let asked = match open.question_for(call, &answer).await {
                 Err(AnswerError::NothingWaiting) => continue,
                 asked => asked?,
             };

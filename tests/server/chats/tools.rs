@@ -162,7 +162,9 @@ async fn a_client_tool_is_asked_for_once_and_again_only_with_an_approval() {
             .await;
 
         chat.submit(Chat::regenerate).await;
-        chat.submit(|chat| chat.approval(true)).await;
+        let (approval, mut twin) = (chat.approval(true), chat.clone());
+        let asked = twin.submit(|_| approval.clone()).await;
+        assert_eq!(chat.submit(|_| approval).await, asked);
         chat.submit(|chat| chat.tool_result("twice")).await;
         chat.assert_shows(&["user: Go.", "open {} -> twice", "assistant: Again."])
             .await;
