@@ -127,3 +127,20 @@ async fn the_database_file_of_an_idle_server_holds_all_its_conversations() {
     };
     eventually("the log to be copied into the file", has_the_turn).await;
 }
+
+#[tokio::test]
+async fn a_backup_has_what_the_operator_sees() {
+    let server = answering_server().await;
+    let turn = server.api("").turn(json!({"message": "hello"})).await;
+    backup(&server, "copy").await.unwrap();
+    let restored = restore(&server, "copy").await;
+    assert_eq!(
+        restored.prompt(&turn, "").await,
+        server.prompt(&turn, "").await
+    );
+    assert_eq!(
+        restored.admin("conversations").await,
+        server.admin("conversations").await
+    );
+    assert_eq!(each(&restored.usage("").await, "turns"), json!([1]));
+}

@@ -49,9 +49,7 @@ enum PromptMessage<'a> {
     },
     Assistant {
         text: Cow<'a, str>,
-        /// Each is `{id, name, arguments}`.
-        #[schemars(with = "Vec<Map<String, Value>>")]
-        tool_calls: &'a [ToolCall],
+        tool_calls: Vec<PromptCall<'a>>,
     },
     Tool {
         call_id: &'a str,
@@ -60,6 +58,14 @@ enum PromptMessage<'a> {
         is_error: bool,
         images: Vec<PromptImage<'a>>,
     },
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PromptCall<'a> {
+    id: &'a str,
+    name: &'a str,
+    /// JSON text.
+    arguments: &'a str,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -97,7 +103,7 @@ fn message(message: Message<'_>) -> PromptMessage<'_> {
         },
         Message::Assistant(reply) => PromptMessage::Assistant {
             text: reply.parts.text(),
-            tool_calls: &reply.calls,
+            tool_calls: reply.calls.iter().map(call).collect(),
         },
         Message::Result {
             call,
@@ -111,6 +117,14 @@ fn message(message: Message<'_>) -> PromptMessage<'_> {
             is_error,
             images: images.into_iter().map(image).collect(),
         },
+    }
+}
+
+fn call(call: &ToolCall) -> PromptCall<'_> {
+    PromptCall {
+        id: &call.id,
+        name: &call.name,
+        arguments: &call.arguments,
     }
 }
 

@@ -42,6 +42,8 @@ pub(super) struct TranscriptStep<'a> {
 struct TranscriptCall<'a> {
     call_id: &'a str,
     name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
     /// JSON text, as the model wrote it.
     arguments: &'a str,
     /// `waiting`, `running`, `done`, `failed`, `not_run` or `outcome_unknown`.
@@ -170,6 +172,7 @@ fn call_of<'a>(
     TranscriptCall {
         call_id: &call.id,
         name: &call.name,
+        title: call.title.as_deref(),
         arguments: &call.arguments,
         status: match result.is_some() || turn.outcome().is_some() {
             true => CallState::Settled(progress.status()),

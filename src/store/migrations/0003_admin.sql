@@ -47,13 +47,13 @@ SELECT id, at,
     (SELECT COUNT(*) FROM feedback WHERE conversation = id AND is_up = 0)
 FROM conversations JOIN entries ON conversation = id AND position = 0;
 
--- Each index also holds the columns of the filters that may come with its own.
-CREATE INDEX catalog_by_time ON catalog (started_at, conversation, failed, cancelled);
-CREATE INDEX catalog_by_agent ON catalog (agent, started_at, conversation, failed, cancelled);
-CREATE INDEX catalog_by_org ON catalog (org, started_at, conversation, agent, failed, cancelled)
+-- The last three hold every column, so that a rare combination of filters reads the index alone.
+CREATE INDEX catalog_by_time ON catalog (started_at, conversation);
+CREATE INDEX catalog_by_agent ON catalog (agent, started_at, conversation);
+CREATE INDEX catalog_by_org ON catalog (org, started_at, conversation, sub, agent, failed, cancelled, ups, downs)
     WHERE org <> '';
 CREATE INDEX catalog_by_user ON catalog (sub, started_at, conversation, org, agent, failed, cancelled, ups, downs);
-CREATE INDEX catalog_marked ON catalog (started_at, conversation, org, agent, failed, cancelled, ups, downs)
+CREATE INDEX catalog_marked ON catalog (started_at, conversation, org, sub, agent, failed, cancelled, ups, downs)
     WHERE failed + cancelled + ups + downs > 0;
 
 -- A step adds a row here in its own commit, and so waits for no row that other turns share. The
@@ -75,6 +75,7 @@ CREATE TABLE usage_log (
     is_moving         BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (at, source)
 ) {by_key};
+CREATE INDEX usage_log_moving ON usage_log (is_moving) WHERE is_moving = 1;
 
 -- Each day's usage, summed once for each way in which it is asked for.
 CREATE TABLE usage_totals (

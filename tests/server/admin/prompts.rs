@@ -49,7 +49,10 @@ async fn a_prompt_stays_true_after_instructions_and_tools_have_changed() {
         says("Yes."),
     ];
     let setup = Setup::scripted(steps).await.file("agent.md", "Be brief.");
-    let setup = setup.toml(format!("{agent}{}", tool.tool("count", true)));
+    let setup = setup.toml(format!(
+        "{agent}{}title = 'Count'",
+        tool.tool("count", true)
+    ));
     let mut server = setup.clone().start().await;
     let image = json!({"url": data_url("image/png", png(8, 8))});
     let first = json!({"message": "How many?", "images": [image], "context": {"page": 1},

@@ -173,7 +173,7 @@ async fn a_wrong_table_stops_the_start() {
 async fn one_replica_delivers_and_the_other_takes_over() {
     let endpoint = Host::start(async |_| ()).await;
     let setup = shop(&posting_to(&endpoint)).await;
-    let cluster = crate::cluster::Cluster::new(setup.flags("--lease-secs 3")).await;
+    let cluster = crate::cluster::Cluster::new(setup).await;
     let (mut a, mut b) = cluster.pair().await;
     let heard = |turn: &Value| {
         let all = endpoint.received().into_iter();
