@@ -60,7 +60,7 @@ impl World {
     }
 }
 
-/// Posts a deferred tool's progress and result as docs/pauses.md says: again, until each is answered.
+/// Posts a deferred tool's progress and result as docs/tools.md says: again, until each is answered.
 async fn call_back(ws_url: watch::Receiver<String>, path: String) {
     for body in [json!({"progress": "half"}), json!({"result": "exported"})] {
         loop {
