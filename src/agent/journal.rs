@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::domain::{Channel, Entry, ModelRequest, Parts, Record};
+use crate::domain::{Channel, Entry, Meter, ModelRequest, Parts, Record};
 
 /// Where the loop reads its conversation and records its steps.
 pub trait Journal: Send + Sync {
@@ -15,6 +15,9 @@ pub trait Journal: Send + Sync {
 
     /// Says what a model is about to be asked. It is saved with the next reply, summary or end.
     fn begin_request(&mut self, request: ModelRequest);
+
+    /// What is added to it is logged with the next save.
+    fn meter(&self) -> Meter;
 
     fn append(&mut self, entry: Entry);
 

@@ -125,11 +125,13 @@ impl Agent<'_> {
                 expects_tools: self.tools.reaches_outside(),
                 is_retry: turn.replies().any(|reply| reply.rejection.is_some()),
             });
+        let meter = journal.meter();
         let step = ModelStep {
             output,
             caller: ModelCaller {
                 model: self.model,
                 budget: self.budget,
+                meter: &meter,
                 parent: self.context.span(),
             },
             fallback: fallback.filter(|fallback| !std::ptr::eq(*fallback, self.model)),

@@ -1,20 +1,23 @@
 //! One call of a model, measured, traced and charged. Steps, summaries and titles all come here.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::mem::take;
+use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
 use futures_util::FutureExt;
 
-use crate::domain::{Channel, Parts, Reply, Stop, Usage};
+use crate::domain::{Channel, Meter, Parts, Reply, Stop, Usage};
 use crate::model::{BYTES_PER_TOKEN, Model, ModelError, PromptSource, Retries, TextPrompt};
 use crate::quotas::TokenBudget;
 use crate::telemetry::{METRICS, Span};
 
-/// A model, with the budget that pays for its calls and the span that they belong to.
+/// A model, with the budget that pays for its calls, the meter that counts them for the operator,
+/// and the span that they belong to.
 #[derive(Clone, Copy)]
 pub struct ModelCaller<'a> {
     pub model: &'a Model,
     pub budget: &'a TokenBudget,
+    pub meter: &'a Meter,
     pub parent: &'a Span,
 }
 
@@ -31,25 +34,26 @@ impl ModelCaller<'_> {
         let Self {
             model,
             budget,
+            meter,
             parent,
         } = self;
-        let advance = match budget.is_unlimited() {
-            true => 0,
-            false => prompt.with_prompt(|prompt| prompt.estimated_tokens()) as i64,
-        };
-        budget.charge(advance).await;
-        let (began, mut streamed) = (Instant::now(), 0);
+        let advance = prompt.with_prompt(|prompt| prompt.estimated_tokens()) as u64;
+        budget.charge(advance.cast_signed()).await;
+        let began = Instant::now();
         let span = parent.model_span(model.provider_name(), model.id());
+        let mut open = OpenCall {
+            caller: self,
+            prompt_tokens: advance,
+            streamed_bytes: 0,
+            call_bytes: AtomicUsize::new(0),
+        };
         let mut count_and_stream = |channel, token: &str| {
-            streamed += token.len();
+            open.streamed_bytes += token.len();
             tokens(channel, token);
         };
-        let calls = UnchargedCalls {
-            budget,
-            bytes: AtomicUsize::new(0),
-        };
         let outcome =
-            Box::pin(model.reply(prompt, retries, &mut count_and_stream, &calls.bytes)).await;
+            Box::pin(model.reply(prompt, retries, &mut count_and_stream, &open.call_bytes)).await;
+        let written = open.close();
         METRICS.models.record(model.id(), began, outcome.is_err());
         let (usage, is_free) = match &outcome {
             Ok(reply) => (reply.usage, false),
@@ -59,20 +63,23 @@ impl ModelCaller<'_> {
                 (error.usage, error.is_free)
             }
         };
-        let written = estimate_tokens(streamed + calls.bytes.swap(0, Ordering::Relaxed));
         // Some servers report zeros for what they do not count.
-        let owed = match usage.filter(|usage| usage.tokens() > 0) {
+        let used = match usage.filter(|usage| usage.tokens() > 0) {
             Some(usage) => {
                 report(usage, &span);
-                // A stream that broke off has reported only its prompt.
-                let unreported = if outcome.is_err() { written } else { 0 };
-                let reported = i64::try_from(usage.tokens()).unwrap_or(i64::MAX);
-                (reported - advance).saturating_add(unreported)
+                // A stream that broke off may have reported only its prompt.
+                let written = if outcome.is_err() { written } else { 0 };
+                usage.plus(model.priced(0, written.saturating_sub(usage.completion_tokens)))
             }
-            None if is_free => written - advance,
-            None => written,
+            None => {
+                let mut estimate = model.priced(if is_free { 0 } else { advance }, written);
+                estimate.cost_usd = usage.and_then(|usage| usage.cost_usd).or(estimate.cost_usd);
+                estimate
+            }
         };
-        budget.charge(owed).await;
+        meter.add(model.id(), used);
+        let tokens = i64::try_from(used.tokens()).unwrap_or(i64::MAX);
+        budget.charge(tokens - advance.cast_signed()).await;
         outcome
     }
 
@@ -101,18 +108,32 @@ impl ModelCaller<'_> {
     }
 }
 
-/// Charges the tool calls that had arrived when a cancel dropped the reply. No client sees them.
-struct UnchargedCalls<'a> {
-    budget: &'a TokenBudget,
-    bytes: AtomicUsize,
+/// Accounts for a call that a cancel drops before its provider has reported anything.
+struct OpenCall<'a> {
+    caller: ModelCaller<'a>,
+    prompt_tokens: u64,
+    streamed_bytes: usize,
+    call_bytes: AtomicUsize,
 }
 
-impl Drop for UnchargedCalls<'_> {
+impl OpenCall<'_> {
+    /// Gives the estimate of the tokens written, and leaves nothing to account for.
+    fn close(&mut self) -> u64 {
+        self.prompt_tokens = 0;
+        let bytes = take(&mut self.streamed_bytes) + take(self.call_bytes.get_mut());
+        estimate_tokens(bytes).cast_unsigned()
+    }
+}
+
+impl Drop for OpenCall<'_> {
     fn drop(&mut self) {
-        // A charge goes on by itself once it has been polled.
-        self.budget
-            .charge(estimate_tokens(*self.bytes.get_mut()))
-            .now_or_never();
+        let (caller, prompt_tokens) = (self.caller, self.prompt_tokens);
+        // No client sees the tool calls that had arrived, so nobody else can charge them. A charge
+        // goes on by itself once it has been polled.
+        let unseen = estimate_tokens(*self.call_bytes.get_mut());
+        caller.budget.charge(unseen).now_or_never();
+        let used = caller.model.priced(prompt_tokens, self.close());
+        caller.meter.add(caller.model.id(), used);
     }
 }
 

@@ -6,6 +6,7 @@ mod feedback;
 mod file;
 mod ids;
 mod journal;
+mod meter;
 mod model_request;
 mod numbers;
 mod progress;
@@ -25,6 +26,7 @@ pub use journal::{
     Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,
     UserMessage,
 };
+pub use meter::{Meter, ModelUse};
 pub use model_request::{HistoryEdits, ModelRequest, PromptRecipe, PromptText, short_hash};
 pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
 pub use progress::{CallProgress, Progress, TurnStatus};

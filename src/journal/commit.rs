@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::cache::ConversationCache;
 use super::conversation::Conversation;
 use super::outage::Outage;
-use crate::domain::{Entry, Failure, ModelRequest, Outcome, Position, Progress, Record};
+use crate::domain::{Entry, Failure, ModelRequest, ModelUse, Outcome, Position, Progress, Record};
 use crate::store::{Append, Head, ResultText, StoreError};
 use crate::telemetry::METRICS;
 
@@ -17,6 +17,7 @@ pub(super) struct Commit {
     pub records: Vec<Arc<Record>>,
     pub new: usize,
     pub requests: Vec<(Position, ModelRequest)>,
+    pub uses: Vec<ModelUse>,
     pub head: Head,
 }
 
@@ -42,6 +43,7 @@ impl Commit {
         let append = Append {
             subject: conversation.subject(),
             requests: &self.requests,
+            uses: &self.uses,
             records: &self.records,
             new: self.new,
             head: self.head,

@@ -15,7 +15,9 @@ use super::conversation::Conversation;
 use super::outage::Outage;
 use super::tail::Tail;
 use crate::agent::{Journal, Superseded};
-use crate::domain::{Channel, Entry, ModelRequest, Parts, Position, Progress, Record, now_ms};
+use crate::domain::{
+    Channel, Entry, Meter, ModelRequest, Parts, Position, Progress, Record, now_ms,
+};
 use crate::fairness::CallerKey;
 use crate::store::{Head, StoreError};
 use crate::telemetry::METRICS;
@@ -30,6 +32,7 @@ pub struct Writer {
     request: Option<Box<ModelRequest>>,
     /// The model calls that led to unsaved records.
     requests: Vec<(Position, ModelRequest)>,
+    meter: Meter,
     /// With the unsaved records counted.
     head: Head,
     /// A save is a task, so that a cancel in its midst cannot leave the store and the tail apart.
@@ -55,6 +58,7 @@ impl Writer {
             unsaved: 0,
             request: None,
             requests: Vec::new(),
+            meter: Meter::default(),
             head,
             saving: None,
             first_commit: None,
@@ -127,6 +131,7 @@ impl Writer {
             records: self.records[start..].to_vec(),
             new,
             requests: std::mem::take(&mut self.requests),
+            uses: self.meter.take(),
             head: self.head,
         }
     }
@@ -170,6 +175,10 @@ impl Journal for Writer {
             prompt.from = self.head.window_start;
         }
         self.request = Some(Box::new(request));
+    }
+
+    fn meter(&self) -> Meter {
+        self.meter.clone()
     }
 
     fn append(&mut self, entry: Entry) {

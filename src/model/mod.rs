@@ -41,7 +41,7 @@ pub use tokens::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate
 pub use tool_specs::ToolSpecs;
 
 use crate::config::{DEMO_MODEL, ModelConfig};
-use crate::domain::{Channel, Reply};
+use crate::domain::{Channel, Reply, Usage};
 use crate::http_client::HttpClient;
 use remote::Remote;
 
@@ -119,6 +119,17 @@ impl Model {
             Some(remote) => remote.reply(prompt, retries, tokens, call_bytes).await,
             None => Ok(prompt.with_prompt(|prompt| demo::reply(prompt, tokens))),
         }
+    }
+
+    /// These counts, with their cost if the model has prices.
+    pub fn priced(&self, prompt: u64, completion: u64) -> Usage {
+        let counts = stream::TokenCounts {
+            prompt,
+            completion,
+            ..Default::default()
+        };
+        let prices = self.config().and_then(|config| config.prices);
+        counts.usage(prices).unwrap_or_default()
     }
 
     fn config(&self) -> Option<&ModelConfig> {

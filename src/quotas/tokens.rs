@@ -35,10 +35,6 @@ impl TokenBudget {
         }
     }
 
-    pub fn is_unlimited(&self) -> bool {
-        self.accounts.is_empty()
-    }
-
     /// Fails once one of the accounts is used up.
     pub async fn check(&self) -> Result<(), QuotaError> {
         for Account { flag, limit, key } in &self.accounts {
@@ -51,7 +47,7 @@ impl TokenBudget {
 
     /// A negative amount corrects an estimate that was too high.
     pub async fn charge(&self, tokens: i64) {
-        if tokens == 0 || self.is_unlimited() {
+        if tokens == 0 || self.accounts.is_empty() {
             return;
         }
         let (Self { store, accounts }, tokens) = (self.clone(), tokens.min(MAX_CHARGE));

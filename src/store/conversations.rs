@@ -6,7 +6,7 @@ use super::json::{take_json, to_json};
 use super::sql::{Row, Statement, sql};
 use super::subject::Subject;
 use super::{Head, Store, StoreError, usage};
-use crate::domain::{ConversationId, Position, Session, Usage, now_ms};
+use crate::domain::{ConversationId, ModelUse, Position, Session, now_ms};
 
 pub struct ConversationRow {
     pub id: ConversationId,
@@ -116,16 +116,15 @@ impl Store {
         self.write(vec![update_title(id, title, true)]).await
     }
 
-    /// Logs what `model` used to suggest a title. A title that was set meanwhile stays.
+    /// Logs what was used to suggest a title. A title that was set meanwhile stays.
     pub async fn set_suggested_title(
         &self,
         subject: Subject<'_>,
         title: Option<&str>,
-        model: &str,
-        used: Option<Usage>,
+        uses: &[ModelUse],
     ) -> Result<(), StoreError> {
         let update = title.map(|title| update_title(subject.conversation, title, false));
-        let log = used.map(|used| usage::log_apart(subject, model, used));
+        let log = (uses.iter()).map(|used| usage::log(subject, now_ms(), used.into()));
         self.write(update.into_iter().chain(log).collect()).await
     }
 }

@@ -12,8 +12,8 @@ use super::subject::Subject;
 use super::usage::{self, Spent};
 use super::{Store, StoreError, catalog, prompts};
 use crate::domain::{
-    ConversationId, Entry, ModelRequest, Position, Progress, Question, Record, ToolResult, Usage,
-    UserMessage, WebhookDetail, shorten,
+    ConversationId, Entry, ModelRequest, ModelUse, Position, Progress, Question, Record,
+    ToolResult, Usage, UserMessage, WebhookDetail, shorten,
 };
 
 const PREVIEW_CHARS: usize = 60;
@@ -67,6 +67,8 @@ pub struct Append<'a> {
     pub new: usize,
     /// The model calls that led to new records, by the position of each.
     pub requests: &'a [(Position, ModelRequest)],
+    /// What the model calls since the last commit used, whether or not they led to a record.
+    pub uses: &'a [ModelUse],
     /// With the new records counted.
     pub head: Head,
     pub runner: Uuid,
@@ -84,31 +86,24 @@ impl Append<'_> {
         found.map(|(_, request)| request)
     }
 
-    /// A turn's end mostly comes with its last reply, and then shares that reply's row.
+    /// A turn's end mostly comes with its last model call, and then shares that call's row.
     fn spent(&self) -> Vec<Spent<'_>> {
-        let mut all: Vec<Spent> = Vec::new();
-        for (_, record) in self.new_records() {
-            let (usage, ends_turn) = match &record.entry {
-                Entry::Reply(reply) => (reply.usage, false),
-                Entry::Summary { usage, .. } => (*usage, false),
-                Entry::End(_) => (Some(Usage::default()), true),
-                _ => continue,
+        let mut all: Vec<_> = self.uses.iter().map(Spent::from).collect();
+        let records = self.new_records().map(|(_, record)| record);
+        for end in records.filter(|record| matches!(record.entry, Entry::End(_))) {
+            let model = self.request_of(end).map(|request| &*request.model);
+            let is_shared = |last: &&mut Spent| {
+                last.ended_turn.is_none() && (model.is_none() || model == last.model)
             };
-            let model = self.request_of(record).map(|request| &*request.model);
-            match all.last_mut() {
-                Some(last) if ends_turn && model.is_none() && last.turn == record.turn => {
-                    last.ends_turn = true;
-                }
-                _ => all.push(Spent {
-                    at: record.at,
-                    turn: record.turn,
+            match all.last_mut().filter(is_shared) {
+                Some(last) => last.ended_turn = Some(end.turn),
+                None => all.push(Spent {
                     model,
-                    ends_turn,
-                    usage: usage.unwrap_or_default(),
+                    ended_turn: Some(end.turn),
+                    usage: Usage::default(),
                 }),
             }
         }
-        all.retain(|spent| spent.ends_turn || spent.usage != Usage::default());
         all
     }
 
@@ -219,12 +214,8 @@ impl Store {
                 has_webhook |= self.add_webhook(statements, subject, record.turn, detail)?;
             }
         }
-        statements.extend(
-            append
-                .spent()
-                .iter()
-                .map(|spent| usage::log(subject, spent)),
-        );
+        let log = |spent| usage::log(subject, append.head.last_at, spent);
+        statements.extend(append.spent().into_iter().map(log));
         Ok(has_webhook)
     }
 

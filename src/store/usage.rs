@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::sql::{Row, Statement, sql};
 use super::subject::Subject;
 use super::{Store, StoreError};
-use crate::domain::{Position, Usage, UserName, now_ms};
+use crate::domain::{ModelUse, Position, Usage, UserName};
 
 /// Keeps a provider's absurd report from overflowing a sum.
 const MAX_AMOUNT: u64 = 1 << 40;
@@ -52,15 +52,22 @@ pub struct UsageRow {
     pub usage: Usage,
 }
 
-/// What one commit adds for one model.
+/// One row of the log.
 pub(super) struct Spent<'a> {
-    /// Unique within the conversation.
-    pub at: i64,
-    pub turn: Position,
-    /// `None` stands for the turn's latest model.
+    /// `None` stands for the latest model of `ended_turn`.
     pub model: Option<&'a str>,
-    pub ends_turn: bool,
+    pub ended_turn: Option<Position>,
     pub usage: Usage,
+}
+
+impl<'a> From<&'a ModelUse> for Spent<'a> {
+    fn from(used: &'a ModelUse) -> Self {
+        Self {
+            model: Some(&used.model),
+            ended_turn: None,
+            usage: used.usage,
+        }
+    }
 }
 
 macro_rules! sum_by {
@@ -183,56 +190,31 @@ impl Store {
     }
 }
 
-pub(super) fn log(subject: Subject, spent: &Spent) -> Statement {
-    const INSERT: &str = "INSERT INTO usage_log (at, source, org, sub, agent, turns, prompt_tokens, completion_tokens, cost, model)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
-    const INSERT_FOR_LATEST_MODEL: &str = "INSERT INTO usage_log (at, source, org, sub, agent, turns, prompt_tokens, completion_tokens, cost, model)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, COALESCE((SELECT model FROM entries
-            WHERE conversation = $2 AND position > $10 AND turn = $10 AND model IS NOT NULL
-            ORDER BY position DESC LIMIT 1), ''))";
-    let mut insert = sql!(INSERT, spent.at, subject.conversation);
-    add_amounts(&mut insert, subject, spent.ends_turn, spent.usage);
-    match spent.model {
-        Some(model) => insert.params.push(model.into()),
-        None => {
-            insert.sql = INSERT_FOR_LATEST_MODEL;
-            insert.params.push(spent.turn.into());
-        }
-    }
-    insert
-}
-
-/// For a model call that belongs to no turn. Its user may have been erased while it ran, so their
-/// name is logged only if the conversation is still there.
-pub(super) fn log_apart(subject: Subject, model: &str, usage: Usage) -> Statement {
-    let mut insert = sql!(
-        "INSERT INTO usage_log (at, source, org, sub, agent, turns, prompt_tokens, completion_tokens, cost, model)
-         VALUES ($1, $2, $3, COALESCE((SELECT $4 FROM conversations WHERE id = $11), ''), $5, $6, $7, $8, $9, $10)",
-        now_ms(),
-        Uuid::new_v4()
-    );
-    add_amounts(&mut insert, subject, false, usage);
-    insert
-        .params
-        .extend([model.into(), subject.conversation.into()]);
-    insert
-}
-
-/// Adds the parameters from `org` to `cost`.
-fn add_amounts(insert: &mut Statement, subject: Subject, ends_turn: bool, usage: Usage) {
-    let UserName { org, sub } = UserName::of_owner(subject.owner);
+/// A user may be erased while a title is being made for them, so their name is logged only if the
+/// conversation is still there.
+pub(super) fn log(subject: Subject, at: i64, spent: Spent) -> Statement {
+    let (UserName { org, sub }, usage) = (UserName::of_owner(subject.owner), spent.usage);
     let cost = usage
         .cost_usd
         .map(|usd| ((usd * COST_UNITS_PER_USD).round() as u64).min(MAX_AMOUNT));
-    insert.params.extend([
-        org.into(),
-        sub.into(),
-        subject.agent.into(),
-        ends_turn.into(),
-        usage.prompt_tokens.min(MAX_AMOUNT).into(),
-        usage.completion_tokens.min(MAX_AMOUNT).into(),
-        cost.into(),
-    ]);
+    sql!(
+        "INSERT INTO usage_log (at, source, org, sub, agent, turns, prompt_tokens, completion_tokens, cost, model)
+         VALUES ($1, $2, $3, COALESCE((SELECT $4 FROM conversations WHERE id = $11), ''), $5, $6, $7, $8, $9,
+             COALESCE($10, (SELECT model FROM entries WHERE conversation = $11 AND position > $12 AND turn = $12
+                 AND model IS NOT NULL ORDER BY position DESC LIMIT 1), ''))",
+        at,
+        Uuid::new_v4(),
+        org,
+        sub,
+        subject.agent,
+        spent.ended_turn.is_some(),
+        usage.prompt_tokens.min(MAX_AMOUNT),
+        usage.completion_tokens.min(MAX_AMOUNT),
+        cost,
+        spent.model,
+        subject.conversation,
+        spent.ended_turn.unwrap_or_default()
+    )
 }
 
 /// Leaves a user's usage in their org's totals, under no name.

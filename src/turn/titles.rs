@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::ModelCaller;
-use crate::domain::{Progress, Usage, shorten};
+use crate::domain::{Meter, Progress, shorten};
 use crate::fairness::CallerKey;
 use crate::journal::Conversation;
 use crate::model::{Model, Retries, TextPrompt};
@@ -49,21 +49,18 @@ impl Titles {
         let (titles, conversation) = (self.clone(), conversation.clone());
         tokio::spawn(CallerKey::current().scope(async move {
             let titled = titles.draining.run_until_cancelled(async {
-                let (title, usage) = titles.suggest(&budget, &text).await?;
-                let (subject, model) = (conversation.subject(), titles.model.id());
-                let store = &titles.store;
-                let saved = store.set_suggested_title(subject, title.as_deref(), model, usage);
+                let meter = Meter::default();
+                let title = titles.suggest(&budget, &meter, &text).await;
+                let (store, uses) = (&titles.store, meter.take());
+                let saved =
+                    store.set_suggested_title(conversation.subject(), title.as_deref(), &uses);
                 saved.await.ok().and(title)
             });
             conversation.set_has_title(titled.await.flatten().is_some());
         }));
     }
 
-    async fn suggest(
-        &self,
-        budget: &TokenBudget,
-        text: &str,
-    ) -> Option<(Option<String>, Option<Usage>)> {
+    async fn suggest(&self, budget: &TokenBudget, meter: &Meter, text: &str) -> Option<String> {
         let prompt = TextPrompt {
             instructions: INSTRUCTIONS,
             text,
@@ -71,10 +68,11 @@ impl Titles {
         let caller = ModelCaller {
             model: &self.model,
             budget,
+            meter,
             parent: &Span::default(),
         };
-        let (title, usage) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
-        Some((title.as_deref().and_then(clean_title), usage))
+        let (title, _) = caller.complete(&prompt, &mut Retries::few()).await.ok()?;
+        clean_title(&title?)
     }
 }
 

@@ -28,6 +28,7 @@ use reqwest::{Body, Response};
 pub use builder::ReplyBuilder;
 pub use deadline::Deadline;
 pub use decoder::Decoder;
+pub use usage::TokenCounts;
 
 use super::error::AttemptError;
 use super::limits::MAX_ERROR_BYTES;

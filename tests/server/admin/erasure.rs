@@ -54,6 +54,11 @@ async fn store_much(server: &TestServer) -> Value {
     first
 }
 
+/// Leaves out what depends on whether the erasure cut off the prompt of the turn that hangs.
+fn without_prompts(usage: Value) -> Value {
+    json!(["org", "key", "turns", "completionTokens"].map(|field| each(&usage, field)))
+}
+
 fn files_with_mark(folder: &Path) -> Vec<String> {
     let files = walkdir::WalkDir::new(folder).into_iter().flatten();
     let marked = files.filter(|file| {
@@ -95,13 +100,16 @@ async fn no_byte_of_the_user_is_left_and_their_usage_stays_with_the_org() {
     assert_eq!(files_with_mark(&server.data_dir()), [""; 0]);
     server.restart().await;
     assert_eq!(
-        server.usage("by=user").await,
-        json!([
+        without_prompts(server.usage("by=user").await),
+        without_prompts(json!([
             in_org("acme", row((), 4, 5)),
             in_org("acme", row("bob", 0, 1))
-        ])
+        ]))
     );
-    assert_eq!(server.usage("by=org").await, json!([row("acme", 4, 6)]));
+    assert_eq!(
+        without_prompts(server.usage("by=org").await),
+        without_prompts(json!([row("acme", 4, 6)]))
+    );
     assert_eq!(server.api(&bob).get(&kept).await, kept);
 }
 
@@ -165,7 +173,7 @@ async fn an_erasure_on_one_replica_clears_the_database_the_files_and_the_other_r
     .await;
     assert_eq!(ask(&postgres, &marked_tables).await, "0");
     assert_eq!(
-        b.usage("by=user").await,
-        json!([in_org("acme", row((), 4, 5))])
+        without_prompts(b.usage("by=user").await),
+        without_prompts(json!([in_org("acme", row((), 4, 5))]))
     );
 }

@@ -113,6 +113,49 @@ async fn titles_and_fallbacks_count_under_their_own_models() {
 }
 
 #[tokio::test]
+async fn calls_without_a_report_count_by_estimate() {
+    // Both answers are estimated at 4 tokens.
+    let (cancelled, feed) = held();
+    let stop = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]});
+    let unreported = raw(token("Some words") + &format!("data: {stop}\n\ndata: [DONE]\n\n"));
+    let steps = [cancelled, unreported, fails(404, "no such model")];
+    let prices = "[models.scripted]\nprices = { input = 15625, output = 31250 }";
+    let setup = Setup::scripted(steps).await.with_admin().toml(prices);
+    let server = setup.start().await;
+
+    let token = user("ann", "a cancel");
+    let ann = server.api(&token);
+    let turn = ann.turn(json!({"message": "hello", "wait": false})).await;
+    feed.say("Some words");
+    eventually("the words", async || {
+        ann.get(&turn).await["text"] == "Some words"
+    })
+    .await;
+    ann.ok(&turn_path(&turn, "/cancel"), json!({})).await;
+    for org in ["no report", "refused"] {
+        say(&server.api(&user("ann", org)), "hello").await;
+    }
+
+    let usage = server.usage("by=org").await;
+    let prompt = usage[0]["promptTokens"].as_u64().unwrap();
+    let sent = server.model().request(0).await.json.to_string().len() as u64;
+    assert!((sent / 8..sent).contains(&prompt), "{prompt} of {sent}");
+    let estimated = |key| {
+        json!({"key": key, "turns": 1, "promptTokens": prompt, "completionTokens": 4,
+            "costUsd": (prompt + 8) as f64 / 64.0})
+    };
+    let free = json!({"key": "refused", "turns": 1, "promptTokens": 0, "completionTokens": 0});
+    assert_eq!(
+        usage,
+        json!([estimated("a cancel"), estimated("no report"), free])
+    );
+    assert_eq!(
+        each(&server.usage("by=model").await, "key"),
+        json!(["scripted"])
+    );
+}
+
+#[tokio::test]
 async fn a_long_log_is_summed_whole_and_paged() {
     let mut server = Setup::demo().embedded_only().start().await;
     server.kill().await;
