@@ -9,8 +9,7 @@ pub trait Journal: Send + Sync {
     /// The turn so far, with what has been appended and not yet saved.
     fn records(&self) -> &[Arc<Record>];
 
-    /// All that the model may need of the conversation, as far as it is saved, with the message that
-    /// began the turn.
+    /// All that the model may need of the conversation, with what has not yet been saved.
     fn history(&self) -> impl Future<Output = Result<Vec<Arc<Record>>, Superseded>> + Send;
 
     /// Says what a model is about to be asked. It is saved with the next reply, summary or end.

@@ -112,9 +112,8 @@ impl Agent<'_> {
             .map_or(usize::MAX, Model::max_tools)
             .min(self.model.max_tools());
         if self.tools.exceeds(max_tools) {
-            let saved = journal.history().await?;
-            let records = saved.iter().chain(journal.records());
-            self.tools = Arc::new(self.tools.capped(max_tools, records));
+            let history = journal.history().await?;
+            self.tools = Arc::new(self.tools.capped(max_tools, history.iter()));
         }
         let turn = Progress::of_last(journal.records());
         let schema = turn.and_then(|turn| turn.user.output_schema.clone());

@@ -148,11 +148,10 @@ impl Journal for Writer {
             let window = self.cache.with_records(
                 &self.conversation,
                 |_| self.head.window_start,
-                |head, saved| match self.head.length.checked_sub(head.length)? {
-                    0 => Some(saved.to_vec()),
-                    // The user's message is on its way to the disk.
-                    1 if self.records.len() == 1 => Some([saved, &self.records].concat()),
-                    _ => None,
+                |head, saved| {
+                    let ahead = self.head.length.checked_sub(head.length)? as usize;
+                    let first_unsaved = self.records.len().checked_sub(ahead)?;
+                    Some([saved, &self.records[first_unsaved..]].concat())
                 },
             );
             match window.await {

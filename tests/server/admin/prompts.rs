@@ -138,3 +138,30 @@ async fn a_prompt_shows_the_summary_and_the_shortened_results_that_were_sent() {
         json!([{"key": "scripted", "turns": 3, "promptTokens": 10 * calls, "completionTokens": 5 * calls}])
     );
 }
+
+#[tokio::test]
+async fn a_turn_with_more_tools_than_its_model_takes_runs_without_a_break() {
+    let backend = Host::start(async |_| "found").await;
+    let names = (0..130)
+        .map(|n| format!("tool_{n}"))
+        .chain(["zebra".into()]);
+    let tools: String = names.map(|name| backend.tool(&name, true)).collect();
+    let steps = [
+        calls("find_more_tools", json!({"query": "zebra"})),
+        calls("zebra", json!({})),
+        says("Done."),
+    ];
+    let server = Setup::scripted(steps).await.toml(tools).start().await;
+    let turn = say(&server.api(""), "hello").await;
+    assert_eq!(turn["text"], "Done.");
+    let transcript = server.transcript(&turn).await;
+    assert_eq!(transcript["turns"][0]["interruptions"], json!([]));
+    for (step, is_offered) in [false, true, true].into_iter().enumerate() {
+        let prompt = server.prompt(&turn, &format!("?step={step}")).await;
+        let received = server.model().request(step).await;
+        assert_eq!(as_shown(&prompt), as_received(&received));
+        let offered = each(&prompt["tools"], "name");
+        let offered = offered.as_array().unwrap();
+        assert_eq!(offered.contains(&json!("zebra")), is_offered);
+    }
+}
