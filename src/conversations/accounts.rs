@@ -58,12 +58,13 @@ impl Accounts {
                     erased += found.len();
                 }
             }
-            if erased == 0 && user.org.is_empty() {
-                self.refuse_if_in_org(&user.sub).await?;
-            }
             files.finish_deletions().await?;
             cache.drop_unused();
             store.forget_user(&user).await?;
+            // This comes last, so that a namesake in an org keeps nothing from being erased.
+            if erased == 0 && user.org.is_empty() {
+                self.refuse_if_in_org(&user.sub).await?;
+            }
             Ok(erased)
         })
         .await

@@ -114,6 +114,19 @@ async fn no_byte_of_the_user_is_left_and_their_usage_stays_with_the_org() {
 }
 
 #[tokio::test]
+async fn a_namesake_in_an_org_does_not_keep_a_users_name_in_the_usage() {
+    let server = shop("").await.start().await;
+    say(&server.api(&user("ann", "acme")), "hello").await;
+    let token = hs256(json!({"sub": "ann"}));
+    delete(&server, &token, &say(&server.api(&token), "hello").await).await;
+    server.api(ADMIN_TOKEN).erase("ann").await;
+    assert_eq!(
+        server.usage("by=user").await,
+        json!([row((), 1, 1), in_org("acme", row("ann", 1, 1))])
+    );
+}
+
+#[tokio::test]
 async fn the_local_user_can_be_erased() {
     let server = Setup::demo().start().await;
     say(&server.api(""), "hello").await;
