@@ -6,11 +6,11 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 
+use super::query::Query;
 use crate::protocol::ClientError;
 use crate::protocol::admin::{ApprovalList, BackendDecision};
 use crate::server::body::{JsonBody, SMALL};
 use crate::server::callers::Admin;
-use crate::server::headers::query_value;
 use crate::server::service::Service;
 
 const MAX_NAME_CHARS: usize = 256;
@@ -20,11 +20,11 @@ pub(in crate::server) async fn list(
     _: Admin,
     request: Parts,
 ) -> Result<Json<ApprovalList>, ClientError> {
-    let cursor = query_value(&request, "cursor").filter(|cursor| !cursor.is_empty());
+    let query = Query::read(&request, &["cursor"])?;
     let (approvals, next_cursor) = service
         .conversations
         .approvals()
-        .list(cursor.as_deref())
+        .list(query.text("cursor"))
         .await?;
     Ok(Json(ApprovalList {
         approvals: approvals.into_iter().map(Into::into).collect(),

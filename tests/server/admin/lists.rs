@@ -115,6 +115,7 @@ async fn a_bad_parameter_is_refused_by_its_name() {
         ("usage", "from=yesterday", "`from`"),
         ("usage", "from=2027-01-02&to=2027-01-01", "`to`"),
         ("knowledge-orgs", "org=acme", "`org`"),
+        ("approvals", "org=acme", "`org`"),
     ] {
         let path = format!("/v1/admin/{path}?{query}");
         let (status, reply) = api.call(&path, Value::Null).await;
