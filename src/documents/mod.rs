@@ -21,7 +21,7 @@ pub use containers::Member;
 pub use decode::read_text;
 pub use error::DocumentError;
 pub use format::{has_pages, holds_table, is_container, is_picture, may_hold_text};
-pub use images::{ImageCheck, check_image};
+pub use images::{ImageCheck, check_image, has_further_pages};
 pub use media_type::{extension_for, is_textual, sniff};
 pub use service::{Documents, DocumentsConfig, Source};
 pub use table_service::{QueryOutput, QueryRequest};

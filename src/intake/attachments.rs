@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::documents::{check_image, extension_for};
+use crate::documents::{check_image, extension_for, has_further_pages};
 use crate::domain::{
     Attachment, Attachments, Content, Detail, Field, FileHandle, ImageRef, ImageSource, Origin,
     Skipped, safe_name,
@@ -35,6 +35,7 @@ enum Taken {
         original: StagedFile,
         for_model: Option<Box<StagedFile>>,
         detail: Option<Detail>,
+        has_further_pages: bool,
     },
     ImageLink(ImageRef),
 }
@@ -185,6 +186,7 @@ async fn take_image(
     let original = workspace.stage_url(&name, Some(mime_type), content).await?;
     let converting = workspace.stage_for_model(&original.file, bytes.clone());
     let for_model = unless_hurried(hurry, converting).await?;
+    let has_further_pages = has_further_pages(&bytes);
     if for_model.is_none() {
         workspace.keep_at_hand(&original.file, bytes);
     }
@@ -192,6 +194,7 @@ async fn take_image(
         original,
         for_model: for_model.map(Box::new),
         detail,
+        has_further_pages,
     })
 }
 
@@ -248,7 +251,15 @@ impl StoredAttachments {
                 original,
                 for_model,
                 detail,
+                has_further_pages,
             }) => {
+                if has_further_pages {
+                    let name = &original.file.name;
+                    let _ = writeln!(
+                        self.note,
+                        "You see only the first page of \"{name}\"; read_file with `page` shows the others."
+                    );
+                }
                 let source = ImageSource::Stored {
                     original: original.file.clone(),
                     for_model: for_model.map(|copy| copy.file.clone()),
@@ -265,7 +276,7 @@ impl StoredAttachments {
         Ok(())
     }
 
-    /// Until now the note has held only the names that were taken.
+    /// Until now the note has held only remarks on single files.
     fn write_note(&mut self) {
         let images = self.images.iter().filter_map(ImageRef::file);
         let attached = self.files.iter().chain(images).map(attachment_line);

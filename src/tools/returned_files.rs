@@ -1,7 +1,7 @@
 //! Puts the files that HTTP and MCP tools return into the workspace, and tells the model of them.
 
 use super::output::ToolOutput;
-use crate::documents::{extension_for, is_picture};
+use crate::documents::{extension_for, has_pages, is_picture};
 use crate::domain::Origin;
 use crate::model::attachment_line;
 use crate::workspace::{FileError, StagedFile, Workspace};
@@ -63,6 +63,10 @@ impl ToolOutput {
             attachment_line(&file)
         ));
         if is_picture(&file) {
+            if has_pages(&file) {
+                let note = "You see only its first page; read_file with `page` shows any others.";
+                self.notes.push(note.to_owned());
+            }
             match workspace.image(file).await {
                 Ok(image) => self.images.push(image),
                 Err(error) => self

@@ -87,3 +87,26 @@ async fn a_scanned_page_is_shown_unasked_and_any_page_when_asked() {
     }
     assert_eq!(shades_seen(&server), [0, 255, 50, 100]);
 }
+
+#[tokio::test]
+async fn the_model_is_told_when_an_image_has_pages_that_it_does_not_see() {
+    for shades in [&[50][..], &[50, 100]] {
+        let mut fax = Cursor::new(Vec::new());
+        let mut pages = TiffEncoder::new(&mut fax).unwrap();
+        for shade in shades {
+            pages.write_image::<Gray8>(4, 4, &[*shade; 16]).unwrap();
+        }
+        let url = format!(
+            "data:image/tiff;base64,{}",
+            BASE64_STANDARD.encode(fax.into_inner())
+        );
+        let server = TestServer::start([says("Done.")]).await;
+        let mut client = server.client().await;
+        client
+            .turn(json!({"message": "go", "images": [{"url": url}]}))
+            .await;
+        assert_eq!(shades_seen(&server), [50]);
+        let request = server.model().received().last().unwrap().json.to_string();
+        assert_eq!(request.contains("only the first page of"), shades.len() > 1);
+    }
+}

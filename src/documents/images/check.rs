@@ -60,6 +60,13 @@ pub fn check_image(bytes: &[u8]) -> Result<ImageCheck> {
     })
 }
 
+/// Whether the image is a TIFF of several pages, of which a model is shown only the first.
+pub fn has_further_pages(bytes: &[u8]) -> bool {
+    let read =
+        || tiff::decoder::Decoder::new(Cursor::new(bytes)).is_ok_and(|tiff| tiff.more_images());
+    catch_unwind(read).unwrap_or(false)
+}
+
 fn refusal(bytes: &[u8]) -> DocumentError {
     let brand = bytes.get(4..).and_then(|rest| rest.strip_prefix(b"ftyp"));
     let kind = match brand.and_then(|brand| brand.get(..3)) {

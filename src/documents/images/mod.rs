@@ -5,6 +5,6 @@ mod fax;
 mod fit;
 mod pages;
 
-pub use check::{ImageCheck, check_image};
+pub use check::{ImageCheck, check_image, has_further_pages};
 pub(super) use fit::FitImage;
 pub(super) use pages::RenderPage;

@@ -81,7 +81,7 @@ fn pdf_page(path: &Path, number: u32) -> Result<(Vec<u8>, usize)> {
 
 /// The image library reads only a TIFF's first page, so we point the header at the wanted one.
 fn tiff_page(mut bytes: Vec<u8>, number: u32) -> Result<(Vec<u8>, usize)> {
-    let mut decoder = Decoder::new(Cursor::new(&bytes)).map_err(DocumentError::damaged)?;
+    let mut decoder = Decoder::new(Cursor::new(&bytes[..])).map_err(DocumentError::damaged)?;
     let mut offsets = Vec::from_iter(decoder.ifd_pointer());
     while decoder.more_images() && decoder.next_image().is_ok() {
         offsets.extend(decoder.ifd_pointer());

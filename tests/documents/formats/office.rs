@@ -102,3 +102,17 @@ async fn no_order_of_markup_crashes_a_reader() {
         }
     }
 }
+
+#[tokio::test]
+async fn unescaped_rtf_text_is_utf8_if_it_can_be_and_else_in_the_code_page() {
+    let utf8 = r"{\rtf1\ansi\ansicpg1252 Grüße 東京 😀 caf\'e9 \u8364€5}";
+    let cases: [(&[u8], &str); 4] = [
+        (utf8.as_bytes(), "Grüße 東京 😀 café €5\n"),
+        (b"{\\rtf1 {\\*\\x\\bin1 \xFF}\xC3\xA9}", "é\n"),
+        (b"{\\rtf1\\ansicpg1252 Gr\xFC\xDFe \xC3\xA9}", "Grüße Ã©\n"),
+        (b"{\\rtf1\\ansicpg932 \x93\xFA\x96\\{}", "日本\n"),
+    ];
+    for (rtf, expected) in cases {
+        assert_eq!(Workspace::new().read("a.rtf", rtf).await, expected);
+    }
+}

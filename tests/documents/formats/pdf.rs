@@ -301,3 +301,36 @@ async fn figures_that_stand_left_of_their_headings_keep_their_columns() {
     assert_has(&text, "Details\tDebit\tCredit\tBalance\n");
     assert_has(&text, "Transfer\t\t50.00\t200.00\n");
 }
+
+#[tokio::test]
+async fn a_thin_line_strikes_text_only_if_it_runs_through_it_and_ends_with_it() {
+    // "900" reaches from 70 to 86.7, on the baseline 800.
+    let text = at(50, 0, "Fee 900 750");
+    for (shape, expected) in [
+        ("70 802.5 16.7 0.6 re f", "Fee ~~900~~ 750"),
+        ("0.5 w 50 803 m 86.7 803 l S", "~~Fee 900~~ 750"),
+        ("70 798.5 16.7 0.6 re f", "Fee 900 750"),
+        ("0.5 w 20 803 m 400 803 l S", "Fee 900 750"),
+        ("1 1 0 RG 10 w 70 803 m 86.7 803 l S", "Fee 900 750"),
+    ] {
+        assert_eq!(text_of(&format!("{text} {shape}")).await, expected);
+        assert_eq!(text_of(&format!("{shape} {text}")).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_strike_out_annotation_marks_the_words_under_it() {
+    let content = at(50, 0, "fee 900 750") + &at(50, 12, "net 600");
+    for (place, expected) in [
+        ("/Rect [66 798 84 809]", "fee ~~900~~ 750\nnet 600\n"),
+        (
+            "/Rect [50 786 103 809] /QuadPoints [86 809 103 809 86 798 103 798 50 797 64 797 50 786 64 786]",
+            "fee 900 ~~750~~\n~~net~~ 600\n",
+        ),
+        ("/Rect [66 798 84 809] /F 2", "fee 900 750\n"),
+    ] {
+        let annotation = format!("/Annots [<< /Subtype /StrikeOut {place} >>]");
+        let file = pdf_with_letters(&["0041"], &content, &annotation);
+        assert_has(&Workspace::new().read("a.pdf", file).await, expected);
+    }
+}

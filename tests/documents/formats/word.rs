@@ -132,3 +132,59 @@ async fn charts_links_choices_and_styles_are_read_from_their_parts() {
          [Chart]\n| | Units |\n| 2023-03-15 | |\n| West | 12 |\n",
     );
 }
+
+#[tokio::test]
+async fn text_that_cannot_be_seen_for_its_colour_or_size_is_marked_as_hidden() {
+    let run = |look: &str| format!("<w:r><w:rPr>{look}</w:rPr><w:t>400</w:t></w:r>");
+    let colour = |hex: &str| format!(r#"<w:color w:val="{hex}"/>"#);
+    let (white, navy) = (
+        run(&colour("FFFFFF")),
+        r#"<w:shd w:val="clear" w:fill="1F3B5C"/>"#,
+    );
+    let table = |table: &str, cell: &str| {
+        format!(
+            "<w:tbl><w:tblPr>{table}</w:tblPr><w:tr><w:tc><w:tcPr>{cell}</w:tcPr><w:p>{white}</w:p></w:tc></w:tr></w:tbl>"
+        )
+    };
+    let hidden = [
+        white.clone(),
+        run(&colour("F8F8F8")),
+        run(r#"<w:sz w:val="2"/>"#),
+        run(r#"<w:rStyle w:val="White"/>"#),
+        run(&(colour("1F3B5C") + navy)),
+        run(&(colour("000000") + r#"<w:highlight w:val="black"/>"#)),
+        format!("<w:pPr><w:rPr>{navy}</w:rPr></w:pPr>{white}"),
+        table("", navy) + &white,
+        table("", ""),
+        format!(r#"<wp:anchor behindDoc="1"/><w:br w:type="page"/>{white}"#),
+    ];
+    let visible = [
+        run(&colour("A0A0A0")),
+        run(&(colour("FFFFFF") + navy)),
+        run(&(r#"<w:rStyle w:val="White"/>"#.to_owned() + &colour("auto"))),
+        white.replace("400", " ") + &run(""),
+        format!("<w:pPr>{navy}</w:pPr>{white}"),
+        format!(r#"<w:pPr><w:pStyle w:val="Dark"/></w:pPr>{white}"#),
+        table("", navy),
+        table(r#"<w:tblStyle w:val="Dark"/>"#, ""),
+        format!("<w:txbxContent><w:p>{white}</w:p></w:txbxContent>"),
+        format!(r#"<w:background w:color="000000"/>{white}"#),
+        format!(r#"<wp:anchor behindDoc="1"/>{white}"#),
+    ];
+    let styles = format!(
+        r#"<w:styles><w:style w:styleId="White">{}</w:style><w:style w:styleId="Dark">{navy}</w:style></w:styles>"#,
+        colour("FFFFFF")
+    );
+    for (paragraphs, marks) in [(&hidden[..], 1), (&visible[..], 0)] {
+        for paragraph in paragraphs {
+            let body = format!("<w:p>{paragraph}</w:p>");
+            let file = zip(&[
+                ("word/document.xml", body.as_str()),
+                ("word/styles.xml", styles.as_str()),
+            ]);
+            let text = Workspace::new().read("a.docx", file).await;
+            assert_has(&text, "400");
+            assert_eq!(text.matches("[hidden: ").count(), marks, "{paragraph}");
+        }
+    }
+}

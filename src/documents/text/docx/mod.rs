@@ -3,6 +3,7 @@
 //! office_oxide, which reads the other Office formats, would lose the numbers of clauses and flatten
 //! equations.
 
+mod colours;
 mod fields;
 mod numbering;
 mod part;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::mem::take;
 
+use super::colours::{Background, Backgrounds};
 use super::fields::Field;
 use super::numbering::Numbering;
 use super::relationships::Relationships;
@@ -20,6 +21,7 @@ pub struct Document {
     pub numbering: Numbering,
     pub styles: Styles,
     pub has_deletions: bool,
+    backgrounds: Backgrounds,
     /// The passage that each comment is about.
     commented: HashMap<String, String>,
 }
@@ -32,6 +34,8 @@ pub struct Part<'a> {
     /// The properties of the paragraph's style, and those set on the paragraph or run itself.
     inherited: Properties,
     own: Properties,
+    /// Whether the latest word of the paragraph cannot be seen for its colour or size.
+    in_invisible_text: bool,
     reading: Reading,
     equation: Equation,
     open_fields: Vec<Field>,
@@ -61,6 +65,7 @@ impl<'a> Part<'a> {
             style_id: String::new(),
             inherited: Properties::default(),
             own: Properties::default(),
+            in_invisible_text: false,
             reading: Reading::Markup,
             equation: Equation::default(),
             open_fields: Vec::new(),
@@ -100,14 +105,22 @@ impl<'a> Part<'a> {
 
     fn write(&mut self, text: &str) {
         let properties = self.own.or(self.inherited);
+        // Colour and size hide nothing of a space, so it goes with the word before it.
+        if !text.trim().is_empty() {
+            self.in_invisible_text =
+                properties.is_invisible_on(self.document.backgrounds.current());
+        }
+        let mut style = properties.style();
+        style.hidden |= self.in_invisible_text;
         match properties.symbol_font.flatten() {
-            Some(font) => self.output.write(&font.decode(text), properties.style()),
-            None => self.output.write(text, properties.style()),
+            Some(font) => self.output.write(&font.decode(text), style),
+            None => self.output.write(text, style),
         }
     }
 
     fn open(&mut self, name: &str, attributes: Attributes) {
         let text = |name: &str| attributes.text(name).unwrap_or_default();
+        self.document.backgrounds.open(name, attributes);
         match name {
             "del" | "moveFrom" => (self.document.has_deletions, self.skipped_depth) = (true, 1),
             // A second copy for older programs, former styles, and tab stops.
@@ -119,6 +132,22 @@ impl<'a> Part<'a> {
             "pStyle" => {
                 self.style_id = text("val");
                 self.inherited = self.document.styles.properties(&self.style_id);
+                self.document
+                    .backgrounds
+                    .set_fill(self.inherited.shading.take());
+            }
+            // A table's style may shade only some cells, such as those of the first row.
+            "tblStyle"
+                if self
+                    .document
+                    .styles
+                    .properties(&text("val"))
+                    .shading
+                    .is_some() =>
+            {
+                self.document
+                    .backgrounds
+                    .set_fill(Some(Background::Unknown));
             }
             "rStyle" => self.own = self.own.or(self.document.styles.properties(&text("val"))),
             "t" => self.reading = Reading::Text,
@@ -239,12 +268,13 @@ impl<'a> Part<'a> {
     }
 
     fn close(&mut self, name: &str) {
+        self.document.backgrounds.close(name);
         match name {
             "t" | "instrText" => self.reading = Reading::Markup,
             "pPr" => self.label_paragraph(),
             "p" => {
                 self.output.start_line(String::new());
-                self.inherited = Properties::default();
+                (self.inherited, self.in_invisible_text) = Default::default();
             }
             "rt" => self.write(")"),
             "fldSimple" => self.close_field(),

@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::colours::{Background, Rgb, colour};
 use crate::documents::text::markup::xml::{Attributes, Node};
 use crate::documents::text::markup::{Script, Style, SymbolFont};
 
 /// Ends a circle of styles that are based on one another.
 const MAX_ANCESTORS: usize = 16;
+/// In half points. Type of this size looks like a dotted line.
+const UNREADABLE_SIZE: u16 = 4;
 
 #[derive(Default)]
 pub struct Styles {
@@ -30,6 +33,10 @@ pub struct Properties {
     script: Option<Script>,
     struck: Option<bool>,
     hidden: Option<bool>,
+    is_tiny: Option<bool>,
+    colour: Option<Option<Rgb>>,
+    highlight: Option<Background>,
+    pub shading: Option<Background>,
     pub symbol_font: Option<Option<SymbolFont>>,
 }
 
@@ -78,6 +85,14 @@ impl Properties {
                 self.struck = Some(is_on(attributes) || self.struck == Some(true));
             }
             "vanish" => self.hidden = Some(is_on(attributes)),
+            "sz" => {
+                self.is_tiny = attributes
+                    .get("val")
+                    .map(|size: u16| size <= UNREADABLE_SIZE)
+            }
+            "color" => self.colour = Some(colour(attributes, "val")),
+            "highlight" => self.highlight = Background::of_highlight(attributes),
+            "shd" => self.shading = Background::of_shading(attributes).or(self.shading),
             "rFonts" => self.symbol_font = attributes.text("ascii").map(|n| SymbolFont::named(&n)),
             // In half points. A smaller shift only aligns a sign or a picture.
             "position" => match attributes.get::<i32>("val") {
@@ -104,12 +119,26 @@ impl Properties {
             script: self.script.or(inherited.script),
             struck: self.struck.or(inherited.struck),
             hidden: self.hidden.or(inherited.hidden),
+            is_tiny: self.is_tiny.or(inherited.is_tiny),
+            colour: self.colour.or(inherited.colour),
+            highlight: self.highlight.or(inherited.highlight),
+            shading: self.shading.or(inherited.shading),
             symbol_font: self.symbol_font.or(inherited.symbol_font),
         }
     }
 
     pub fn heading_level(self) -> Option<usize> {
         self.outline_level.filter(|level| *level <= 9)
+    }
+
+    /// Whether the text is too small to read, or has the colour of its background.
+    pub fn is_invisible_on(self, paragraph: Background) -> bool {
+        let background = self.highlight.or(self.shading).unwrap_or(paragraph);
+        self.is_tiny == Some(true)
+            || self
+                .colour
+                .flatten()
+                .is_some_and(|text| background.hides(text))
     }
 
     pub fn style(self) -> Style {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use hayro::hayro_interpret::{RectExt, TransformExt};
 use hayro::hayro_syntax::object::{Array, Dict, Name, Object, Rect};
 use hayro::hayro_syntax::page::Page;
+use hayro::kurbo;
 
 use super::spans::Place;
 use super::strings::{decode, text_string};
@@ -42,6 +43,41 @@ pub fn lines(page: &Page, page_text: &str) -> String {
     let lines = others.filter_map(|annotation| describe(&annotation, page_text));
     let lines = lines.filter(|line| seen.insert(line.clone()));
     lines.map(|line| format!("[{line}]\n")).collect()
+}
+
+/// The areas of the page that reviewers have struck out.
+pub fn struck_areas(page: &Page) -> Vec<kurbo::Rect> {
+    let upright = page.initial_transform(true).to_kurbo();
+    let is_strike = |annotation: &Dict| {
+        annotation
+            .get::<Name>("Subtype")
+            .is_some_and(|kind| kind.as_str() == "StrikeOut")
+            && !is_hidden(annotation)
+    };
+    let areas = all(page)
+        .filter(is_strike)
+        .flat_map(|strike| marked_lines(&strike));
+    areas
+        .map(|area| upright.transform_rect_bbox(area))
+        .collect()
+}
+
+/// A mark on text lists four corners for each line, since its `Rect` covers those lines whole.
+fn marked_lines(annotation: &Dict) -> Vec<kurbo::Rect> {
+    let corners = annotation.get::<Vec<f64>>("QuadPoints").unwrap_or_default();
+    let bounds = |&[x1, y1, x2, y2, x3, y3, x4, y4]: &[f64; 8]| {
+        kurbo::Rect::from_points((x1, y1), (x2, y2))
+            .union_pt((x3, y3))
+            .union_pt((x4, y4))
+    };
+    match corners.as_chunks().0 {
+        [] => Vec::from_iter(annotation.get::<Rect>("Rect").map(|area| area.to_kurbo())),
+        lines => lines.iter().map(bounds).collect(),
+    }
+}
+
+fn is_hidden(annotation: &Dict) -> bool {
+    annotation.get::<u32>("F").unwrap_or(0) & HIDDEN_FLAG != 0
 }
 
 fn all<'a>(page: &Page<'a>) -> impl Iterator<Item = Dict<'a>> + use<'a> {
@@ -86,8 +122,11 @@ fn describe(annotation: &Dict, page_text: &str) -> Option<String> {
         }
         _ => (format!("Comment{by}"), text("Contents")?),
     };
-    let is_hidden = annotation.get::<u32>("F").unwrap_or(0) & HIDDEN_FLAG != 0;
-    let hidden = if is_hidden { ", hidden" } else { "" };
+    let hidden = if is_hidden(annotation) {
+        ", hidden"
+    } else {
+        ""
+    };
     let content = content.trim().replace(['\r', '\n'], " ");
     Some(format!("{label}{hidden}: {content}"))
 }

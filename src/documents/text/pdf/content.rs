@@ -9,7 +9,8 @@ use hayro::hayro_syntax::object::Dict;
 use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Vec2};
 
 use super::bidi::is_right_to_left;
-use super::spans::{Place, SpanBuilder};
+use super::spans::{Marks, Place, SpanBuilder};
+use super::strikes::MAX_THICKNESS;
 use super::strings::text_string;
 use crate::documents::text::markup::SymbolFont;
 
@@ -29,6 +30,10 @@ pub struct PageContent {
     pub curves: (usize, Option<Rect>),
     /// All that is painted and not white, on which white text can be seen.
     pub backgrounds: Vec<Rect>,
+    /// Thin, level lines.
+    pub rules: Vec<Rect>,
+    /// The glyphs in these areas are struck through.
+    struck_areas: Vec<Rect>,
     page: Rect,
     /// How many marked sequences are open.
     marked_depth: usize,
@@ -45,9 +50,10 @@ struct Replacement {
 }
 
 impl PageContent {
-    pub fn new(page: Rect) -> Self {
+    pub fn new(page: Rect, struck_areas: Vec<Rect>) -> Self {
         Self {
             page,
+            struck_areas,
             ..Self::default()
         }
     }
@@ -64,6 +70,14 @@ impl PageContent {
             DrawMode::Invisible => true,
             _ => is_white(paint) && !self.backgrounds.iter().rev().any(is_on),
         }
+    }
+
+    fn marks(&self, place: Place, hidden: bool) -> Marks {
+        let struck = !self.struck_areas.is_empty() && {
+            let middle = place.middle();
+            self.struck_areas.iter().any(|area| area.contains(middle))
+        };
+        Marks { hidden, struck }
     }
 
     /// Puts the glyph's text in `glyph_text`.
@@ -115,7 +129,10 @@ impl<'a> Device<'a> for PageContent {
                         whole.right = whole.right.max(place.right);
                     }
                 }
-                None => self.spans.add(&self.glyph_text, place, hidden),
+                None => {
+                    let marks = self.marks(place, hidden);
+                    self.spans.add(&self.glyph_text, place, marks);
+                }
             }
         }
     }
@@ -138,7 +155,8 @@ impl<'a> Device<'a> for PageContent {
         if let Some(Replacement { text, drawn, .. }) = self.replacement.take_if(ends)
             && let Some((place, hidden)) = drawn
         {
-            self.spans.add(&drawn_order(&text), place, hidden);
+            let marks = self.marks(place, hidden);
+            self.spans.add(&drawn_order(&text), place, marks);
         }
         self.marked_depth = self.marked_depth.saturating_sub(1);
     }
@@ -152,6 +170,7 @@ impl<'a> Device<'a> for PageContent {
         }
         if !is_white(&props.paint) {
             self.backgrounds.push(area);
+            self.rules.extend(as_rule(area, props.transform, mode));
         } else if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..))
             && path.elements().len() <= 6
         {
@@ -243,6 +262,19 @@ impl Axes {
             size: self.size as f32,
         }
     }
+}
+
+/// The area that a path paints, if that is a thin, level line.
+fn as_rule(path: Rect, transform: Affine, mode: &DrawMode) -> Option<Rect> {
+    let pen = match mode {
+        DrawMode::Stroke(stroke) | DrawMode::FillAndStroke(_, stroke) => {
+            f64::from(stroke.line_width) * transform.determinant().abs().sqrt()
+        }
+        _ => 0.0,
+    };
+    let painted = path.inflate(0.0, pen / 2.0);
+    (painted.height() <= MAX_THICKNESS && painted.width() > 2.0 * painted.height())
+        .then_some(painted)
 }
 
 fn width(glyph: &Glyph) -> f64 {

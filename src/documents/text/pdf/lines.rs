@@ -82,9 +82,10 @@ impl Line {
                         _ => Some(last_script.separator(script, &cell.text, &span.text)),
                     }
                 });
-            let text = match span.hidden {
-                true => &format!("[hidden: {}]", span.text),
-                false => &span.text,
+            let text = match (span.marks.hidden, span.marks.struck) {
+                (true, _) => &format!("[hidden: {}]", span.text),
+                (false, true) => &format!("~~{}~~", span.text),
+                (false, false) => &span.text,
             };
             match joint.zip(cells.last_mut()) {
                 Some((joint, cell)) => {

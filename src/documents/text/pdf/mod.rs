@@ -10,6 +10,7 @@ mod content;
 mod lines;
 mod page;
 mod spans;
+mod strikes;
 mod strings;
 mod tables;
 

@@ -14,9 +14,9 @@ use hayro::kurbo::Rect;
 use super::bidi::is_mostly_right_to_left;
 use super::content::PageContent;
 use super::lines::{self, Line};
-use super::spans::{NarrowGap, Span};
+use super::spans::{Marks, NarrowGap, Span};
 use super::tables::EarlierRows;
-use super::{annotations, columns, tables};
+use super::{annotations, columns, strikes, tables};
 
 /// A scanner's stamp or a page number has fewer glyphs.
 const STAMP_GLYPHS: usize = 120;
@@ -43,14 +43,21 @@ pub fn read<'a>(
     cache: &InterpreterCache<'a>,
     earlier_rows: &mut EarlierRows,
 ) -> (String, Quality) {
-    let (mut content, lacks_font) = interpret(page, cache);
+    let mut struck = annotations::struck_areas(page);
+    let (mut content, lacks_font) = interpret(page, cache, struck.clone());
+    // A line may be drawn after the glyphs that it strikes, so such a page is read a second time.
+    let by_lines = strikes::struck_areas(std::mem::take(&mut content.rules), content.spans.spans());
+    if !by_lines.is_empty() {
+        struck.extend(by_lines);
+        content = interpret(page, cache, struck).0;
+    }
     let quality = quality(&content, lacks_font, page);
     for (text, place) in annotations::placed(page) {
-        content.spans.add(&text, place, false);
+        content.spans.add(&text, place, Marks::default());
     }
     let (mut spans, narrow_gap) = std::mem::take(&mut content.spans).finish();
     if quality == Quality::Recognised {
-        spans.iter_mut().for_each(|span| span.hidden = false);
+        spans.iter_mut().for_each(|span| span.marks.hidden = false);
     }
     let mut text = lay_out(&spans, narrow_gap, earlier_rows);
     if quality == Quality::Sound {
@@ -63,7 +70,11 @@ pub fn read<'a>(
     (text, quality)
 }
 
-fn interpret<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (PageContent, bool) {
+fn interpret<'a>(
+    page: &Page<'a>,
+    cache: &InterpreterCache<'a>,
+    struck_areas: Vec<Rect>,
+) -> (PageContent, bool) {
     let lacks_font = Arc::new(AtomicBool::new(false));
     let flag = lacks_font.clone();
     let settings = InterpreterSettings {
@@ -78,7 +89,7 @@ fn interpret<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (PageContent,
     let area = Rect::new(0.0, 0.0, width.into(), height.into());
     let upright = page.initial_transform(true).to_kurbo();
     let mut context = Context::new(upright, area, cache, page.xref(), settings);
-    let mut content = PageContent::new(area);
+    let mut content = PageContent::new(area, struck_areas);
     interpret_page(page, &mut context, &mut content);
     (content, lacks_font.load(Ordering::Relaxed))
 }

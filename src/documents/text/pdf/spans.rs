@@ -2,7 +2,7 @@
 //!
 //! Distances are compared in ems, that is, in units of the font's size.
 
-use hayro::kurbo::Rect;
+use hayro::kurbo::{Affine, Point, Rect};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -25,6 +25,25 @@ pub struct Place {
     pub size: f32,
 }
 
+impl Place {
+    /// The point of the page that is half way along the text, and half way up its small letters.
+    pub fn middle(self) -> Point {
+        let (along, across) = (
+            self.left.midpoint(self.right),
+            self.baseline - 0.3 * self.size,
+        );
+        Affine::rotate(f64::from(self.direction).to_radians())
+            * Point::new(along.into(), across.into())
+    }
+}
+
+/// The looks that change what text means.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Marks {
+    pub hidden: bool,
+    pub struck: bool,
+}
+
 pub struct Span {
     pub text: String,
     pub place: Place,
@@ -35,7 +54,7 @@ pub struct Span {
     pub space_after: bool,
     /// Of the first space that is drawn after the span, in ems.
     space_width: f32,
-    pub hidden: bool,
+    pub marks: Marks,
 }
 
 #[derive(Default)]
@@ -47,7 +66,11 @@ pub struct SpanBuilder {
 }
 
 impl SpanBuilder {
-    pub fn add(&mut self, text: &str, place: Place, hidden: bool) {
+    pub fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    pub fn add(&mut self, text: &str, place: Place, marks: Marks) {
         if text.chars().all(char::is_whitespace) {
             if let Some(span) = self.spans.last_mut().filter(|_| !text.is_empty()) {
                 self.drawn_spaces += usize::from(!span.space_after);
@@ -60,7 +83,7 @@ impl SpanBuilder {
         let last_glyph = std::mem::replace(&mut self.last_glyph, (place.left, text.len()));
         let mut line = place.baseline;
         if let Some(span) = self.spans.last_mut()
-            && (span.place.direction, span.hidden) == (place.direction, hidden)
+            && (span.place.direction, span.marks) == (place.direction, marks)
         {
             if span.absorb(text, place, last_glyph) {
                 return;
@@ -81,7 +104,7 @@ impl SpanBuilder {
             order: self.spans.len(),
             space_after: false,
             space_width: 0.0,
-            hidden,
+            marks,
         });
     }
 
@@ -204,7 +227,7 @@ impl Span {
 
     fn has_narrow_gap_to(&self, next: &Self) -> bool {
         let (own, other) = (self.place, next.place);
-        (own.direction, self.hidden) == (other.direction, next.hidden)
+        (own.direction, self.marks) == (other.direction, next.marks)
             && (other.baseline - own.baseline).abs() < 0.1 * own.size
             && (WORD_GAP..GUTTER).contains(&((other.left - own.right) / own.size))
     }

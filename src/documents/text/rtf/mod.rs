@@ -10,10 +10,13 @@ use super::extracted::Extracted;
 use super::markup::{Equation, Markdown, Script, Style, checkbox, field_link, heading_prefix};
 use fonts::Fonts;
 use table::Table;
-use tokens::{Token, Tokens};
+use tokens::{Token, Tokens, unescaped_text_is_utf8};
 
 pub fn read(rtf: &[u8]) -> Extracted {
-    let mut reader = Reader::default();
+    let mut reader = Reader {
+        unescaped_is_utf8: unescaped_text_is_utf8(rtf),
+        ..Reader::default()
+    };
     Tokens(rtf).for_each(|token| reader.read(token));
     reader.flush();
     let is_cut_off = !reader.outer_groups.is_empty();
@@ -26,6 +29,7 @@ pub fn read(rtf: &[u8]) -> Extracted {
 struct Reader {
     output: Markdown,
     fonts: Fonts,
+    unescaped_is_utf8: bool,
     table: Table,
     equation: Equation,
     group: Group,
@@ -99,6 +103,8 @@ impl Reader {
                 self.flush_utf16();
                 self.bytes.push(byte);
             }
+            Token::Unescaped(bytes) if self.unescaped_is_utf8 => self.read_utf8(bytes),
+            Token::Unescaped(bytes) => bytes.iter().for_each(|byte| self.read(Token::Byte(*byte))),
             Token::Control("u", Some(unit)) => {
                 self.flush_bytes();
                 self.utf16.push(unit as u16);
@@ -112,6 +118,18 @@ impl Reader {
                 if take(&mut self.is_optional) && !is_known {
                     self.group.destination = Destination::Nowhere;
                 }
+            }
+        }
+    }
+
+    fn read_utf8(&mut self, bytes: &[u8]) {
+        self.flush_bytes();
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match self.stand_ins {
+                1.. => self.stand_ins -= 1,
+                _ => self
+                    .utf16
+                    .extend_from_slice(character.encode_utf16(&mut [0; 2])),
             }
         }
     }

@@ -8,6 +8,8 @@ pub enum Token<'a> {
     Control(&'a str, Option<i32>),
     /// A byte of text, in the current font's encoding.
     Byte(u8),
+    /// Bytes beyond ASCII that the file holds as they are, and not as `\'e9`.
+    Unescaped(&'a [u8]),
 }
 
 pub struct Tokens<'a>(pub &'a [u8]);
@@ -56,6 +58,10 @@ impl<'a> Iterator for Tokens<'a> {
 
     fn next(&mut self) -> Option<Token<'a>> {
         loop {
+            let unescaped = self.0.iter().take_while(|b| !b.is_ascii()).count();
+            if unescaped > 0 {
+                return Some(Token::Unescaped(self.take(unescaped)));
+            }
             return Some(match self.take(1).first()? {
                 b'\r' | b'\n' | 0 => continue,
                 b'{' => Token::Open,
@@ -65,4 +71,16 @@ impl<'a> Iterator for Tokens<'a> {
             });
         }
     }
+}
+
+/// Programs that fill in a template often write UTF-8, whatever code page the file declares. Text
+/// in a code page is almost never valid UTF-8 from beginning to end.
+pub fn unescaped_text_is_utf8(rtf: &[u8]) -> bool {
+    // A file that is cut off may end inside a character.
+    let end = rtf.iter().rposition(u8::is_ascii).unwrap_or(0);
+    let is_valid = |token| match token {
+        Token::Unescaped(bytes) => str::from_utf8(bytes).is_ok(),
+        _ => true,
+    };
+    str::from_utf8(rtf).is_ok() || Tokens(&rtf[..end]).all(is_valid)
 }
