@@ -114,7 +114,7 @@ impl Blobs {
     }
 
     /// Spares the next [`Self::get`] of this blob its read.
-    pub fn keep_at_hand(&self, key: BlobKey, bytes: Bytes) {
+    pub fn cache_for_next_read(&self, key: BlobKey, bytes: Bytes) {
         self.recent.put(key.1, bytes);
     }
 

@@ -98,7 +98,7 @@ where
         }
         None => {
             let whole = stream::iter([Ok(start.into())]).chain(body);
-            let mut staged = workspace.stage("reply", None, whole).await?;
+            let mut staged = workspace.stage("reply", None, whole.boxed()).await?;
             staged.listed = false;
             let file = workspace.add_one(staged, Origin::Tool).await?;
             stored.push(file.clone());

@@ -8,8 +8,8 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, Encoding};
 
 use super::error::{DocumentError, Result};
-use super::format::read_head;
 use super::media_type::is_text;
+use super::open::read_head;
 
 const CHUNK_BYTES: usize = 32 << 10;
 /// Detection is slow, so it stops a few chunks after the first byte that is not ASCII.

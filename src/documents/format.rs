@@ -1,19 +1,12 @@
 //! Which reader a file needs.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use serde::{Deserialize, Serialize};
-use zip::ZipArchive;
 
 use super::error::{DocumentError, Result};
-use super::media_type::{self, OLE_SIGNATURE, SNIFFED_BYTES};
-use crate::domain::{FileHandle, byte_size};
-
-/// A sheet with Excel's maximum of rows unpacks to less.
-const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+use super::media_type;
+use crate::domain::FileHandle;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Format {
@@ -137,45 +130,4 @@ fn no_reader(mime_type: &str) -> DocumentError {
         ),
     };
     DocumentError::Refused(format!("{format} ({mime_type}) cannot be read; {advice}"))
-}
-
-pub(super) fn open_pdf(path: &Path) -> Result<Pdf> {
-    let mut bytes = std::fs::read(path)?;
-    // The offsets in a file with something before its header count from the header.
-    bytes.drain(..media_type::pdf_start(&bytes).unwrap_or(0));
-    match Pdf::new(bytes) {
-        Ok(pdf) if pdf.pages().is_empty() => Err(DocumentError::damaged("no page was found")),
-        Ok(pdf) => Ok(pdf),
-        Err(LoadPdfError::Decryption(DecryptionError::InvalidEncryption)) => {
-            Err(DocumentError::damaged("its encryption is invalid"))
-        }
-        Err(LoadPdfError::Decryption(_)) => Err(DocumentError::Encrypted),
-        Err(error) => Err(DocumentError::damaged(error)),
-    }
-}
-
-pub(super) fn read_head(path: &Path) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(path)?
-        .take(SNIFFED_BYTES as u64)
-        .read_to_end(&mut head)?;
-    Ok(head)
-}
-
-pub(super) type Archive = ZipArchive<BufReader<File>>;
-
-/// Opens an Office file. An archive that lies about its size meets the worker's limits instead.
-pub(super) fn open_archive(path: &Path) -> Result<Archive> {
-    if read_head(path)?.starts_with(OLE_SIGNATURE) {
-        return Err(DocumentError::Encrypted);
-    }
-    let file = BufReader::new(File::open(path)?);
-    let archive = ZipArchive::new(file).map_err(DocumentError::damaged)?;
-    if archive.decompressed_size() > Some(MAX_UNPACKED_BYTES.into()) {
-        return Err(DocumentError::Refused(format!(
-            "the file unpacks to more than the limit of {}",
-            byte_size(MAX_UNPACKED_BYTES)
-        )));
-    }
-    Ok(archive)
 }

@@ -2,7 +2,8 @@
 
 use memchr::memmem;
 
-pub(super) const SNIFFED_BYTES: usize = 64 << 10;
+/// How much of a file's start decides its type.
+pub const SNIFFED_BYTES: usize = 64 << 10;
 
 pub(super) const CSV: &str = "text/csv";
 pub(super) const TSV: &str = "text/tab-separated-values";

@@ -11,9 +11,10 @@ use uuid::Uuid;
 use super::cache::{Cache, Entry};
 use super::containers::{ExtractMember, ListMembers, Listing, Member};
 use super::error::{DocumentError, Result};
-use super::format::{Format, Input, may_hold_text, read_head};
+use super::format::{Format, Input, may_hold_text};
 use super::images::{FitImage, RenderPage, check_image};
 use super::media_type::sniff;
+use super::open::read_head;
 use super::text::{self, Excerpt, ExtractText, Gaps, Search, Searched};
 use super::worker::{Job, Workers, blocking};
 use crate::domain::{ConversationId, FileHandle};
@@ -97,7 +98,7 @@ impl Documents {
         let scratch = self.cache.scratch().await?;
         let scratch =
             blocking(move || Ok(std::fs::write(&scratch, bytes).map(|()| scratch)?)).await?;
-        self.run(FitImage(scratch.to_path_buf()), false).await?;
+        self.run_in_worker(FitImage(scratch.to_path_buf())).await?;
         let fitted = blocking(move || Ok(std::fs::read(scratch)?)).await?;
         Ok((check_image(&fitted)?.mime_type, fitted.into()))
     }
@@ -105,21 +106,21 @@ impl Documents {
     /// As much of the file's text, from this offset on, as one tool result holds.
     pub async fn read(&self, source: &Source, offset: u64) -> Result<Excerpt> {
         let text = self.text_of(source).await?;
-        blocking(move || text::excerpt(&text.path, offset, &text.summary.clone())).await
+        blocking(move || text::excerpt(&text.path, offset, &text.summary)).await
     }
 
     /// An image of this page of a PDF or TIFF, counted from 1, and how many pages there are.
     pub async fn render_page(&self, source: &Source, page: u32) -> Result<(TempPath, usize)> {
         let image = self.cache.scratch().await?;
         let (path, output) = (source.path.clone(), image.to_path_buf());
-        let pages = self.run(RenderPage { path, page, output }, false).await;
+        let pages = self.run_in_worker(RenderPage { path, page, output }).await;
         Ok((image, pages.map_err(|e| e.in_file(&source.file.name))?))
     }
 
     /// The files in an archive or e-mail. Each has a handle with its full name, and no stored bytes.
     pub async fn members(&self, container: &Source) -> Result<Vec<(FileHandle, Member)>> {
         let FileHandle { name, blob, .. } = &container.file;
-        let list = |_| async { self.run(container.container()?, false).await };
+        let list = |_| async { self.run_in_worker(container.container()?).await };
         let entry = self
             .cache
             .entry(container.conversation, format!("{blob}.members"), list);
@@ -150,15 +151,12 @@ impl Documents {
         }
         let extract = |output| async move {
             let container = container.container()?;
-            self.run(
-                ExtractMember {
-                    container,
-                    member,
-                    output,
-                },
-                false,
-            )
-            .await
+            let job = ExtractMember {
+                container,
+                member,
+                output,
+            };
+            self.run_in_worker(job).await
         };
         let conversation = container.conversation;
         let entry = self
@@ -197,10 +195,8 @@ impl Documents {
             }
         }
         let query = query.to_owned();
-        Ok(self
-            .run(Search { query, texts }, bytes <= LIGHT_BYTES)
-            .await?
-            + &notes)
+        let found = self.run_here_if(bytes <= LIGHT_BYTES, Search { query, texts });
+        Ok(found.await? + &notes)
     }
 
     /// The whole text of a file that is in no workspace. Nothing is cached.
@@ -224,16 +220,12 @@ impl Documents {
         }
         let scratch = self.cache.scratch().await?;
         let output = scratch.to_path_buf();
-        let gaps = self
-            .run(
-                ExtractText {
-                    input,
-                    name,
-                    output,
-                },
-                false,
-            )
-            .await?;
+        let job = ExtractText {
+            input,
+            name,
+            output,
+        };
+        let gaps = self.run_in_worker(job).await?;
         let text = tokio::fs::read_to_string(&scratch).await?;
         let is_mark = |line: &str| line.is_empty() || line.starts_with("[Page ");
         match gaps.warnings.is_empty() || !text.lines().all(is_mark) {
@@ -257,25 +249,26 @@ impl Documents {
             let input = source.input()?;
             let light = is_light(&input, source.file.size);
             let name = source.file.name.clone();
-            self.run(
-                ExtractText {
-                    input,
-                    name,
-                    output,
-                },
-                light,
-            )
-            .await
+            let job = ExtractText {
+                input,
+                name,
+                output,
+            };
+            self.run_here_if(light, job).await
         };
         let name = format!("{}.txt", source.file.blob);
         let entry = self.cache.entry(source.conversation, name, extract).await;
         entry.map_err(|error| error.in_file(&source.file.name))
     }
 
-    pub(super) async fn run<J: Job>(&self, job: J, light: bool) -> Result<J::Output> {
-        match light {
+    pub(super) async fn run_in_worker<J: Job>(&self, job: J) -> Result<J::Output> {
+        self.workers.run(job, self.config.time_limit).await
+    }
+
+    async fn run_here_if<J: Job>(&self, is_light: bool, job: J) -> Result<J::Output> {
+        match is_light {
             true => blocking(|| job.run()).await,
-            false => self.workers.run(job, self.config.time_limit).await,
+            false => self.run_in_worker(job).await,
         }
     }
 }

@@ -131,7 +131,7 @@ impl Documents {
             pictures: images.iter().map(picture).collect(),
             output: file.to_path_buf(),
         };
-        self.run(job, false).await?;
+        self.run_in_worker(job).await?;
         Ok(file)
     }
 
@@ -156,7 +156,7 @@ impl Documents {
                 selection,
                 output,
             };
-            self.run(job, false).await
+            self.run_in_worker(job).await
         };
         let entry = self.cache.entry(source.conversation, name, load).await;
         entry.map_err(|error| error.in_file(&source.file.name))

@@ -1,5 +1,7 @@
 //! Handles to files and images, and the rules for their names.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -117,6 +119,17 @@ pub fn safe_name(name: &str) -> String {
 pub fn numbered_name(name: &str, number: u32) -> String {
     let (stem, extension) = split_extension(name);
     format!("{stem}-{number}{extension}")
+}
+
+/// The name, with a number if `taken` has it in any letter case. `taken` holds lower-case names,
+/// and gains this one.
+pub fn take_free_name(wanted: &str, taken: &mut HashSet<String>) -> String {
+    let (mut name, mut number) = (wanted.to_owned(), 1);
+    while !taken.insert(name.to_lowercase()) {
+        number += 1;
+        name = numbered_name(wanted, number);
+    }
+    name
 }
 
 fn split_extension(name: &str) -> (&str, &str) {

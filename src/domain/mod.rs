@@ -20,7 +20,9 @@ mod webhook;
 pub use attachment::{Attachment, Attachments, Content};
 pub use encoding::{BASE64, PAGE, byte_size, data_url, now_ms, shorten};
 pub use feedback::{Feedback, Rating};
-pub use file::{Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name};
+pub use file::{
+    Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name, take_free_name,
+};
 pub use ids::{CallRef, ConversationId, Position};
 pub use journal::{
     Answer, Citation, Directive, Entry, Failure, Field, Outcome, Record, Skipped, ToolResult,

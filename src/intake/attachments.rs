@@ -188,7 +188,7 @@ async fn take_image(
     let for_model = unless_hurried(hurry, converting).await?;
     let has_further_pages = has_further_pages(&bytes);
     if for_model.is_none() {
-        workspace.keep_at_hand(&original.file, bytes);
+        workspace.cache_for_next_read(&original.file, bytes);
     }
     Ok(Taken::Image {
         original,

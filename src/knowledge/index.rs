@@ -50,30 +50,30 @@ impl Index {
     /// Adds or replaces documents, each a name and a text. An unchanged one costs only its hash.
     pub fn put(&self, collection: Collection, documents: &[(String, String)]) -> Result<()> {
         let mut writer = self.writer.lock();
-        let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let collection = change.query_row(
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let collection = transaction.query_row(
             "INSERT INTO collections (org) VALUES (?1) ON CONFLICT DO UPDATE SET org = org RETURNING id",
             [collection.key()],
             |row| row.get(0),
         )?;
         for (name, text) in documents {
-            put_document(&change, collection, name, text)?;
+            put_document(&transaction, collection, name, text)?;
         }
-        change.commit()
+        transaction.commit()
     }
 
     /// Removes the collection's documents that are not among `names`.
     pub fn retain(&self, collection: Collection, names: &HashSet<String>) -> Result<()> {
         let mut writer = self.writer.lock();
-        let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let documents: Vec<(i64, String)> = change
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let documents: Vec<(i64, String)> = transaction
             .prepare("SELECT id, name FROM documents WHERE collection = (SELECT id FROM collections WHERE org = ?1)")?
             .query_map([collection.key()], |row| Ok((row.get(0)?, row.get(1)?)))?
             .collect::<Result<_>>()?;
         for (document, _) in documents.iter().filter(|(_, name)| !names.contains(name)) {
-            remove_document(&change, *document)?;
+            remove_document(&transaction, *document)?;
         }
-        change.commit()
+        transaction.commit()
     }
 
     /// The hash of each document's text, by its name.
@@ -117,36 +117,36 @@ fn open_writer(path: &Path) -> Result<Connection> {
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
          PRAGMA journal_size_limit = 4194304;",
     )?;
-    let change = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let format: i64 = change.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let format: i64 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if format != FORMAT {
         // This fails on the tables of another format.
-        change.execute_batch(SCHEMA)?;
-        change.pragma_update(None, "user_version", FORMAT)?;
+        transaction.execute_batch(SCHEMA)?;
+        transaction.pragma_update(None, "user_version", FORMAT)?;
     }
-    change.commit()?;
+    transaction.commit()?;
     Ok(writer)
 }
 
-fn put_document(change: &Connection, collection: i64, name: &str, text: &str) -> Result<()> {
+fn put_document(transaction: &Connection, collection: i64, name: &str, text: &str) -> Result<()> {
     let hash = hash_of(text);
-    let stored = change
+    let stored = transaction
         .prepare_cached("SELECT id, hash = ?3 FROM documents WHERE collection = ?1 AND name = ?2")?
         .query_row(params![collection, name, hash], |row| {
             Ok((row.get(0)?, row.get(1)?))
         });
     match stored.optional()? {
         Some((_, true)) => return Ok(()),
-        Some((changed, false)) => remove_document(change, changed)?,
+        Some((changed, false)) => remove_document(transaction, changed)?,
         None => {}
     }
-    let document: i64 = change
+    let document: i64 = transaction
         .prepare_cached("SELECT COALESCE(MAX(id), 0) + 1 FROM documents")?
         .query_row([], |row| row.get(0))?;
     let title = title_terms(name);
-    let mut add_text = change.prepare_cached("INSERT INTO passages VALUES (?1, ?2)")?;
+    let mut add_text = transaction.prepare_cached("INSERT INTO passages VALUES (?1, ?2)")?;
     let mut add_terms =
-        change.prepare_cached("INSERT INTO postings (rowid, terms) VALUES (?1, ?2)")?;
+        transaction.prepare_cached("INSERT INTO postings (rowid, terms) VALUES (?1, ?2)")?;
     let (mut count, mut total_length) = (0, 0);
     let prefix = format!(" {}", term_prefix(collection));
     for (_, passage) in passages(text) {
@@ -160,7 +160,8 @@ fn put_document(change: &Connection, collection: i64, name: &str, text: &str) ->
         count += 1;
         total_length += length as i64;
     }
-    let mut add = change.prepare_cached("INSERT INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+    let mut add =
+        transaction.prepare_cached("INSERT INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
     add.execute(params![
         document,
         collection,
@@ -172,11 +173,11 @@ fn put_document(change: &Connection, collection: i64, name: &str, text: &str) ->
     Ok(())
 }
 
-fn remove_document(change: &Connection, document: i64) -> Result<()> {
+fn remove_document(transaction: &Connection, document: i64) -> Result<()> {
     let ids = [document, document + 1].map(|document| PassageId::new(document, 0, 0).0);
-    change.execute("DELETE FROM postings WHERE rowid >= ?1 AND rowid < ?2", ids)?;
-    change.execute("DELETE FROM passages WHERE id >= ?1 AND id < ?2", ids)?;
-    change.execute("DELETE FROM documents WHERE id = ?1", [document])?;
+    transaction.execute("DELETE FROM postings WHERE rowid >= ?1 AND rowid < ?2", ids)?;
+    transaction.execute("DELETE FROM passages WHERE id >= ?1 AND id < ?2", ids)?;
+    transaction.execute("DELETE FROM documents WHERE id = ?1", [document])?;
     Ok(())
 }
 

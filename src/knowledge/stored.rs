@@ -78,14 +78,12 @@ impl StoredDocuments {
     }
 
     async fn index_changes(&self, index: &Arc<Index>, org: String) -> io::Result<()> {
-        let (store, org) = (&self.store, Arc::<str>::from(org));
+        let store = &self.store;
         let stored = store
             .knowledge_documents(&org, "", u32::MAX)
             .await
             .map_err(io::Error::other)?;
-        let handles = || (index.clone(), org.clone());
-        let (reader, of) = handles();
-        let mut known = blocking(move || reader.hashes(Collection::Stored(&of))).await?;
+        let mut known = in_index(index, &org, Index::hashes).await?;
         let (mut batch, mut batch_bytes) = (Vec::new(), 0);
         for (number, document) in (1..).zip(&stored) {
             if known.remove(&document.name).as_ref() != Some(&document.hash)
@@ -98,18 +96,25 @@ impl StoredDocuments {
                 batch.push((document.name.clone(), text));
             }
             if batch_bytes >= BATCH_BYTES || number == stored.len() && !batch.is_empty() {
-                let ((writer, of), batch) = (handles(), std::mem::take(&mut batch));
-                blocking(move || writer.put(Collection::Stored(&of), &batch)).await?;
+                let batch = std::mem::take(&mut batch);
+                in_index(index, &org, move |index, org| index.put(org, &batch)).await?;
                 batch_bytes = 0;
             }
         }
         if !known.is_empty() {
-            let ((writer, of), names) = (
-                handles(),
-                stored.into_iter().map(|kept| kept.name).collect(),
-            );
-            blocking(move || writer.retain(Collection::Stored(&of), &names)).await?;
+            let names = stored.into_iter().map(|kept| kept.name).collect();
+            in_index(index, &org, move |index, org| index.retain(org, &names)).await?;
         }
         Ok(())
     }
+}
+
+/// Works on the org's part of the index, off the async runtime.
+async fn in_index<T: Send + 'static>(
+    index: &Arc<Index>,
+    org: &str,
+    work: impl FnOnce(&Index, Collection) -> rusqlite::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let (index, org) = (index.clone(), org.to_owned());
+    blocking(move || work(&index, Collection::Stored(&org))).await
 }

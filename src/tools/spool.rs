@@ -71,7 +71,9 @@ impl Spool {
     ) -> Result<StagedFile, FileError> {
         let file = tokio::fs::File::from_std(self.read_with(Ok).await?);
         let bytes = ReaderStream::with_capacity(file, READ_BYTES);
-        workspace.stage(name, None, bytes.err_into()).await
+        workspace
+            .stage(name, None, Box::pin(bytes.err_into()))
+            .await
     }
 }
 

@@ -60,7 +60,7 @@ impl Files {
         removed.is_ok()
     }
 
-    /// Makes sure of the bytes of every deleted conversation. One that fails holds up no other.
+    /// Removes the bytes that deleted conversations still have. One that fails holds up no other.
     pub async fn finish_deletions(&self) -> Result<(), FileError> {
         let mut after = None;
         loop {

@@ -28,8 +28,8 @@ impl Workspace {
     }
 
     /// For an image that the model is about to be shown.
-    pub fn keep_at_hand(&self, file: &FileHandle, bytes: Bytes) {
-        self.shared.blobs.keep_at_hand(self.key(file), bytes);
+    pub fn cache_for_next_read(&self, file: &FileHandle, bytes: Bytes) {
+        self.shared.blobs.cache_for_next_read(self.key(file), bytes);
     }
 
     pub async fn read_image(&self, file: &FileHandle) -> Result<Bytes, FileError> {
@@ -73,17 +73,11 @@ impl Workspace {
                 self.add_one(copy, Origin::Tool).await?
             }
         };
-        let for_model = None;
-        Ok((
-            ImageRef::new(
-                ImageSource::Stored {
-                    original,
-                    for_model,
-                },
-                None,
-            ),
-            pages,
-        ))
+        let source = ImageSource::Stored {
+            original,
+            for_model: None,
+        };
+        Ok((ImageRef::new(source, None), pages))
     }
 
     async fn find_copy(&self, name: &str) -> Result<Option<FileHandle>, FileError> {

@@ -29,20 +29,18 @@ pub struct Links {
 }
 
 impl Links {
-    /// `called` is the origin through which a client reached us; a tool has none.
+    /// `client_origin` is how the client reached us. A tool has none.
     pub fn sign(
         &self,
-        called: Option<&str>,
+        client_origin: Option<&str>,
         conversation: ConversationId,
         file: &FileHandle,
     ) -> String {
-        let public = self.public_url.as_ref().map(Url::as_str);
-        let base = public.or(called).unwrap_or(&self.listen_url);
         let expires = (now_ms() as u64 + self.life.as_millis() as u64).div_ceil(1000);
         let ids = format!("{conversation}/{}", file.blob);
         format!(
             "{}{PREFIX}{ids}/{}?expires={expires}&signature={}",
-            base.trim_end_matches('/'),
+            self.base_url(client_origin),
             Self::escape(&file.name),
             self.signer.sign(format!("{ids}/{expires}").as_bytes()),
         )
@@ -59,13 +57,9 @@ impl Links {
 
     /// Where a deferred tool posts its reply to this one call. It works while the call waits.
     pub fn callback_url(&self, conversation: ConversationId, call: CallRef) -> String {
-        let base = self
-            .public_url
-            .as_ref()
-            .map_or(&*self.listen_url, Url::as_str);
         let path = callback_path(conversation, call);
         let signature = self.signer.sign(path.as_bytes());
-        format!("{}{path}?signature={signature}", base.trim_end_matches('/'))
+        format!("{}{path}?signature={signature}", self.base_url(None))
     }
 
     pub fn verify_callback(
@@ -80,6 +74,12 @@ impl Links {
 
     pub fn escape(name: &str) -> impl std::fmt::Display {
         utf8_percent_encode(name, ESCAPED)
+    }
+
+    fn base_url<'a>(&'a self, client_origin: Option<&'a str>) -> &'a str {
+        let public = self.public_url.as_ref().map(Url::as_str);
+        let base = public.or(client_origin).unwrap_or(&self.listen_url);
+        base.trim_end_matches('/')
     }
 
     fn signed(&self, path: &str, query: &str) -> Option<(BlobKey, i64)> {

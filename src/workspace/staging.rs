@@ -1,28 +1,26 @@
 //! Putting files into a workspace: first the bytes, then the name.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use tokio_util::io::ReaderStream;
 use url::Url;
 use uuid::Uuid;
 
 use super::{FileError, LinkError, Workspace, whole};
 use crate::blobs::{BlobKey, Blobs};
-use crate::documents::sniff;
-use crate::domain::Content;
-use crate::domain::{FileHandle, Origin, byte_size, numbered_name, safe_name};
+use crate::documents::{SNIFFED_BYTES, sniff};
+use crate::domain::{Content, FileHandle, Origin, byte_size, safe_name, take_free_name};
 use crate::quotas::Reservation;
 use crate::store::{StoreError, StoredFile};
 
-const SNIFFED_BYTES: usize = 64 << 10;
 const NAMING_ATTEMPTS: usize = 32;
 
 /// Bytes that are stored but not yet part of the workspace. Dropping this removes them.
 pub struct StagedFile {
-    /// Its name is only a wish until the file is added.
+    /// The name may still get a number when the file is added.
     pub file: FileHandle,
     /// False for a copy that only the model sees.
     pub listed: bool,
@@ -53,7 +51,7 @@ impl Workspace {
         &self,
         name: &str,
         declared_type: Option<&str>,
-        mut bytes: impl Stream<Item = Result<Bytes, FileError>> + Send + Unpin,
+        mut bytes: BoxStream<'_, Result<Bytes, FileError>>,
     ) -> Result<StagedFile, FileError> {
         let name = safe_name(name);
         let key = BlobKey(self.conversation, Uuid::new_v4());
@@ -134,7 +132,7 @@ impl Workspace {
     /// Stores a file of this machine.
     pub async fn stage_file(&self, name: &str, path: &Path) -> Result<StagedFile, FileError> {
         let bytes = ReaderStream::with_capacity(tokio::fs::File::open(path).await?, 256 << 10);
-        self.stage(name, None, bytes.err_into()).await
+        self.stage(name, None, bytes.err_into().boxed()).await
     }
 
     /// `None` for a link that we did not sign.
@@ -190,7 +188,7 @@ impl Workspace {
             self.check_conversation_limits(&existing, new.len(), new_bytes)?;
             let named = with_free_names(new, &existing, origin);
             // From here a row may exist even if the write seems to fail, so the bytes must stay.
-            let claims: Vec<_> = new.iter_mut().map(|d| d.unclaimed.take()).collect();
+            let claims: Vec<_> = new.iter_mut().map(|new| new.unclaimed.take()).collect();
             let outcome = store.add_files(self.conversation, &named).await;
             if let Err(StoreError::Conflict | StoreError::Gone) = outcome {
                 for (staged, claim) in new.iter_mut().zip(claims) {
@@ -292,14 +290,4 @@ fn with_free_names(
         });
     }
     named
-}
-
-fn take_free_name(wish: &str, taken: &mut HashSet<String>) -> String {
-    let mut name = wish.to_owned();
-    let mut number = 1;
-    while !taken.insert(name.to_lowercase()) {
-        number += 1;
-        name = numbered_name(wish, number);
-    }
-    name
 }

@@ -9,7 +9,8 @@ use zip::result::ZipError;
 use super::message::{Attachment, Message};
 use super::{mime, outlook};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{Archive, ContainerFormat};
+use crate::documents::format::ContainerFormat;
+use crate::documents::open::Archive;
 
 pub enum Container {
     Zip(Archive),

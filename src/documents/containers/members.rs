@@ -12,8 +12,9 @@ use super::container::Container;
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::format::{ContainerFormat, Format};
 use crate::documents::media_type::{SNIFFED_BYTES, sniff};
+use crate::documents::open::open_output;
 use crate::documents::worker::Job;
-use crate::domain::{byte_size, numbered_name, safe_name};
+use crate::domain::{byte_size, safe_name, take_free_name};
 
 // These hold for an attached file as a whole, so nesting does not multiply them.
 const MAX_MEMBERS: usize = 1000;
@@ -166,17 +167,10 @@ fn free_path(name: &str, taken: &mut HashSet<String>) -> String {
         .filter(|part| !matches!(*part, "" | "." | ".."));
     let mut parts: Vec<String> = parts.take(MAX_FOLDERS + 1).map(safe_name).collect();
     parts.reverse();
-    let wish = if parts.is_empty() {
-        safe_name("")
-    } else {
-        parts.join("/")
-    };
-    let (mut path, mut number) = (wish.clone(), 1);
-    while !taken.insert(path.to_lowercase()) {
-        number += 1;
-        path = numbered_name(&wish, number);
+    match parts.is_empty() {
+        true => take_free_name(&safe_name(""), taken),
+        false => take_free_name(&parts.join("/"), taken),
     }
-    path
 }
 
 /// Writes a listed member's bytes to `output`.
@@ -200,8 +194,7 @@ impl Job for ExtractMember {
             file.rewind()?;
             container = Container::open(file, format)?;
         }
-        // Not created here: if the call was cancelled, the file must stay gone.
-        let mut output = File::options().write(true).open(&self.output)?;
+        let mut output = open_output(&self.output)?;
         io::copy(&mut container.reader(self.member.index)?, &mut output)?;
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Makes an image of one page of a PDF or TIFF.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,8 +14,8 @@ use tiff::decoder::Decoder;
 use super::check::check_image;
 use super::fit::{encode, fit};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{open_pdf, read_head};
 use crate::documents::media_type::{TIFF, sniff};
+use crate::documents::open::{open_output, open_pdf, read_head};
 use crate::documents::worker::Job;
 
 /// Small print is legible at this size, and providers shrink larger images.
@@ -39,8 +39,7 @@ impl Job for RenderPage {
             TIFF => tiff_page(fs::read(&self.path)?, self.page)?,
             _ => pdf_page(&self.path, self.page)?,
         };
-        // Not created here: if the call was cancelled, the file must stay gone.
-        let mut output = File::options().write(true).open(&self.output)?;
+        let mut output = open_output(&self.output)?;
         output.write_all(&image)?;
         Ok(pages)
     }

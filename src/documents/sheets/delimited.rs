@@ -11,7 +11,7 @@ use super::dialect::{Place, QuoteCheck, Quoting, find_delimiter, reader};
 use super::grid::{Cell, EachSheet, Grid, Row, Sheet, SheetKind, Visit};
 use crate::documents::decode::{Utf8Reader, detect_encoding};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::read_head;
+use crate::documents::open::read_head;
 
 const SAMPLED_BYTES: u64 = 64 << 10;
 
@@ -144,7 +144,7 @@ impl Grid for Delimited<'_> {
                 last_line.saturating_sub(inner_lines),
                 Vec::with_capacity(record.len()),
             );
-            row.cells.extend(record.iter().map(cell));
+            row.cells.extend(record.iter().map(Cell::exported));
             row.extra_lines = inner_lines as u32;
             if !(self.names_delimiter && row.number == 1 || row.offer(visit)?) {
                 break;
@@ -201,13 +201,4 @@ impl<R: Read, F: FnMut(&mut [u8]) -> usize> Read for Filtered<R, F> {
             }
         }
     }
-}
-
-#[inline]
-fn cell(field: &str) -> Cell<'_> {
-    // Exports write ="007" to keep Excel from dropping the zeros.
-    let protected = field
-        .strip_prefix("=\"")
-        .and_then(|rest| rest.strip_suffix('"'));
-    Cell::trimmed(protected.unwrap_or(field))
 }

@@ -56,6 +56,15 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// Exports write `="007"` to keep Excel from dropping the zeros.
+    #[inline]
+    pub fn exported(text: &'a str) -> Self {
+        let protected = text
+            .strip_prefix("=\"")
+            .and_then(|rest| rest.strip_suffix('"'));
+        Self::trimmed(protected.unwrap_or(text))
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Text(text) if text.is_empty())

@@ -13,7 +13,7 @@ use html5ever::tokenizer::{
 use super::address::{Area, MAX_COLUMNS};
 use super::annotations::Annotations;
 use super::grid::{Cell, EachSheet, OwnedRow, Row};
-use crate::documents::decode::Utf8Reader;
+use crate::documents::decode::read_text;
 use crate::documents::error::Result;
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct Sink(RefCell<Page>);
 
 pub fn read(path: &Path, each: EachSheet) -> Result<()> {
     let input = BufferQueue::default();
-    input.push_back(std::io::read_to_string(Utf8Reader::open(path)?)?.into());
+    input.push_back(read_text(path)?.into());
     let page = Page {
         row: Row::new(1, Vec::new()),
         ..Page::default()
@@ -155,11 +155,7 @@ impl Page {
             .collect::<Vec<_>>()
             .join(" ");
         self.text.clear();
-        // Exports write ="007" to keep Excel from dropping the zeros.
-        let protected = text
-            .strip_prefix("=\"")
-            .and_then(|rest| rest.strip_suffix('"'));
-        let cell = Cell::trimmed(protected.unwrap_or(&text));
+        let cell = Cell::exported(&text);
         let width = self
             .open_cell
             .take()

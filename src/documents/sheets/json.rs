@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::fmt;
 use std::path::Path;
-use std::{fmt, io};
 
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::grid::{Cell, EachSheet, Grid, Row, Sheet, SheetKind, Visit};
-use crate::documents::decode::Utf8Reader;
+use crate::documents::decode::read_text;
 use crate::documents::error::{DocumentError, Result};
 use crate::domain::shorten;
 
@@ -23,17 +23,17 @@ const MAX_LISTS: usize = 50;
 type Record<'a> = (Option<Cow<'a, str>>, &'a RawValue);
 
 pub fn read(path: &Path, each: EachSheet) -> Result<()> {
-    let text = io::read_to_string(Utf8Reader::open(path)?)?;
+    let text = read_text(path)?;
     let values: serde_json::Result<Vec<&RawValue>> = serde_json::Deserializer::from_str(&text)
         .into_iter()
         .collect();
     let values = values.map_err(DocumentError::damaged)?;
-    let mut found = Found::default();
+    let mut found = RecordLists::default();
     if let [only] = values[..] {
         found.search(only, "", 0);
     }
     if found.lists.is_empty() {
-        found = Found {
+        found = RecordLists {
             lists: vec![(
                 String::new(),
                 values.into_iter().map(|value| (None, value)).collect(),
@@ -64,13 +64,13 @@ pub fn read(path: &Path, each: EachSheet) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Found<'a> {
+struct RecordLists<'a> {
     lists: Vec<(String, Vec<Record<'a>>)>,
     /// The other values, such as a `has_more` that says that the list is only one page.
     beside: Vec<String>,
 }
 
-impl<'a> Found<'a> {
+impl<'a> RecordLists<'a> {
     fn search(&mut self, value: &'a RawValue, path: &str, depth: usize) {
         let has_room = self.lists.len() < MAX_LISTS;
         let is_nested = |item: &&RawValue| item.get().starts_with(['{', '[']);

@@ -13,7 +13,6 @@ mod text;
 mod workbook;
 mod xls;
 mod xlsx;
-mod xml;
 mod xml2003;
 
 pub(super) use address::{Area, column_name};

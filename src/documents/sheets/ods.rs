@@ -7,9 +7,9 @@ use super::address::{Area, MAX_COLUMNS, Position};
 use super::annotations::Annotations;
 use super::grid::Unit;
 use super::number_format::NumberFormat;
-use super::xml::{Attributes, Node, walk};
-use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::open_archive;
+use crate::documents::error::Result;
+use crate::documents::open::open_archive;
+use crate::documents::xml::{Attributes, Node, walk_part};
 
 const MAX_ROWS: u64 = 1 << 20;
 
@@ -29,39 +29,36 @@ struct Reader {
 
 pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
     let mut archive = open_archive(path)?;
-    let xml = archive
-        .by_name("content.xml")
-        .map_err(DocumentError::damaged)?;
     let mut reader = Reader::default();
-    walk(xml, |node| reader.read(node))?;
+    walk_part(&mut archive, "content.xml", |node| reader.read(node))?;
     Ok(reader.sheets)
 }
 
 impl Reader {
     fn read(&mut self, node: Node) {
-        let is_hidden = |attributes: &Attributes| {
+        let is_hidden = |attributes: Attributes| {
             matches!(
-                attributes.text("visibility").as_str(),
+                attributes.text_or_empty("visibility").as_str(),
                 "collapse" | "filter"
             )
         };
         let count =
-            |attributes: &Attributes, name| attributes.get(name).unwrap_or(1).clamp(1, MAX_ROWS);
+            |attributes: Attributes, name| attributes.get(name).unwrap_or(1).clamp(1, MAX_ROWS);
         match node {
             Node::Open("table", _) => (self.position, self.declared_columns) = ((1, 0), 0),
             Node::Close("table") => self.sheets.push(take(&mut self.sheet)),
             Node::Open("table-column", attributes) => {
                 let first = self.declared_columns;
-                self.declared_columns += count(&attributes, "number-columns-repeated");
-                if is_hidden(&attributes) {
+                self.declared_columns += count(attributes, "number-columns-repeated");
+                if is_hidden(attributes) {
                     self.sheet
                         .hidden_columns
                         .add(first, self.declared_columns - 1);
                 }
             }
             Node::Open("table-row", attributes) => {
-                self.repeated_rows = count(&attributes, "number-rows-repeated");
-                if is_hidden(&attributes) {
+                self.repeated_rows = count(attributes, "number-rows-repeated");
+                if is_hidden(attributes) {
                     self.sheet
                         .hidden_rows
                         .add(self.position.0, self.position.0 + self.repeated_rows - 1);
@@ -69,9 +66,9 @@ impl Reader {
             }
             Node::Close("table-row") => self.position = (self.position.0 + self.repeated_rows, 0),
             Node::Open("table-cell" | "covered-table-cell", attributes) => {
-                self.repeated_columns = count(&attributes, "number-columns-repeated") as usize;
+                self.repeated_columns = count(attributes, "number-columns-repeated") as usize;
                 let last = (
-                    self.position.0 + count(&attributes, "number-rows-spanned") - 1,
+                    self.position.0 + count(attributes, "number-rows-spanned") - 1,
                     self.position.1,
                 );
                 if last != self.position {
@@ -80,14 +77,14 @@ impl Reader {
                         last,
                     });
                 }
-                self.open_cell(&attributes);
+                self.open_cell(attributes);
             }
             Node::Close("table-cell" | "covered-table-cell") => self.close_cell(),
             Node::Open("image", _) => self.sheet.drawings += 1,
             Node::Open("a", attributes) => self
                 .sheet
                 .links
-                .push((Area::cell(self.position), attributes.text("href"))),
+                .push((Area::cell(self.position), attributes.text_or_empty("href"))),
             // A note's author and date come before its text.
             Node::Open("annotation" | "custom-shape" | "text-box", _)
             | Node::Close("date" | "creator") => self.text.clear(),
@@ -105,10 +102,12 @@ impl Reader {
         }
     }
 
-    fn open_cell(&mut self, attributes: &Attributes) {
+    fn open_cell(&mut self, attributes: Attributes) {
         self.text.clear();
-        (self.value_type, self.currency) =
-            (attributes.text("value-type"), attributes.text("currency"));
+        (self.value_type, self.currency) = (
+            attributes.text_or_empty("value-type"),
+            attributes.text_or_empty("currency"),
+        );
         if let Some(formula) = attributes.get::<String>("formula") {
             // OpenDocument writes SUM(A1:A5) as of:=SUM([.A1:.A5]).
             let formula = formula

@@ -10,7 +10,7 @@ use crate::documents::format::WorkbookFormat;
 
 /// Each sheet becomes CSV. A row's number is given where it does not follow from the row above,
 /// so that the model can name a range.
-pub fn write_text(path: &Path, format: WorkbookFormat, output: &mut impl Write) -> Result<()> {
+pub fn write_text(path: &Path, format: WorkbookFormat, output: &mut dyn Write) -> Result<()> {
     workbook::read(path, format, &mut |sheet| {
         let name = sheet.name.map(|name| format!("Sheet: {name}"));
         for note in name.iter().chain(&sheet.notes) {

@@ -16,7 +16,8 @@ use super::number_format::NumberFormat;
 use super::{html, ods, xls, xlsx, xml2003};
 use crate::documents::decode::Utf8Reader;
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{WorkbookFormat, open_archive};
+use crate::documents::format::WorkbookFormat;
+use crate::documents::open::open_archive;
 
 type Workbook = Sheets<BufReader<File>>;
 

@@ -8,16 +8,9 @@ use memchr::memmem::Finder;
 
 use super::address::{Area, Position};
 use super::annotations::{Annotations, moved};
-use super::xml::{Node, walk};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{Archive, open_archive};
-
-struct Relationship {
-    id: String,
-    kind: String,
-    /// A part's path in the archive, or a URL.
-    target: String,
-}
+use crate::documents::open::{Archive, open_archive};
+use crate::documents::xml::{Node, Relationship, part, relationships, walk};
 
 pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
     let mut archive = open_archive(path)?;
@@ -26,7 +19,7 @@ pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
     let workbook = workbook.map_or("xl/workbook.xml", |link| &link.target);
     let (mut sheets, mut recalculates) = (Vec::new(), false);
     walk(part(&mut archive, workbook)?, |node| match node {
-        Node::Open("sheet", attributes) => sheets.push(attributes.text("id")),
+        Node::Open("sheet", attributes) => sheets.push(attributes.text_or_empty("id")),
         Node::Open("calcPr", attributes) => recalculates = attributes.is_true("fullCalcOnLoad"),
         _ => {}
     })?;
@@ -36,49 +29,6 @@ pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
         None => Ok(Annotations::default()),
     };
     sheets.iter().map(read).collect()
-}
-
-fn part<'a>(archive: &'a mut Archive, name: &str) -> Result<impl Read + use<'a>> {
-    archive.by_name(name).map_err(DocumentError::damaged)
-}
-
-fn relationships(archive: &mut Archive, source: &str) -> Result<Vec<Relationship>> {
-    let (folder, name) = source.rsplit_once('/').unwrap_or(("", source));
-    let mut links = Vec::new();
-    let Ok(xml) = part(
-        archive,
-        format!("{folder}/_rels/{name}.rels").trim_start_matches('/'),
-    ) else {
-        return Ok(links);
-    };
-    walk(xml, |node| {
-        if let Node::Open("Relationship", attributes) = node {
-            let (kind, target) = (attributes.text("Type"), attributes.text("Target"));
-            links.push(Relationship {
-                id: attributes.text("Id"),
-                kind: kind.rsplit('/').next().unwrap_or_default().to_owned(),
-                target: if attributes.text("TargetMode") == "External" {
-                    target
-                } else {
-                    resolve(folder, &target)
-                },
-            });
-        }
-    })?;
-    Ok(links)
-}
-
-fn resolve(folder: &str, target: &str) -> String {
-    let base = if target.starts_with('/') { "" } else { folder };
-    let mut steps = Vec::new();
-    for step in base.split('/').chain(target.split('/')) {
-        match step {
-            "" | "." => {}
-            ".." => _ = steps.pop(),
-            name => steps.push(name),
-        }
-    }
-    steps.join("/")
 }
 
 fn sheet(archive: &mut Archive, name: &str, recalculates: bool) -> Result<Annotations> {
@@ -164,11 +114,11 @@ fn read_cells(
             }
         }
         Node::Open("c", attributes) => {
-            position = Area::parse(&attributes.text("r"))
+            position = Area::parse(&attributes.text_or_empty("r"))
                 .map_or((position.0, next_column), |area| area.first);
             next_column = position.1 + 1;
             cell = OpenCell {
-                is_text: matches!(attributes.text("t").as_str(), "str" | "inlineStr"),
+                is_text: matches!(attributes.text_or_empty("t").as_str(), "str" | "inlineStr"),
                 ..OpenCell::default()
             };
         }
@@ -199,14 +149,14 @@ fn read_cells(
         }
         Node::Open("mergeCell", attributes) => annotations
             .merged
-            .extend(Area::parse(&attributes.text("ref"))),
+            .extend(Area::parse(&attributes.text_or_empty("ref"))),
         Node::Open("hyperlink", attributes) => {
             let target = targets
-                .get(attributes.text("id").as_str())
+                .get(attributes.text_or_empty("id").as_str())
                 .map(|url| url.to_string());
             annotations
                 .links
-                .extend(Area::parse(&attributes.text("ref")).zip(target));
+                .extend(Area::parse(&attributes.text_or_empty("ref")).zip(target));
         }
         _ => {}
     })?;
@@ -218,7 +168,7 @@ fn read_comments(xml: impl Read, annotations: &mut Annotations) -> Result<()> {
     let mut in_text = false;
     walk(xml, |node| match (node, annotations.comments.last_mut()) {
         (Node::Open("comment", attributes), _) => {
-            let cell = Area::parse(&attributes.text("ref")).unwrap_or(Area::ALL);
+            let cell = Area::parse(&attributes.text_or_empty("ref")).unwrap_or(Area::ALL);
             annotations.comments.push((cell.first, String::new()));
         }
         (Node::Open("t", _), _) => in_text = true,

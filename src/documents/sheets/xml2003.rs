@@ -8,9 +8,9 @@ use super::address::{Area, MAX_COLUMNS};
 use super::annotations::Annotations;
 use super::grid::{Cell, EachSheet, OwnedRow, Row, Unit};
 use super::number_format::NumberFormat;
-use super::xml::{Attributes, Node, walk};
-use crate::documents::decode::Utf8Reader;
+use crate::documents::decode::read_text;
 use crate::documents::error::Result;
+use crate::documents::xml::{Attributes, Node, walk};
 
 #[derive(Default)]
 struct Worksheet {
@@ -38,7 +38,7 @@ struct Reader {
 pub fn read(path: &Path, each: EachSheet) -> Result<()> {
     let mut reader = Reader::default();
     // The text is UTF-8 by now, whatever its declaration says.
-    let text = std::io::read_to_string(Utf8Reader::open(path)?)?;
+    let text = read_text(path)?;
     let body = text
         .split_once("?>")
         .filter(|_| text.trim_start().starts_with("<?xml"))
@@ -56,7 +56,7 @@ pub fn read(path: &Path, each: EachSheet) -> Result<()> {
     Ok(())
 }
 
-fn number(attributes: &Attributes, name: &str) -> Option<u64> {
+fn number(attributes: Attributes, name: &str) -> Option<u64> {
     attributes.get::<u32>(name).map(u64::from)
 }
 
@@ -64,9 +64,9 @@ impl Reader {
     fn read(&mut self, node: Node) {
         let annotations = &mut self.sheet.annotations;
         match node {
-            Node::Open("Style", attributes) => self.style = attributes.text("ID"),
+            Node::Open("Style", attributes) => self.style = attributes.text_or_empty("ID"),
             Node::Open("NumberFormat", attributes) => {
-                let format = match attributes.text("Format").as_str() {
+                let format = match attributes.text_or_empty("Format").as_str() {
                     "Percent" => NumberFormat::Unit(Unit::PERCENT),
                     "Euro Currency" => NumberFormat::parse("0€"),
                     code => NumberFormat::parse(code),
@@ -74,13 +74,13 @@ impl Reader {
                 self.formats.insert(take(&mut self.style), format);
             }
             Node::Open("Worksheet", attributes) => {
-                (self.sheet.name, self.last_row) = (attributes.text("Name"), 0)
+                (self.sheet.name, self.last_row) = (attributes.text_or_empty("Name"), 0)
             }
             Node::Close("Worksheet") => self.sheets.push(take(&mut self.sheet)),
             Node::Open("Column", attributes) => {
-                let first = number(&attributes, "Index")
+                let first = number(attributes, "Index")
                     .map_or(self.sheet.declared_columns, |index| index.saturating_sub(1));
-                self.sheet.declared_columns = first + number(&attributes, "Span").unwrap_or(0) + 1;
+                self.sheet.declared_columns = first + number(attributes, "Span").unwrap_or(0) + 1;
                 if attributes.is_true("Hidden") {
                     annotations
                         .hidden_columns
@@ -88,21 +88,21 @@ impl Reader {
                 }
             }
             Node::Open("Row", attributes) => {
-                let first = number(&attributes, "Index")
+                let first = number(attributes, "Index")
                     .unwrap_or(0)
                     .max(self.last_row + 1);
-                self.last_row = first + number(&attributes, "Span").unwrap_or(0);
+                self.last_row = first + number(attributes, "Span").unwrap_or(0);
                 (self.row, self.next_column) = (Row::new(first, Vec::new()), 0);
                 if attributes.is_true("Hidden") {
                     annotations.hidden_rows.add(first, self.last_row);
                 }
             }
             Node::Close("Row") => self.sheet.rows.push(take(&mut self.row)),
-            Node::Open("Cell", attributes) => self.open_cell(&attributes),
+            Node::Open("Cell", attributes) => self.open_cell(attributes),
             Node::Open("Comment", _) => self.in_comment = true,
             Node::Close("Comment") => self.in_comment = false,
             Node::Open("Data" | "Visible", attributes) => {
-                (self.data_type, self.text) = (attributes.text("Type"), String::new())
+                (self.data_type, self.text) = (attributes.text_or_empty("Type"), String::new())
             }
             Node::Close("Visible") => annotations.hidden = self.text.contains("Hidden"),
             Node::Close("Data") if self.in_comment => annotations
@@ -114,12 +114,12 @@ impl Reader {
         }
     }
 
-    fn open_cell(&mut self, attributes: &Attributes) {
+    fn open_cell(&mut self, attributes: Attributes) {
         let index = number(attributes, "Index").map(|index| index.saturating_sub(1) as usize);
         self.column = index.unwrap_or(self.next_column).min(MAX_COLUMNS - 1);
         self.next_column =
             self.column + 1 + number(attributes, "MergeAcross").unwrap_or(0) as usize;
-        self.style = attributes.text("StyleID");
+        self.style = attributes.text_or_empty("StyleID");
         let (first, annotations) = ((self.row.number, self.column), &mut self.sheet.annotations);
         let merged = number(attributes, "MergeDown").map(|rows| Area {
             first,

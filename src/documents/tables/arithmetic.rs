@@ -1,4 +1,4 @@
-//! Finds out whether a statement computes with a column. SQLite computes with text without a word,
+//! Finds out whether a statement computes with a column. SQLite silently computes with text,
 //! by the digits that it starts with, so the model must be told.
 
 use std::collections::HashSet;

@@ -1,6 +1,5 @@
 //! Runs one statement that can read the loaded tables and do nothing else.
 
-use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +16,7 @@ use super::notes::{ColumnsRead, notes_on_query};
 use super::output::{Preview, Save};
 use super::schema::Table;
 use crate::documents::error::{DocumentError, Result};
+use crate::documents::open::open_output;
 use crate::documents::worker::Job;
 use crate::domain::shorten;
 
@@ -100,7 +100,7 @@ impl Query {
         }
         let mut text = preview.finish(self.save.is_some());
         if let Some((export, save)) = export.zip(self.save.as_ref()) {
-            let remarks = export.finish(File::options().write(true).open(&save.path)?)?;
+            let remarks = export.finish(open_output(&save.path)?)?;
             text.extend(remarks.iter().map(|remark| format!("\n[{remark}]")));
         }
         Ok(text)

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
+
 use super::extracted::Extracted;
 use super::html;
-use super::markup::xml::{Node, read_optional_part, read_part, resolve};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{Archive, open_archive};
+use crate::documents::open::{Archive, open_archive};
+use crate::documents::xml::{Node, resolve, walk_optional_part, walk_part};
 
 pub fn read(path: &Path) -> Result<Extracted> {
     let mut archive = open_archive(path)?;
     let (mut text, chapters) = title_and_chapters(&mut archive)?;
     let mut is_locked = false;
-    read_optional_part(&mut archive, "META-INF/encryption.xml", |node| {
+    walk_optional_part(&mut archive, "META-INF/encryption.xml", |node| {
         if let Node::Open("CipherReference", attributes) = node {
             is_locked |= attributes
                 .text("URI")
@@ -39,7 +41,7 @@ pub fn read(path: &Path) -> Result<Extracted> {
 
 fn title_and_chapters(archive: &mut Archive) -> Result<(String, Vec<String>)> {
     let mut package = None;
-    read_part(archive, "META-INF/container.xml", |node| {
+    walk_part(archive, "META-INF/container.xml", |node| {
         if let (Node::Open("rootfile", attributes), None) = (node, &package) {
             package = attributes.text("full-path");
         }
@@ -47,7 +49,7 @@ fn title_and_chapters(archive: &mut Archive) -> Result<(String, Vec<String>)> {
     let package = package.ok_or_else(|| DocumentError::damaged("it has no list of chapters"))?;
     let (mut files, mut order) = (HashMap::new(), Vec::new());
     let (mut title, mut in_title) = (String::new(), false);
-    read_part(archive, &package, |node| match node {
+    walk_part(archive, &package, |node| match node {
         Node::Open("item", item) => files.extend(item.text("id").zip(item.text("href"))),
         Node::Open("itemref", item) => order.extend(item.text("idref")),
         Node::Open("title" | "creator", _) => in_title = true,
@@ -57,7 +59,12 @@ fn title_and_chapters(archive: &mut Archive) -> Result<(String, Vec<String>)> {
     })?;
     // Each file is read once, however often the list names it.
     let chapters = order.iter().filter_map(|id| files.remove(id));
-    let chapters = chapters.map(|file| resolve(&package, &file)).collect();
+    let part_name = |url: String| {
+        percent_decode_str(&resolve(&package, &url))
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let chapters = chapters.map(part_name).collect();
     Ok((title + "\n", chapters))
 }
 

@@ -1,6 +1,6 @@
 //! Writes the text of a file of any format that we read.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
@@ -11,6 +11,7 @@ use super::{container, docx, epub, html, json, odf, office, pdf, rtf};
 use crate::documents::decode::{Utf8Reader, read_text};
 use crate::documents::error::Result;
 use crate::documents::format::{Format, Input};
+use crate::documents::open::open_output;
 use crate::documents::sheets;
 use crate::documents::worker::Job;
 
@@ -27,19 +28,14 @@ impl Job for ExtractText {
     type Output = Gaps;
 
     fn run(self) -> Result<Gaps> {
-        // Not created here: if the call was cancelled, the file must stay gone.
-        let mut output = BufWriter::new(File::options().write(true).open(&self.output)?);
+        let mut output = BufWriter::new(open_output(&self.output)?);
         let gaps = extract(&self.input, &self.name, &mut output)?;
         output.flush()?;
         Ok(gaps)
     }
 }
 
-pub fn extract(
-    Input { path, format }: &Input,
-    name: &str,
-    output: &mut impl Write,
-) -> Result<Gaps> {
+pub fn extract(Input { path, format }: &Input, name: &str, output: &mut dyn Write) -> Result<Gaps> {
     let Extracted { text, gaps } = match *format {
         Format::Pdf => pdf::read(path)?,
         Format::Docx => docx::read(path)?,

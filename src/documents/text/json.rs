@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-pub fn write_unescaped(mut json: &str, output: &mut impl Write) -> io::Result<()> {
+pub fn write_unescaped(mut json: &str, output: &mut dyn Write) -> io::Result<()> {
     while let Some(backslash) = json.find('\\') {
         let (before, escape) = json.split_at(backslash);
         output.write_all(before.as_bytes())?;

@@ -5,8 +5,7 @@ mod picture;
 mod style;
 mod table;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Cursor, Write};
+use std::io::{self, Cursor, Write};
 use std::path::PathBuf;
 
 use office_oxide::DocumentFormat;
@@ -16,6 +15,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::error::{DocumentError, Result};
+use super::open::open_output;
 use super::worker::Job;
 pub(super) use picture::Picture;
 
@@ -37,17 +37,15 @@ impl Job for WriteWord {
         create_from_ir_to_writer(&document, DocumentFormat::Docx, &mut package).map_err(
             |error| DocumentError::Refused(format!("the Word file cannot be written: {error}")),
         )?;
-        // Not created here: if the call was cancelled, the file must stay gone.
-        let file = File::options().write(true).open(&self.output)?;
-        Ok(number_from_one(package, file)?)
+        Ok(open_output(&self.output)?.write_all(&number_from_one(package)?)?)
     }
 }
 
 /// office_oxide leaves out where a list starts, and the format's default is 0.
-fn number_from_one(package: Cursor<Vec<u8>>, file: File) -> io::Result<()> {
+fn number_from_one(package: Cursor<Vec<u8>>) -> io::Result<Vec<u8>> {
     const NUMBERING: &str = "word/numbering.xml";
     let mut parts = ZipArchive::new(package)?;
-    let mut output = ZipWriter::new(BufWriter::new(file));
+    let mut output = ZipWriter::new(Cursor::new(Vec::new()));
     let numbering = parts.index_for_name(NUMBERING);
     for index in 0..parts.len() {
         let part = parts.by_index(index)?;
@@ -60,5 +58,5 @@ fn number_from_one(package: Cursor<Vec<u8>>, file: File) -> io::Result<()> {
             output.raw_copy_file(part)?;
         }
     }
-    output.finish()?.flush()
+    Ok(output.finish()?.into_inner())
 }

@@ -26,6 +26,14 @@ pub struct Workers {
     slots: Pool,
 }
 
+/// What a worker left when it ended.
+struct Exit {
+    status: Option<ExitStatus>,
+    outcome: Vec<u8>,
+    /// Only its end.
+    stderr: String,
+}
+
 impl Workers {
     pub fn new(program: Option<PathBuf>, scratch_dir: PathBuf, memory_limit: u64) -> Self {
         // One caller gets half of the slots, and never more than there are cores: a worker beyond
@@ -48,7 +56,12 @@ impl Workers {
         })
         .map_err(io::Error::from)?;
         request.push(b'\n');
+        let exit = self.exchange(&request, time_limit).await?;
+        serde_json::from_slice(&exit.outcome).unwrap_or_else(|_| Err(self.crash(&exit)))
+    }
 
+    /// Not generic, so that it is compiled once for all jobs.
+    async fn exchange(&self, request: &[u8], time_limit: Duration) -> Result<Exit> {
         let _slot = self.slots.acquire().await?;
         let no_worker = |cause: &str| DocumentError::NoWorker(cause.to_owned());
         let mut child = self.start().map_err(|error| {
@@ -68,17 +81,21 @@ impl Workers {
         }
 
         let mut outcome = Vec::new();
-        let exchange = async {
+        let talk = async {
             let reply = stdout.read_until(b'\n', &mut outcome);
-            tokio::join!(stdin.write_all(&request), reply, last_words(stderr)).2
+            tokio::join!(stdin.write_all(request), reply, tail_of(stderr)).2
         };
         let seconds = time_limit.as_secs_f64();
-        let last_words = timeout(time_limit, exchange).await;
-        let last_words = last_words.map_err(|_| DocumentError::TimeLimit { seconds })?;
+        let stderr = timeout(time_limit, talk).await;
+        let stderr = stderr.map_err(|_| DocumentError::TimeLimit { seconds })?;
         // The worker's pipes have closed, so it has exited or is about to.
         let status = timeout(START_LIMIT, child.wait()).await;
         let status = status.ok().and_then(io::Result::ok);
-        serde_json::from_slice(&outcome).unwrap_or_else(|_| Err(self.crash(status, &last_words)))
+        Ok(Exit {
+            status,
+            outcome,
+            stderr,
+        })
     }
 
     fn start(&self) -> io::Result<Child> {
@@ -103,16 +120,16 @@ impl Workers {
             .spawn()
     }
 
-    fn crash(&self, status: Option<ExitStatus>, last_words: &str) -> DocumentError {
+    fn crash(&self, Exit { status, stderr, .. }: &Exit) -> DocumentError {
         if let Some(status) = status.filter(was_stopped_from_outside) {
             let cause = format!("the server's document worker was stopped ({status}); try again");
             return DocumentError::Unavailable(cause);
         }
-        if last_words.contains("memory allocation of") {
+        if stderr.contains("memory allocation of") {
             let bytes = self.memory_limit;
             return DocumentError::MemoryLimit { bytes };
         }
-        let cause = last_words.lines().last().unwrap_or("no cause is known");
+        let cause = stderr.lines().last().unwrap_or("no cause is known");
         DocumentError::damaged(format_args!("its reader crashed: {cause}"))
     }
 }
@@ -132,7 +149,7 @@ fn was_stopped_from_outside(_: &ExitStatus) -> bool {
 }
 
 /// Drains the stream and keeps its end.
-async fn last_words(mut stream: impl AsyncRead + Unpin) -> String {
+async fn tail_of(mut stream: impl AsyncRead + Unpin) -> String {
     const KEPT_BYTES: usize = 2048;
     let mut tail = Vec::with_capacity(2 * KEPT_BYTES);
     while let Ok(1..) = stream.read_buf(&mut tail).await {

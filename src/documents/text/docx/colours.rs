@@ -1,6 +1,6 @@
 //! The colours of text and of what lies behind it, which tell whether a reader can see the text.
 
-use crate::documents::text::markup::xml::Attributes;
+use crate::documents::xml::Attributes;
 
 pub type Rgb = [u8; 3];
 

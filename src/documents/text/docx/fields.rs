@@ -1,8 +1,8 @@
 //! Word's fields: links, and the check boxes and drop-down lists of forms.
 
 use super::styles::is_on;
-use crate::documents::text::markup::xml::Attributes;
 use crate::documents::text::markup::{Markdown, checkbox, field_link};
+use crate::documents::xml::Attributes;
 
 #[derive(Default)]
 pub struct Field {

@@ -13,9 +13,9 @@ mod styles;
 use std::path::Path;
 
 use super::extracted::Extracted;
-use super::markup::xml::{read_optional_part, read_part};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::open_archive;
+use crate::documents::open::open_archive;
+use crate::documents::xml::{walk_optional_part, walk_part};
 use part::{Document, Part};
 
 /// The parts that hold text, by the start of their names, and the title that each is given.
@@ -35,10 +35,10 @@ pub fn read(path: &Path) -> Result<Extracted> {
         return Err(DocumentError::damaged("it holds no Word document"));
     }
     let mut document = Document::default();
-    read_optional_part(&mut archive, "word/numbering.xml", |node| {
+    walk_optional_part(&mut archive, "word/numbering.xml", |node| {
         document.numbering.define(node);
     })?;
-    read_optional_part(&mut archive, "word/styles.xml", |node| {
+    walk_optional_part(&mut archive, "word/styles.xml", |node| {
         document.styles.define(node);
     })?;
     let mut text = String::new();
@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> Result<Extracted> {
         let is_part = |name: &&String| name.starts_with(prefix) && name.ends_with(".xml");
         for name in names.iter().filter(is_part) {
             let mut part = Part::new(&mut document, relationships::read(&mut archive, name)?);
-            read_part(&mut archive, name, |node| part.read(node))?;
+            walk_part(&mut archive, name, |node| part.read(node))?;
             let part = part.finish();
             if !part.is_empty() {
                 text.extend([title, &part]);

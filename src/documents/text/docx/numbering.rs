@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::documents::text::markup::xml::Node;
 use crate::documents::text::markup::{LEVELS, ListLevels, NumberFormat};
+use crate::documents::xml::Node;
 
 #[derive(Default)]
 pub struct Numbering {
@@ -29,7 +29,7 @@ impl Numbering {
         };
         let (scheme, list, depth) = self.defining;
         let level = scheme.map(|scheme| &mut self.schemes.entry(scheme).or_default().0[depth]);
-        let text = || attributes.text("val").unwrap_or_default();
+        let text = || attributes.text_or_empty("val");
         match (name, level) {
             ("abstractNum", _) => self.defining.0 = attributes.get("abstractNumId"),
             ("num", _) => self.defining = (None, attributes.get("numId").unwrap_or(0), 0),

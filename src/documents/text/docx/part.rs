@@ -8,8 +8,8 @@ use super::fields::Field;
 use super::numbering::Numbering;
 use super::relationships::Relationships;
 use super::styles::{Properties, Styles};
-use crate::documents::text::markup::xml::{Attributes, Node};
 use crate::documents::text::markup::{CellSpan, Equation, Markdown, SymbolFont, heading_prefix};
+use crate::documents::xml::{Attributes, Node};
 use crate::domain::shorten;
 
 /// How much of the passage that a comment is about is quoted with the comment.
@@ -119,7 +119,7 @@ impl<'a> Part<'a> {
     }
 
     fn open(&mut self, name: &str, attributes: Attributes) {
-        let text = |name: &str| attributes.text(name).unwrap_or_default();
+        let text = |name: &str| attributes.text_or_empty(name);
         self.document.backgrounds.open(name, attributes);
         match name {
             "del" | "moveFrom" => (self.document.has_deletions, self.skipped_depth) = (true, 1),
@@ -193,7 +193,7 @@ impl<'a> Part<'a> {
             "fldChar" if attributes.is("fldCharType", "end") => self.close_field(),
             "fldChar" if attributes.is("fldCharType", "separate") => {}
             "fldChar" | "fldSimple" => {
-                let instruction = attributes.text("instr").unwrap_or_default();
+                let instruction = attributes.text_or_empty("instr");
                 self.open_fields.push(Field::new(instruction, &self.output));
             }
             _ if let Some(field) = self.open_fields.last_mut() => field.set(name, attributes),
@@ -208,7 +208,7 @@ impl<'a> Part<'a> {
     }
 
     fn open_note(&mut self, name: &str, attributes: Attributes) {
-        let id = || attributes.text("id").unwrap_or_default();
+        let id = || attributes.text_or_empty("id");
         let label = match name {
             // A note with a type is only the rule that is drawn above the others.
             "footnote" | "endnote" if attributes.text("type").is_some_and(|t| t != "normal") => {
@@ -228,7 +228,7 @@ impl<'a> Part<'a> {
             "endnoteReference" | "endnote" => format!("[^e{}]", id()),
             "commentReference" => format!("[^c{}]", id()),
             "comment" => {
-                let author = attributes.text("author").unwrap_or_default();
+                let author = attributes.text_or_empty("author");
                 let quote = self.document.commented.remove(&id()).unwrap_or_default();
                 format!("[^c{}] {author}{quote}: ", id())
             }
@@ -248,7 +248,7 @@ impl<'a> Part<'a> {
                 return self.output.placeholder("Picture", &description);
             }
             "OLEObject" => {
-                let program = attributes.text("ProgID").unwrap_or_default();
+                let program = attributes.text_or_empty("ProgID");
                 return self.output.placeholder("Embedded object", &program);
             }
             "textpath" if let Some(text) = attributes.text("string") => {
@@ -263,7 +263,7 @@ impl<'a> Part<'a> {
     }
 
     fn related(&self, attributes: Attributes, name: &str) -> String {
-        let id = attributes.text(name).unwrap_or_default();
+        let id = attributes.text_or_empty(name);
         self.relationships.get(&id).cloned().unwrap_or_default()
     }
 

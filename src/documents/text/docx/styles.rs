@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::colours::{Background, Rgb, colour};
-use crate::documents::text::markup::xml::{Attributes, Node};
 use crate::documents::text::markup::{Script, Style, SymbolFont};
+use crate::documents::xml::{Attributes, Node};
 
 /// Ends a circle of styles that are based on one another.
 const MAX_ANCESTORS: usize = 16;
@@ -54,7 +54,7 @@ impl Styles {
                     "basedOn" => style.based_on = attributes.text("val"),
                     // A style's id is in the author's language, and its name in English.
                     "name" => {
-                        let name = attributes.text("val").unwrap_or_default();
+                        let name = attributes.text_or_empty("val");
                         style.properties.outline_level = heading_level(&name);
                     }
                     _ => style.properties.set(name, attributes),

@@ -1,13 +1,12 @@
 //! Writes a chart of Office as a table of the numbers that it shows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::BufRead;
 
 use chrono::{Days, NaiveDate};
 
 use super::markdown::{CellSpan, Markdown};
-use super::xml::{self, Node};
 use crate::documents::error::Result;
+use crate::documents::xml::{self, Node};
 
 /// Points are stored with their index, and empty ones are left out.
 #[derive(Default)]
@@ -18,10 +17,10 @@ struct Series {
     values: BTreeMap<u32, String>,
 }
 
-pub fn chart_text(part: impl BufRead) -> Result<String> {
+pub fn chart_text(part: &[u8]) -> Result<String> {
     let mut output = Markdown::default();
     let (mut series, mut path, mut index) = (Vec::<Series>::new(), Vec::<String>::new(), 0);
-    xml::read(part, |node| match node {
+    xml::walk(part, |node| match node {
         Node::Open(name, attributes) => {
             match name {
                 // The newer kinds of chart, such as waterfalls, say `data` and `…Dim`.

@@ -1,6 +1,6 @@
 //! Writes an equation of Office (OMML) or MathML on one line, such as `(1/2)x^2 + √(49)`.
 
-use super::xml::Node;
+use crate::documents::xml::Node;
 
 /// Takes an equation's elements as they are read, from its outermost one on.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Equation {
         match node {
             Node::Open(name, attributes) => {
                 self.open(name);
-                self.text(&attributes.text("val").unwrap_or_default());
+                self.text(&attributes.text_or_empty("val"));
             }
             Node::Text(text) => self.text(text),
             Node::Close(_) => return self.close(),

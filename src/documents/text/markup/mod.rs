@@ -6,7 +6,6 @@ mod markdown;
 mod numbering;
 mod script;
 mod symbols;
-pub mod xml;
 
 pub use chart::chart_text;
 pub use equation::Equation;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::styles::{OUTLINE, Styles, TextFormat};
-use crate::documents::text::markup::xml::{Attributes, Node};
 use crate::documents::text::markup::{CellSpan, Equation, Markdown, checkbox, heading_prefix};
+use crate::documents::xml::{Attributes, Node};
 
 /// Bounds what one element that repeats a space or a cell can add to the text.
 const MAX_REPEATS: usize = 64;
@@ -114,7 +114,7 @@ impl<'a> Content<'a> {
     fn open_text(&mut self, name: &str, attributes: Attributes, scope: &mut Scope) {
         match name {
             "p" | "h" | "span" => {
-                let style = attributes.text("style-name").unwrap_or_default();
+                let style = attributes.text_or_empty("style-name");
                 scope.format = self.styles.apply(&style, scope.format);
                 scope.holds_text = true;
             }
@@ -197,7 +197,7 @@ impl<'a> Content<'a> {
     }
 
     fn open_drawing(&mut self, name: &str, attributes: Attributes, scope: &mut Scope) {
-        let text = |name: &str| attributes.text(name).unwrap_or_default();
+        let text = |name: &str| attributes.text_or_empty(name);
         match name {
             "page" => {
                 self.slides += 1;

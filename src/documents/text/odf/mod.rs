@@ -7,16 +7,16 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::extracted::Extracted;
-use super::markup::xml::{Node, read_optional_part, read_part};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::{Archive, open_archive};
+use crate::documents::open::{Archive, open_archive};
+use crate::documents::xml::{Node, walk_optional_part, walk_part};
 use content::Content;
 use styles::Styles;
 
 pub fn read(path: &Path) -> Result<Extracted> {
     let mut archive = open_archive(path)?;
     let (mut is_encrypted, mut object_names) = (false, Vec::new());
-    read_optional_part(&mut archive, "META-INF/manifest.xml", |node| match node {
+    walk_optional_part(&mut archive, "META-INF/manifest.xml", |node| match node {
         Node::Open("encryption-data", _) => is_encrypted = true,
         Node::Open("file-entry", entry) if let Some(path) = entry.text("full-path") => {
             object_names.extend(path.strip_suffix("/content.xml").map(str::to_owned));
@@ -31,11 +31,11 @@ pub fn read(path: &Path) -> Result<Extracted> {
     // `styles.xml` holds the named styles, and the headers and footers of pages.
     let mut styles = Styles::default();
     let mut margins = Content::new(&mut styles, &objects);
-    read_optional_part(&mut archive, "styles.xml", |node| margins.read(node))?;
+    walk_optional_part(&mut archive, "styles.xml", |node| margins.read(node))?;
     let margins = margins.finish();
 
     let mut body = Content::new(&mut styles, &objects);
-    read_part(&mut archive, "content.xml", |node| body.read(node))?;
+    walk_part(&mut archive, "content.xml", |node| body.read(node))?;
     let has_deletions = body.has_deletions;
     Ok(Extracted::new(body.finish() + &margins).with_tracked_changes(has_deletions))
 }
@@ -46,7 +46,7 @@ fn read_objects(archive: &mut Archive, names: Vec<String>) -> HashMap<String, St
         let (mut styles, no_objects) = (Styles::default(), HashMap::new());
         let mut object = Content::new(&mut styles, &no_objects);
         let part = format!("{name}/content.xml");
-        read_part(archive, &part, |node| object.read(node)).ok()?;
+        walk_part(archive, &part, |node| object.read(node)).ok()?;
         Some((name, object.finish()))
     });
     texts.collect()

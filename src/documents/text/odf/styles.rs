@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::documents::text::markup::xml::Attributes;
 use crate::documents::text::markup::{
     LEVELS, Level, ListLevels, NumberFormat, Script, Style, SymbolFont,
 };
+use crate::documents::xml::Attributes;
 
 /// The list style that numbers headings.
 pub const OUTLINE: &str = "Outline";
@@ -80,7 +80,7 @@ impl Styles {
     }
 
     fn define_level(&mut self, attributes: Attributes) {
-        let text = |name: &str| attributes.text(name).unwrap_or_default();
+        let text = |name: &str| attributes.text_or_empty(name);
         let last = level_number(attributes);
         let shown: usize = attributes.get("display-levels").unwrap_or(1);
         let places = (last + 1 - shown.clamp(1, last)..=last).map(|place| format!("%{place}"));

@@ -17,7 +17,7 @@ use office_oxide::{Document, DocumentFormat, OfficeError};
 
 use super::extracted::Extracted;
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::open_archive;
+use crate::documents::open::open_archive;
 
 const HIDDEN_WARNING: &str = "The document has hidden text, which is left out.";
 const NUMBERS_WARNING: &str = "The automatic numbers of lists and clauses are left out. A copy saved as DOCX or PDF has them.";
@@ -26,16 +26,16 @@ const BOXES_WARNING: &str = "Check boxes are left out. A copy saved as DOCX has 
 pub fn read_binary(path: &Path) -> Result<Extracted> {
     let bytes: Arc<[u8]> = fs::read(path)?.into();
     // The library repairs some files whose list of streams is damaged, so those go to it too.
-    let streams = cfb::CompoundFile::open(Cursor::new(bytes.clone()));
+    let streams = cfb::CompoundFile::open(Cursor::new(&bytes[..]));
     let has = |stream: &str| streams.as_ref().is_ok_and(|file| file.exists(stream));
     if has("EncryptedPackage") {
         Err(DocumentError::Encrypted)
     } else if has("PowerPoint Document") {
-        read_ppt(bytes)
+        read_ppt(bytes.clone())
     } else if has("WordDocument") {
-        read_doc(bytes)
+        read_doc(bytes.clone())
     } else {
-        read_ppt(bytes.clone()).or_else(|_| read_doc(bytes))
+        read_ppt(bytes.clone()).or_else(|_| read_doc(bytes.clone()))
     }
 }
 

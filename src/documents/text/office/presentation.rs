@@ -8,8 +8,9 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::format::Archive;
-use crate::documents::text::markup::{Equation, chart_text, xml};
+use crate::documents::open::Archive;
+use crate::documents::text::markup::{Equation, chart_text};
+use crate::documents::xml;
 
 /// Stands on both sides of a chart's number. Unicode reserves it for such internal use.
 const CHART_MARK: char = '\u{fdd0}';
@@ -37,7 +38,7 @@ pub fn simplify(mut archive: Archive) -> Result<(Vec<u8>, Vec<String>)> {
             bytes = replace_equations(xml)?.into_bytes();
         } else if name.contains("charts/chart") && name.ends_with(".xml") {
             let title = format!("{CHART_MARK}{}{CHART_MARK}", charts.len());
-            charts.push(chart_text(&bytes[..]).unwrap_or_default());
+            charts.push(chart_text(&bytes).unwrap_or_default());
             bytes = format!(
                 "<c:chartSpace><c:chart><c:title><c:tx><c:rich><a:p><a:r><a:t>{title}</a:t></a:r>\
                  </a:p></c:rich></c:tx></c:title></c:chart></c:chartSpace>"
@@ -71,7 +72,7 @@ fn replace_equations(slide: &str) -> Result<String> {
             continue;
         };
         let (mut equation, mut text) = (Equation::default(), String::new());
-        xml::read(&piece.as_bytes()[start..], |node| {
+        xml::walk(&piece.as_bytes()[start..], |node| {
             if equation.is_open() || matches!(node, xml::Node::Open("oMath" | "oMathPara", _)) {
                 text.extend(equation.read(&node));
             }

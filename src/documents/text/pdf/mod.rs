@@ -23,7 +23,7 @@ use hayro::hayro_syntax::object::Dict;
 
 use super::extracted::{Extracted, ImagePage};
 use crate::documents::error::Result;
-use crate::documents::format::open_pdf;
+use crate::documents::open::open_pdf;
 use crate::domain::shorten;
 use page::Quality;
 
