@@ -617,7 +617,7 @@ function randomId() {
   );
 }
 
-/** What a JWT says, unchecked. @param {string} [token] @returns {{exp?: number, sub?: string, org?: string}} */
+/** What a JWT says, unchecked. @param {string} [token] @returns {{exp?: number, sub?: string, org?: unknown, org_id?: unknown, o?: {id?: unknown}}} */
 export function claimsOf(token = "") {
   try {
     const claims = token.split(".")[1] ?? "";

@@ -1,8 +1,10 @@
 """The element in somebody else's page: its looks, its interface to the host, and wrong set-ups."""
 
 import json
+import time
 
-from backend import calls, says
+import jwt
+from backend import Json, calls, says
 from case import (
     SECRET,
     BrowserCase,
@@ -173,6 +175,31 @@ class Widget(BrowserCase):
         expect(page.get_by_role("status")).to_contain_text("Please sign in")
         expect(questions(page)).to_have_count(0)
         self.expect_advice(page, "The `token` function gave no token")
+
+    def test_a_change_of_org_or_a_sign_out_is_noticed_on_coming_back(self) -> None:
+        self.requests_may_fail = True
+        self.serve(environment=SECRET, demo=True)
+
+        def sign_in(**org: object) -> None:
+            claims = {"sub": "a", "exp": int(time.time()) + 3600, **org}
+            token = jwt.encode(claims, SECRET["TURNWIRE_JWT_SECRET"])
+            self.backend.pages["/token"] = (200, "text/plain", token)
+
+        page = self.embed("token-url=/token")
+        orgs: list[Json] = [{"org_id": "x"}, {"org_id": "y"}, {"o": {"id": "z"}}, {}]
+        for org in orgs:
+            sign_in(**org)
+            press(page, "Open chat")
+            expect(page.get_by_role("heading", name="How can I help?")).to_be_visible()
+            send(page, "Mine")
+            expect_ended(page)
+            press(page.get_by_role("dialog"), "Close chat")
+        page.evaluate("chat.open()")
+        self.backend.pages["/token"] = (401, "text/plain", "")
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(page.get_by_role("status")).to_contain_text("Please sign in")
+        expect(questions(page)).to_have_count(0)
+        self.expect_advice(page, "401")
 
     def test_a_visitor_sees_no_setting_and_no_cause_of_an_error(self) -> None:
         self.requests_may_fail = True

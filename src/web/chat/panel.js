@@ -76,6 +76,7 @@ export class Panel {
   }
 
   open() {
+    if (!this.#isOpen) this.#wake();
     this.#show();
     if (!this.#parts?.chat.focus()) this.#frame.focus();
   }
@@ -177,13 +178,20 @@ export class Panel {
     this.#ui.user = user;
   }
 
+  /** While the chat was out of sight, its user may have signed out, here or in another tab. */
+  #wake() {
+    const status = this.#parts?.connection.status;
+    if (status === "offline" || status === "unauthorized") this.checkToken();
+    if (status !== "open") return;
+    this.#parts?.sidebar.refresh();
+    this.#tokens.forget();
+    // A source of tokens that fails is no reason to give up a good socket.
+    this.#tokens.current().catch(() => {});
+  }
+
   #listen() {
     const { signal } = this.#ui;
-    const wake = () => {
-      const status = this.#parts?.connection.status;
-      if (status === "open") this.#parts?.sidebar.refresh();
-      else if (status === "offline" || status === "unauthorized") this.checkToken();
-    };
+    const wake = () => this.#wake();
     addEventListener("online", wake, { signal });
     document.addEventListener("visibilitychange", () => document.hidden || wake(), { signal });
     this.#phone.addEventListener("change", () => this.#wasOpen.get() && this.#show(), { signal });

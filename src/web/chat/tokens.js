@@ -36,11 +36,11 @@ export class Tokens {
     this.#kept = kept;
     kept.token = kept.token.then(
       (token) => {
-        const { exp = 0, sub, org } = claimsOf(token);
+        const { exp = 0 } = claimsOf(token);
         const life = exp * 1000 - Date.now();
         kept.until = Date.now() + Math.min(life > 0 ? life / 2 : Infinity, LONGEST_KEEP_MS);
         this.failure = undefined;
-        this.#onUser(sub ? JSON.stringify([org, sub]) : (token?.split(".", 2).join(".") ?? ""));
+        this.#onUser(ownerOf(token));
         return token;
       },
       (error) => {
@@ -83,6 +83,13 @@ export class Tokens {
       `${cause}. This server needs a token, since it has no --allow-anonymous.`,
     );
   }
+}
+
+/** Tells users apart as the server does, for which each org has its own. @param {string} [token] */
+function ownerOf(token = "") {
+  const { sub, org, org_id, o } = claimsOf(token);
+  const anyOrg = [org, org_id, o?.id].find((claim) => (claim ?? "") !== "");
+  return sub ? JSON.stringify([anyOrg, sub]) : token.split(".", 2).join(".");
 }
 
 /** @param {string} setting @param {string} url @returns {Promise<unknown>} */
