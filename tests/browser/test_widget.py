@@ -130,6 +130,23 @@ class Widget(BrowserCase):
         expect(page).to_have_url(f"{self.backend.url}/rechnung/7")
         self.assertEqual(directives, [directive])
 
+    def test_a_change_of_attributes_leaves_the_user_where_they_were(self) -> None:
+        self.serve()
+        page = self.embed("heading=One")
+        press(page, "Open chat")
+        page.evaluate("chat.close()")
+        press(page, "Open chat")
+        expect(page.get_by_placeholder("Message Assistant")).to_be_visible()
+        attach(page, ("a.txt", "text/plain", b"a"))
+        message_box(page).fill("A draft")
+        page.evaluate("chat.setAttribute('heading', 'Two')")
+        expect(page.get_by_role("dialog", name="Two").locator("h2")).to_have_text("Two")
+        expect(page.locator(".attachments bdi")).to_have_text("a.txt")
+        page.evaluate("chat.lang = 'de'")
+        box = page.get_by_role("textbox", name="Nachricht")
+        expect(box).to_have_value("A draft")
+        expect(box).to_be_focused()
+
     def test_a_token_is_renewed_on_the_open_socket(self) -> None:
         self.serve(environment=SECRET)
         self.backend.pages["/token"] = (200, "text/plain", self.server.token("--ttl-secs=1000"))

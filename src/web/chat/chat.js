@@ -79,7 +79,7 @@ export class Chat {
     this.element = h("div", { className: "main" }, this.header, this.#welcome.banner);
     this.element.append(this.#transcript.element, this.notices, ui.announcer);
     this.#composer.acceptFilesIn(this.element);
-    parts.sidebar.onListed = () => this.#showTitle();
+    parts.sidebar.onListed = () => this.showTitle();
   }
 
   get conversationId() {
@@ -113,7 +113,7 @@ export class Chat {
     this.#ui.clearProblem();
     this.#transcript.clear();
     this.#composer.leave();
-    this.#showTitle();
+    this.showTitle();
     this.#showState();
     if (focus) this.focus();
     visit.opening = this.#load(visit, conversationId === undefined).catch((error) => {
@@ -146,7 +146,7 @@ export class Chat {
   #enter({ conversationId }) {
     this.#lastOpened.set(conversationId);
     this.#parts.sidebar.select(conversationId);
-    this.#showTitle();
+    this.showTitle();
   }
 
   /** @param {Visit} visit @param {Session} session */
@@ -289,21 +289,20 @@ export class Chat {
     );
     this.#model.hidden = models.length < 2;
     this.#welcome.showDemo(models[0] === "demo");
-    this.#showTitle();
+    this.showTitle();
   }
 
   /** @param {Message} message */
   #nameAfter(message) {
     this.#visit.title ??= titleFrom(message);
-    this.#showTitle();
+    this.showTitle();
   }
 
-  #showTitle() {
+  showTitle() {
     const { conversationId = null, title: provisional = "" } = this.#visit;
     const title = (conversationId && this.#parts.sidebar.titleOf(conversationId)) || provisional;
     const agentName = this.#agentName;
-    this.#heading.textContent =
-      this.#ui.options.heading || title || agentName || this.#ui.t("chat");
+    this.#heading.textContent = this.#ui.heading || title || agentName || this.#ui.t("chat");
     const detail = { conversationId, title, agentName };
     if (JSON.stringify(detail) === this.#told) return;
     this.#told = JSON.stringify(detail);

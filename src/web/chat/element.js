@@ -111,8 +111,8 @@ export class TurnwireChat extends HTMLElement {
   }
 
   close() {
-    this.#wishes.isOpen = false;
-    this.#panel?.close();
+    if (this.#panel) this.#panel.close();
+    else this.#wishes.isOpen = false;
   }
 
   connectedCallback() {
@@ -143,10 +143,12 @@ export class TurnwireChat extends HTMLElement {
       this.#rebuild(options);
     }
     this.#panel?.setAccent(this.getAttribute("accent") ?? "");
+    this.#panel?.setHeading(this.getAttribute("heading") ?? "");
   }
 
   /** The new panel finds its conversation and draft in the browser's memory. @param {ChatOptions} options */
   #rebuild(options) {
+    const hadFocus = this.#root.activeElement !== null;
     this.#panel?.remove();
     this.#panel = undefined;
     if (!this.isConnected) return;
@@ -156,10 +158,14 @@ export class TurnwireChat extends HTMLElement {
       tools: this.#tools,
       context: async () => (typeof this.context === "function" ? this.context() : this.context),
       tokenSettings: () => ({ token: this.#token, tokenUrl: this.getAttribute("token-url") ?? "" }),
-      onOtherUser: () => this.#rebuild(options),
+      onOtherUser: () => {
+        this.#builtFrom = "other user";
+        this.#update();
+      },
     });
     this.#root.append(this.#panel.element);
     this.#panel.start(conversationId, isOpen);
+    if (hadFocus) this.#panel.focus();
   }
 
   /** @returns {ChatOptions} */
@@ -170,7 +176,6 @@ export class TurnwireChat extends HTMLElement {
       agent: read("agent") || "default",
       isBubble: read("mode") !== "inline",
       lang: this.closest("[lang]")?.getAttribute("lang") || "en",
-      heading: read("heading"),
       logo: read("logo"),
       strings: { ...(greeting && { greeting }), ...this.#strings },
     };

@@ -43,9 +43,9 @@ export class Panel {
     this.#ui = ui;
     this.#host = host;
     this.#tokens = new Tokens(host.tokenSettings, (user) => this.#noteUser(user));
-    const { isBubble, heading, lang, agent } = ui.options;
+    const { isBubble, lang, agent } = ui.options;
     this.#wasOpen = new Memory("sessionStorage", `open:${agent}`);
-    const properties = { className: "panel", ariaLabel: heading || ui.t("chat"), tabIndex: -1 };
+    const properties = { className: "panel", tabIndex: -1 };
     this.#frame = isBubble ? h("dialog", properties) : h("section", properties);
     this.#launcher = h(
       "button",
@@ -72,13 +72,19 @@ export class Panel {
     this.#firstConversation = conversationId;
     if (isOpen) this.open();
     else if (!this.#ui.options.isBubble) this.#connect();
-    else if (isOpen === undefined && this.#wasOpen.get()) this.#show();
+    else if (isOpen === false) this.#wasOpen.set(undefined);
+    else if (this.#wasOpen.get()) this.#show();
   }
 
   open() {
     if (!this.#isOpen) this.#wake();
     this.#show();
-    if (!this.#parts?.chat.focus()) this.#frame.focus();
+    this.focus();
+  }
+
+  focus() {
+    if (!this.#isOpen) this.#launcher.focus();
+    else if (!this.#parts?.chat.focus()) this.#frame.focus();
   }
 
   close() {
@@ -94,6 +100,13 @@ export class Panel {
   showConversation(conversationId) {
     if (!this.#parts) this.#firstConversation = conversationId;
     else if (conversationId !== this.conversationId) this.#parts.chat.open(conversationId);
+  }
+
+  /** @param {string} heading */
+  setHeading(heading) {
+    this.#ui.heading = heading;
+    this.#frame.ariaLabel = heading || this.#ui.t("chat");
+    this.#parts?.chat.showTitle();
   }
 
   /** @param {string} accent */

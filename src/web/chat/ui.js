@@ -15,7 +15,6 @@ import { SPANISH } from "./strings/spanish.js";
  * @property {string} agent
  * @property {boolean} isBubble
  * @property {string} lang
- * @property {string} heading
  * @property {string} logo
  * @property {Record<string, string>} strings
  */
@@ -26,6 +25,8 @@ const TRANSLATIONS = { de: GERMAN, es: SPANISH, fr: FRENCH };
 export class Ui {
   /** Whose things the browser's memory holds. Known once a token has been had. */
   user = "";
+  /** The host's text for the header. */
+  heading = "";
   announcer = h("div", { className: "unseen", ariaLive: "polite" });
   #host;
   /** @type {Record<string, string | undefined>} */
