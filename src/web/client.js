@@ -568,9 +568,14 @@ export class Conversation {
     if (!tool) return;
     this.#waitingCall = undefined;
     const { result, isError } = await runTool(tool, call);
-    await this.submitToolResult(call.callId, result, isError).catch(
-      (error) => error.code === "NO_PENDING_CALL" || this.#report(error),
-    );
+    await this.submitToolResult(call.callId, result, isError)
+      .catch((error) => {
+        if (error.code !== "VALIDATION_ERROR") throw error;
+        // The turn would wait in vain for a result that is refused, such as one that is too large.
+        const refusal = `The tool ran, but its result was refused. ${error.message}`;
+        return this.submitToolResult(call.callId, refusal, true);
+      })
+      .catch((error) => error.code === "NO_PENDING_CALL" || this.#report(error));
   }
 }
 
@@ -611,7 +616,7 @@ function failure(code, message) {
 }
 
 /** `crypto.randomUUID` is missing on pages that are served over plain HTTP. */
-function randomId() {
+export function randomId() {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join(
     "-",
   );

@@ -174,6 +174,63 @@ class Widget(BrowserCase):
         self.assertEqual(page.evaluate("sessionStorage.runs"), "1")
         self.assertIn("reloaded", self.backend.model_requests[1]["messages"][-1]["content"])
 
+    def test_a_tool_that_has_the_element_made_anew_still_gives_its_result(self) -> None:
+        self.backend.script(calls("route"), says("There."))
+        self.serve()
+        tool = """<script type=module>chat.tool("route", {}, () => new Promise((resolve) => {
+            const next = chat.cloneNode();
+            next.addEventListener("turnwire-event", ({ detail }) => {
+                if (detail.type === "client_tool_call") resolve("arrived");
+            });
+            chat.replaceWith(next);
+        }))</script>"""
+        page = self.embed("mode=inline", tool)
+        send(page, "Go")
+        expect_ended(page)
+        self.assertEqual(self.backend.model_requests[1]["messages"][-1]["content"], "arrived")
+
+    def test_neither_a_duplicated_tab_nor_a_second_element_runs_a_tool(self) -> None:
+        gate = self.gate()
+        self.backend.script([*says("Well "), gate, *calls("mark")], says("Marked."))
+        self.serve()
+        tools = """<script type=module>
+            globalThis.runs = [];
+            globalThis.offer = (to) => to.tool("mark", {}, () => void runs.push(to.id));
+            offer(chat);
+        </script>"""
+        page = self.embed("mode=inline", tools)
+        send(page, "Go")
+        expect(answer_texts(page)).to_have_text(["Well"])
+        expect(page.locator(".unsent")).to_have_count(0)
+        with page.expect_popup() as opened:
+            page.evaluate("void open(location.href)")
+        page.evaluate("""() => {
+            const second = Object.assign(chat.cloneNode(), { id: "second" });
+            offer(document.body.appendChild(second));
+        }""")
+        expect(answer_texts(page)).to_have_text(["Well", "Well"])
+        expect(answer_texts(opened.value)).to_have_text(["Well"])
+        gate.set()
+        expect_ended(page, 2)
+        expect_ended(opened.value)
+        self.assertEqual([tab.evaluate("runs") for tab in (page, opened.value)], [["chat"], []])
+        self.assertEqual(self.backend.model_requests[1]["messages"][-1]["content"], "Done.")
+
+    def test_a_tool_goes_on_in_the_next_page_and_its_result_may_be_too_large(self) -> None:
+        gate = self.gate()
+        self.backend.script([*says("Well "), gate, *calls("dump")], says("I see."))
+        self.serve()
+        tool = """<script type=module>chat.tool("dump", {}, () => "a".repeat(300_000))</script>"""
+        page = self.embed("mode=inline", f"{tool}<a href=/next>Next</a>")
+        self.backend.pages["/next"] = self.backend.pages["/app"]
+        send(page, "Go")
+        expect(answer_texts(page)).to_have_text(["Well"])
+        page.get_by_role("link", name="Next").click()
+        page.wait_for_url("**/next")
+        gate.set()
+        expect_ended(page)
+        self.assertIn("256 KiB", self.backend.model_requests[1]["messages"][-1]["content"])
+
     def test_nothing_of_one_user_is_left_for_the_next(self) -> None:
         self.serve(environment=SECRET, demo=True)
         first, second = (json.dumps(self.server.token("--sub", sub)) for sub in ("a", "b"))
