@@ -88,6 +88,28 @@ class Habits(BrowserCase):
         expect(message_box(page)).to_have_value("Second")
         expect(questions(page)).to_have_count(1)
 
+    def test_a_reload_gives_back_a_message_that_never_reached_the_server(self) -> None:
+        self.requests_may_fail = True
+        self.serve(demo=True)
+        page = self.open()
+        page.on("dialog", lambda warning: warning.accept())
+        send(page, "First")
+        expect_ended(page)
+        self.server.kill()
+        expect(page.get_by_role("status")).to_contain_text("Reconnecting")
+        send(page, "Second")
+        expect(page.locator(".unsent")).to_contain_text("Second")
+        address = page.url
+        page.goto(self.backend.url)
+        self.server.start()
+        page.goto(address)
+        expect(message_box(page)).to_have_value("Second")
+        press(page, "Send")
+        expect_ended(page, 2)
+        page.reload()
+        expect(questions(page)).to_have_text(["First", "Second"])
+        expect(message_box(page)).to_be_empty()
+
     def test_typing_at_an_approval_says_that_sending_denies_it(self) -> None:
         self.backend.script(calls("publish"), says("As you wish."))
         self.serve()

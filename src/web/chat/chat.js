@@ -193,7 +193,8 @@ export class Chat {
   }
 
   /** @param {Written} written */
-  async #send({ text, attachments }) {
+  async #send(written) {
+    const { text, attachments } = written;
     const visit = this.#visit;
     const unsent = this.#transcript.showUnsent(text);
     const isSent = await this.#startTurn(visit, async (session) => {
@@ -203,8 +204,8 @@ export class Chat {
       const [images, files] = [linksOf(attachments, true), linksOf(attachments, false)];
       return { message: text, images, files };
     });
-    if (isSent) this.#composer.detach(attachments);
-    else this.#composer.restore({ text, attachments }, visit.conversationId);
+    if (isSent) this.#composer.forget(written, visit.conversationId);
+    else this.#composer.restore(written);
     unsent.remove();
     this.#showState();
   }

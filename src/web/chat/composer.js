@@ -29,6 +29,8 @@ export class Composer {
   #draft;
   /** @type {Written | undefined} */
   #queued;
+  /** A message that the server has yet to take. @type {Written | undefined} */
+  #unsent;
   #queuedText = h("span", { dir: "auto" });
   #queuedRow;
   /** Files that belong to a message which is queued or on its way. @type {Set<Attachment>} */
@@ -106,7 +108,7 @@ export class Composer {
 
   /** Empties the box. What was written stays in its conversation's draft. */
   leave() {
-    [this.#draft, this.#queued] = [undefined, undefined];
+    this.#draft = this.#queued = this.#unsent = undefined;
     this.#box.text = "";
     this.detach(this.attachments);
   }
@@ -125,12 +127,24 @@ export class Composer {
     this.#edited();
   }
 
-  /** Puts back a message that was not sent. @param {Written} written @param {string} [conversationId] */
-  restore({ text, attachments }, conversationId) {
-    const draft = this.#draftOf(conversationId);
-    draft.set(paragraphs(text, draft.get()));
-    for (const attachment of attachments) this.#taken.delete(attachment);
-    this.#unqueue(this.#draft?.get());
+  /** Puts back a message that was not sent. If its conversation was left, the draft has it. @param {Written} written */
+  restore(written) {
+    if (written !== this.#unsent) return;
+    this.#unsent = undefined;
+    for (const attachment of written.attachments) this.#taken.delete(attachment);
+    this.#unqueue(paragraphs(written.text, this.#queued?.text, this.#box.text));
+  }
+
+  /** Drops a message that the server has taken. @param {Written} written @param {string} [conversationId] */
+  forget(written, conversationId) {
+    if (written === this.#unsent) this.#unsent = undefined;
+    else {
+      const draft = this.#draftOf(conversationId);
+      const kept = draft.get() ?? "";
+      if (kept.startsWith(written.text)) draft.set(kept.slice(written.text.length).trimStart());
+      if (this.#box.text === kept) this.#box.text = this.#draft?.get() ?? "";
+    }
+    this.detach(written.attachments);
   }
 
   /**
@@ -143,7 +157,7 @@ export class Composer {
     if (queued && endedBadly) return this.#unqueue();
     if (queued) this.#queued = undefined;
     this.#edited();
-    if (queued?.text || queued?.attachments.length) this.#onSend(queued);
+    if (queued?.text || queued?.attachments.length) this.#dispatch(queued);
   }
 
   /** On a phone, focus would raise the keyboard over the answer. Says whether it was taken. */
@@ -220,8 +234,15 @@ export class Composer {
       this.#ui.announce(this.#ui.t("queued"));
     }
     this.#edited();
-    if (!this.#isBusy) this.#onSend(written);
+    if (!this.#isBusy) this.#dispatch(written);
     this.focus();
+  }
+
+  /** @param {Written} written */
+  #dispatch(written) {
+    this.#unsent = written;
+    this.#edited();
+    this.#onSend(written);
   }
 
   /** @param {string} [text] What the box is to hold. */
@@ -232,9 +253,12 @@ export class Composer {
     this.#edited();
   }
 
-  /** A queued message is saved with the draft, so a reload brings it back into the box. */
+  /** A message that is queued or unsent is saved with the draft, so a reload brings it back into the box. */
   #edited() {
-    this.#draft?.set(paragraphs(this.#queued?.text, this.#box.text) || undefined);
+    // The draft now belongs to the chat that took this one's place.
+    if (this.#ui.signal.aborted) return;
+    const texts = [this.#unsent?.text, this.#queued?.text, this.#box.text];
+    this.#draft?.set(paragraphs(...texts) || undefined);
     this.#queuedRow.hidden = !this.#queued;
     this.#queuedText.textContent = this.#queued?.text ?? "";
     this.#send.disabled = !this.#hasContent;
