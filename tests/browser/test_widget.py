@@ -74,6 +74,18 @@ class Widget(BrowserCase):
         self.assertNotIn("Go", page.title())
         self.assertEqual(len(self.backend.tool_requests), 1)
 
+    def test_keys_that_edit_a_text_do_not_reach_the_hosts_shortcuts(self) -> None:
+        self.serve()
+        listener = "<script>keys = []; onkeydown = ({ key }) => void keys.push(key)</script>"
+        page = self.embed("mode=inline", listener)
+        for key in ("a", "Backspace", "Delete", "ArrowLeft", "Enter", "Control+z", "Control+j"):
+            message_box(page).press(key)
+        # The browser's autofill sends this, without a key.
+        message_box(page).evaluate(
+            "box => box.dispatchEvent(new Event('keydown', {bubbles: true}))"
+        )
+        self.assertEqual(page.evaluate("keys"), ["Control", "Control", "j"])
+
     def test_on_a_phone_it_fills_the_screen_and_draws_tables_formulas_and_charts(self) -> None:
         long = "Paid in two parts, the last one on 2026-03-15 or on 15 March 2026"
         table = f"| Due | Note | Sum |\n|-|-|-|\n| 2026-01-15 | {long} | $5 |\n\n"

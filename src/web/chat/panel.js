@@ -23,6 +23,11 @@ import { Tokens } from "./tokens.js";
  * @property {() => void} onOtherUser
  */
 
+/** Keys that the host may have. With the others, people write and move in a text. */
+const HOST_KEYS = /^(Escape|Tab|F\d+|Alt|Control|Meta|Shift)$/;
+/** With Ctrl or ⌘: all but select, copy, paste, cut, redo and undo. */
+const HOST_SHORTCUTS = /^[^acvxyz]$/i;
+
 export class Panel {
   #ui;
   #host;
@@ -215,10 +220,11 @@ export class Panel {
     };
     this.#frame.onkeydown = (event) => this.#onKey(event);
     this.#frame.onclick = (event) => this.#onClick(event);
-    // The host cannot see that the target is a text box, and would take letters for its shortcuts.
+    // The host cannot see that the target is a text box, and would take its keys for its shortcuts.
     for (const type of /** @type {const} */ (["keydown", "keypress", "keyup"])) {
       this.#frame.addEventListener(type, (event) => {
-        if (event.key.length === 1 && !event.ctrlKey && !event.metaKey) event.stopPropagation();
+        const isShortcut = (event.ctrlKey || event.metaKey) && HOST_SHORTCUTS.test(event.key);
+        if (!isShortcut && !HOST_KEYS.test(event.key)) event.stopPropagation();
       });
     }
   }
