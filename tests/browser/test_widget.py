@@ -1,6 +1,7 @@
 """The element in somebody else's page: its looks, its interface to the host, and wrong set-ups."""
 
 import json
+import re
 import time
 
 import jwt
@@ -302,6 +303,14 @@ class Widget(BrowserCase):
             press(page.get_by_role("log"), "Try again")
             expect(page.locator(".main")).to_have_attribute("data-activity", "ended")
         expect(page.get_by_role("alert")).to_contain_text("You have reached a limit.")
+
+    def test_an_error_keeps_its_id_in_another_language(self) -> None:
+        self.serve("--allow-anonymous")
+        page = self.embed("mode=inline lang=de")
+        page.get_by_role("textbox", name="Nachricht").fill("Los")
+        press(page, "Senden")
+        told = re.compile(r"^Die Antwort ist fehlgeschlagen\. \(Fehler-ID: [\da-f-]{36}\)$")
+        expect(page.locator(".failure .note")).to_have_text(told)
 
     def test_a_wrong_set_up_names_its_setting_in_the_console(self) -> None:
         self.requests_may_fail = True

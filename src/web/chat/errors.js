@@ -22,6 +22,8 @@ const WORDS_FOR_CODE = {
   ABORTED: "stopped",
 };
 const NAMES_A_SETTING = /--[a-z]|`|TURNWIRE_/;
+/** The operator finds the cause by it, so the user gets it in any wording. */
+const ERROR_ID = / \(Error id: ([\w-]+)\)$/;
 
 /** A failure that the chat itself has words for. */
 export class PlainError extends Error {
@@ -44,10 +46,12 @@ export function explain(ui, error) {
       `agent="${ui.options.agent}" was refused. It must name an [agents.NAME] table of turnwire.toml whose \`allow\` admits this user; for visitors it needs \`public = true\`. ${message}`,
     );
   } else if (code !== "CLOSED") console.warn(`turnwire-chat: ${code} ${message}`);
-  if (code === "AGENT_ERROR")
-    return ui.t("answerFailed", { reason: fitForUser(message) || ui.t("wentWrong") });
-  const words = ui.t(WORDS_FOR_CODE[code] ?? "wentWrong");
-  return IS_OPERATOR && code && code !== "ABORTED" ? message : words;
+  const [mention = "", id] = ERROR_ID.exec(message) ?? [];
+  const reason = fitForUser(message.replace(mention, "")) || ui.t("wentWrong");
+  if (IS_OPERATOR && code && !["ABORTED", "AGENT_ERROR"].includes(code)) return message;
+  const key = WORDS_FOR_CODE[code] ?? "wentWrong";
+  const words = code === "AGENT_ERROR" ? ui.t("answerFailed", { reason }) : ui.t(key);
+  return id ? `${words} ${ui.t("errorId", { id })}` : words;
 }
 
 /** The server's own words, unless they are meant for its operator. @param {string} text */

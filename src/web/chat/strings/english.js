@@ -110,6 +110,7 @@ export const ENGLISH = {
   signedOut: "Please sign in to use the assistant.",
   unavailable: "The assistant is not available right now.",
   answerFailed: "{reason}",
+  errorId: "(Error id: {id})",
   limitReached: "You have reached a limit. Please try again later.",
   tooLarge: "This is too large to send.",
   busy: "Please wait until the current answer has ended.",

@@ -103,6 +103,7 @@ export const FRENCH = {
   signedOut: "Connectez-vous pour utiliser l’assistant.",
   unavailable: "L’assistant n’est pas disponible pour le moment.",
   answerFailed: "La réponse a échoué.",
+  errorId: "(Identifiant de l’erreur : {id})",
   limitReached: "Vous avez atteint une limite. Réessayez plus tard.",
   tooLarge: "C’est trop volumineux pour être envoyé.",
   busy: "Veuillez attendre la fin de la réponse.",

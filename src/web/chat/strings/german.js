@@ -104,6 +104,7 @@ export const GERMAN = {
   signedOut: "Bitte melden Sie sich an, um den Assistenten zu nutzen.",
   unavailable: "Der Assistent ist gerade nicht verfügbar.",
   answerFailed: "Die Antwort ist fehlgeschlagen.",
+  errorId: "(Fehler-ID: {id})",
   limitReached: "Sie haben ein Limit erreicht. Bitte versuchen Sie es später erneut.",
   tooLarge: "Das ist zu groß zum Senden.",
   busy: "Bitte warten Sie das Ende der Antwort ab.",

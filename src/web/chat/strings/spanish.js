@@ -103,6 +103,7 @@ export const SPANISH = {
   signedOut: "Inicia sesión para usar el asistente.",
   unavailable: "El asistente no está disponible ahora.",
   answerFailed: "No se pudo responder.",
+  errorId: "(Id. del error: {id})",
   limitReached: "Has alcanzado un límite. Inténtalo más tarde.",
   tooLarge: "Es demasiado grande para enviarlo.",
   busy: "Espera a que termine la respuesta.",
