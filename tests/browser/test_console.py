@@ -368,7 +368,7 @@ class Conversations(ConsoleCase):
         user = {"id": HOSTILE, "org": HOSTILE, "name": HOSTILE}
         self.backend.tool_reply = {"result": HOSTILE}
         self.backend.script(
-            [*says(HOSTILE), *calls("publish", text=f"{HOSTILE}\u202e")], says(HOSTILE)
+            [*says(HOSTILE), *calls("publish", text=f"{HOSTILE}\u202e\U000e0041")], says(HOSTILE)
         )
         self.turn(HOSTILE, user, files=[attachment("<b onclick=f()>&amp;.txt", b"hello")])
         page = self.signed_in("approvals")
@@ -378,7 +378,7 @@ class Conversations(ConsoleCase):
             expect(page.locator("main :is(img, b), dialog img")).to_have_count(0)
 
         expect_text(page.get_by_role("article"), f"{HOSTILE} in {HOSTILE}")
-        expect_text(block(page, "Arguments"), "%2F\\u202e")
+        expect_text(block(page, "Arguments"), "%2F\\u202e\\udb40\\udc41")
         press(page, "Approve")
         follow(page, "Open the turn")
         expect_text(block(page, "Result"))

@@ -1,6 +1,6 @@
 // Files in a message: download cards, and images where they come from our own server.
 
-import { h, outwardLink } from "../shared/dom.js";
+import { formatSize, h, outwardLink } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { SERVER } from "./server.js";
 
@@ -12,7 +12,6 @@ import { SERVER } from "./server.js";
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /** In an `<img>`, an SVG runs and loads nothing. */
 const DRAWN_TYPES = [...IMAGE_TYPES, "image/svg+xml"];
-const UNITS = ["B", "KB", "MB", "GB"];
 
 /** @param {Ui} ui @param {FileLink[]} files */
 export function fileList(ui, files) {
@@ -33,9 +32,7 @@ export function sentFiles(directive) {
 /** @param {Ui} ui @param {{name: string, size?: number}} file */
 export function describe(ui, { name, size }) {
   const kind = /\.(\w{1,5})$/.exec(name)?.[1]?.toUpperCase() ?? ui.t("file");
-  if (typeof size !== "number") return kind;
-  const power = Math.min(Math.floor(Math.log10(size || 1) / 3), UNITS.length - 1);
-  return `${kind} · ${Number((size / 1000 ** power).toFixed(1))} ${UNITS[power]}`;
+  return typeof size === "number" ? `${kind} · ${formatSize(size)}` : kind;
 }
 
 /** @param {string | undefined} address */

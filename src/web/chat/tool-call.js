@@ -1,6 +1,6 @@
 // One tool call: its state, its arguments and result, and the card that asks about it.
 
-import { h } from "../shared/dom.js";
+import { h, visible } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { IS_OPERATOR } from "./server.js";
 
@@ -27,8 +27,6 @@ const FORM_TOOLS = ["request_choices", "request_identity_intake"];
 const RESULT_CHARS = 500;
 const HINT_CHARS = 120;
 const HINT_PARTS = 5;
-/** Characters that would hide or reorder what is shown. */
-const INVISIBLE = /[\u200b\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
 
 export class ToolCallView {
   element = h("div", { className: "tool" });
@@ -54,7 +52,7 @@ export class ToolCallView {
     this.#isForm = FORM_TOOLS.includes(name);
     // SQL tells most people nothing.
     const [first] = Object.entries(fieldsOf(json) ?? {});
-    if (!this.#isForm && first?.[0] !== "sql") this.#hint.textContent = gist(first?.[1]);
+    if (!this.#isForm && first?.[0] !== "sql") this.#hint.textContent = visible(gist(first?.[1]));
     this.entitle();
     const summary = h("summary", {}, this.#mark, this.#title, this.#hint, this.#label);
     summary.append(icon("chevron"));
@@ -167,9 +165,4 @@ function textOf(value) {
   if (typeof value === "string") return value;
   const compact = JSON.stringify(value);
   return compact.length > 60 ? JSON.stringify(value, null, 2) : compact;
-}
-
-/** @param {string} text */
-function visible(text) {
-  return text.replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 }

@@ -1,8 +1,7 @@
 // What users, models and tools wrote: text, JSON, files and passages.
 
-import { h, outwardLink } from "../shared/dom.js";
+import { formatSize, h, outwardLink, visible } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
-import { formatSize } from "./format.js";
 import { box, copyButton, facts } from "./parts.js";
 
 /** @import { Citation, FileLink } from "./types.js" */
@@ -11,8 +10,6 @@ const MAX_INDENTED_CHARS = 100_000;
 const MAX_INDENT = 16;
 const MAX_PREVIEW_BYTES = 5_000_000;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
-/** These would reorder the arguments that somebody reads before approving them. */
-const DIRECTION_MARKS = /\p{Bidi_Control}/gu;
 
 /** Whole text in a box that scrolls. JSON is indented. @param {string} label @param {string} text */
 export function codeBlock(label, text) {
@@ -59,11 +56,9 @@ function indented(text) {
 
 /** @param {string} token @param {boolean} isKey */
 function jsonValue(token, isKey) {
-  const escaped = (/** @type {string} */ mark) =>
-    `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const kind = token.startsWith('"') ? "string" : "literal";
   const className = `json-${isKey ? "key" : kind}`;
-  return h("span", { className }, token.replace(DIRECTION_MARKS, escaped));
+  return h("span", { className }, visible(token));
 }
 
 /** @param {FileLink[]} files */

@@ -43,12 +43,6 @@ export function formatDuration(ms) {
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-/** @param {number} bytes */
-export function formatSize(bytes) {
-  if (bytes < 1000) return `${bytes} B`;
-  return bytes < 999_950 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
-}
-
 /** @param {Usage | undefined} usage */
 export function usageFacts(usage) {
   if (!usage) return [];

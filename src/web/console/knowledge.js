@@ -1,12 +1,12 @@
 // Each org's documents, and a trial search over them.
 
-import { h, iconButton } from "../shared/dom.js";
+import { formatSize, h, iconButton } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { allPages, callApi } from "./api.js";
 import { confirmAction } from "./confirm.js";
 import { passageList } from "./content.js";
 import { suggestingFilter } from "./filters.js";
-import { formatCount, formatSize, relativeTime } from "./format.js";
+import { formatCount, relativeTime } from "./format.js";
 import {
   box,
   card,

@@ -1,6 +1,6 @@
 // The pieces that every view is built from.
 
-import { button, h, iconButton, messageOf } from "../shared/dom.js";
+import { button, copyText, h, iconButton, messageOf } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { hrefOf, navigate } from "./route.js";
 
@@ -181,12 +181,12 @@ export function submitButton(label, look = "") {
   return h("button", { id: `submit-${label}`, className: `button ${look}` }, label);
 }
 
-/** A page without HTTPS has no clipboard. @param {string} label @param {string} text @param {IconName} [name] */
+/** @param {string} label @param {string} text @param {IconName} [name] */
 export function copyButton(label, text, name = "copy") {
   const copy = () =>
-    navigator.clipboard.writeText(text).then(
+    copyText(text).then(
       () => toast("Copied"),
       () => toast("The browser did not allow copying."),
     );
-  return isSecureContext && iconButton(name, label, copy);
+  return iconButton(name, label, copy);
 }

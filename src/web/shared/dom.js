@@ -7,6 +7,9 @@ import { icon } from "./icons.js";
  * @typedef {Node | string | false | undefined} Child
  */
 
+const INVISIBLE = /[\u200b\p{Bidi_Control}\u{e0000}-\u{e007f}]/gu;
+const SIZE_UNITS = ["B", "KB", "MB", "GB"];
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -50,6 +53,31 @@ export function outwardLink(href, ...children) {
 /** @param {string} text @param {"bad" | ""} [look] */
 export function note(text, look = "") {
   return h("p", { className: `note ${look}` }, icon("alert"), h("span", {}, text));
+}
+
+/** Writes characters that would hide or reorder a text as JSON escapes them. @param {string} text */
+export function visible(text) {
+  const escaped = (/** @type {string} */ unit) =>
+    `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(INVISIBLE, (found) => found.split("").map(escaped).join(""));
+}
+
+/** @param {string} text */
+export async function copyText(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  // A page that is served over plain HTTP has only the older way.
+  const fill = (/** @type {ClipboardEvent} */ event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill, { once: true });
+  document.execCommand("copy");
+}
+
+/** @param {number} bytes */
+export function formatSize(bytes) {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), SIZE_UNITS.length - 1);
+  return `${Number((bytes / 1000 ** power).toFixed(1))} ${SIZE_UNITS[power]}`;
 }
 
 /** @param {unknown} error */
