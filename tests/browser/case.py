@@ -4,7 +4,7 @@ import base64
 import shutil
 import threading
 import unittest
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from backend import PATIENCE_SECS, Backend
@@ -68,13 +68,9 @@ class BrowserCase(unittest.TestCase):
 
     def expect_advice(self, page: Page, *parts: str) -> None:
         """Waits for the console to tell the engineer these things, and clears its complaints."""
-        for _ in range(PATIENCE_SECS * 20):
-            if any(all(part in advice for part in parts) for advice in self.complaints):
-                page.close()
-                self.complaints[:] = [c for c in self.complaints if "turnwire-chat: " not in c]
-                return
-            page.wait_for_timeout(50)
-        self.fail(f"{parts} is not in {self.complaints}")
+        wait_until(page, lambda: any(all(p in c for p in parts) for c in self.complaints))
+        page.close()
+        self.complaints[:] = [c for c in self.complaints if "turnwire-chat: " not in c]
 
     def serve(
         self,
@@ -101,6 +97,15 @@ class BrowserCase(unittest.TestCase):
         gate = threading.Event()
         self.addCleanup(gate.set)
         return gate
+
+
+def wait_until(page: Page, holds: Callable[[], object]) -> None:
+    """Playwright hands on the page's events only while it is called, so it does the waiting."""
+    for _ in range(PATIENCE_SECS * 20):
+        if holds():
+            return
+        page.wait_for_timeout(50)
+    raise AssertionError("what was waited for did not happen")
 
 
 def message_box(page: Page) -> Locator:

@@ -48,6 +48,7 @@ class Conversations(BrowserCase):
         listed(page).click()
         expect(questions(page)).to_have_text(["Apples"])
         page.get_by_role("searchbox").fill("")
+        expect(listed(page)).to_have_count(2)
         other = self.open(page.url)
         expect(questions(other)).to_have_text(["Apples"])
 

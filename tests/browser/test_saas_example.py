@@ -5,10 +5,20 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from backend import calls, says
-from case import BrowserCase, answer_texts, attach, expect_ended, message_box, press, send
+from case import (
+    BrowserCase,
+    answer_texts,
+    attach,
+    expect_ended,
+    message_box,
+    press,
+    send,
+    wait_until,
+)
 from playwright.sync_api import Locator, Page, expect
 
 from server import Server
@@ -30,9 +40,9 @@ class SaasCase(BrowserCase):
 
     def setUp(self) -> None:
         super().setUp()
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         with socket.create_server(("127.0.0.1", 0)) as free:
             assistant = f"127.0.0.1:{free.getsockname()[1]}"
-        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.app_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         command = ["-B", "-m", "uvicorn", "app:app", "--log-level=warning"]
         app = subprocess.Popen(
@@ -209,13 +219,14 @@ class SaasExample(SaasCase):
 
     def test_each_tenant_finds_only_its_own_policy(self) -> None:
         admin = {"Authorization": f"Bearer {SECRETS['TURNWIRE_ADMIN_TOKEN']}"}
+
+        def has_policy(page: Page, listing: str) -> bool:
+            return "policy.md" in page.request.get(listing, headers=admin).text()
+
         for org, own, other in [("acme", "30 days", "90 days"), ("globex", "90 days", "30 days")]:
             page = self.sign_in(f"manager@{org}")
             listing = f"{self.server.url}/v1/admin/knowledge?org={org}"
-            for _ in range(600):
-                if "policy.md" in page.request.get(listing, headers=admin).text():
-                    break
-                page.wait_for_timeout(100)
+            wait_until(page, partial(has_policy, page, listing))
             self.backend.script(calls("knowledge_search", query="payment policy"), says("Found."))
             send(page, "What is our payment policy?")
             expect(page.get_by_role("log")).to_contain_text("Found.")

@@ -3,7 +3,7 @@
 import json
 
 from backend import calls, says, thinks
-from case import BrowserCase, answer_texts, expect_ended, press, questions, send
+from case import BrowserCase, answer_texts, expect_ended, press, questions, send, wait_until
 from playwright.sync_api import WebSocketRoute, expect
 
 
@@ -90,8 +90,7 @@ class Turns(BrowserCase):
         self.context.clock.install()
         page = self.open()
         send(page, "Go")
-        while not self.backend.model_requests:
-            page.wait_for_timeout(20)
+        wait_until(page, lambda: self.backend.model_requests)
         self.context.clock.run_for(20_000)
         expect(answer_texts(page)).to_have_text(["Only"])
         expect(page.locator(".unsent")).to_have_count(0)

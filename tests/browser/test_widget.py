@@ -299,9 +299,12 @@ class Widget(BrowserCase):
         press(page, "Send")
         expect(page.locator(".failure")).to_contain_text("Error id")
         expect(page.locator(".panel")).not_to_contain_text("the script has ended")
-        for _ in ("this minute", "the next, if it has just begun"):
+        # A new minute may begin before any of these tries.
+        for _ in range(5):
             press(page.get_by_role("log"), "Try again")
             expect(page.locator(".main")).to_have_attribute("data-activity", "ended")
+            if page.get_by_role("alert").is_visible():
+                break
         expect(page.get_by_role("alert")).to_contain_text("You have reached a limit.")
 
     def test_an_error_keeps_its_id_in_another_language(self) -> None:
