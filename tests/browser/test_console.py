@@ -9,7 +9,7 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from backend import PATIENCE_SECS, Json, calls, says, thinks
-from case import PNG, SECRET, BrowserCase, download, press
+from case import PNG, SECRET, BrowserCase, answer_texts, download, expect_ended, press, send
 from playwright.sync_api import FilePayload, Locator, Page, expect
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
@@ -18,6 +18,7 @@ TOKEN = "the token of the tests' admin"
 WITH_TOKEN = {**SECRET, "TURNWIRE_ADMIN_TOKEN": TOKEN}
 ANN, BOB = {"id": "ann", "org": "acme"}, {"id": "bob", "org": "globex"}
 HOSTILE = '<img src=x onerror="alert(1)"> & #?%2F'
+SIZES = {"question": "Which size?", "header": "Size", "options": ["Small", "Large"]}
 AGENTS = """
 [agents.default]
 instructions = "Help with orders."
@@ -293,6 +294,7 @@ class Conversations(ConsoleCase):
         expect(found).to_have_accessible_name("Turn 2")
         expect(found).to_be_focused()
         expect(found.get_by_text("the script has ended")).to_be_in_viewport()
+        expect(found.locator(".timeline .badge")).to_have_text("Failed")
         press(page, "Show later turns")
         expect(page.get_by_role("article")).to_have_count(22)
 
@@ -318,6 +320,57 @@ class Conversations(ConsoleCase):
         expect(entries(page)).to_have_text(["ann", "Step 1", "Approval", "publish", "Step 2"])
         expect(page.get_by_text("by console")).to_be_visible()
         expect(block(page, "System")).to_be_visible()
+
+    def test_a_crash_a_client_tool_a_form_an_output_and_a_summary_are_in_the_timeline(self) -> None:
+        self.requests_may_fail = True
+        self.serve(agents="[agents.default]\nmax_history_tokens = 2000\n")
+        self.backend.script(
+            [*says("Lost "), self.gate()],
+            calls("where"),
+            calls("request_choices", questions=[SIZES]),
+            says("Noted."),
+        )
+        chat = self.open()
+        chat.evaluate("void document.querySelector('turnwire-chat').tool('where', {}, () => 'Ulm')")
+        send(chat, "Go")
+        expect(answer_texts(chat)).to_have_text("Lost")
+        self.server.kill()
+        self.server.start()
+        chat.get_by_role("radio", name="Large").check()
+        press(chat, "Submit")
+        expect_ended(chat)
+        conversation = chat.url.split("#c=")[1]
+
+        def turn(message: str, **fields: object) -> None:
+            body = {"message": message, "conversationId": conversation, **fields}
+            self.assertEqual(self.request("POST", "/v1/turns", body, None)["status"], "completed")
+
+        self.backend.script(says("{}"), says('{"city": "Ulm"}'), says("word " * 3000))
+        turn("As JSON", outputSchema={"type": "object", "required": ["city"]})
+        turn("At length")
+        self.backend.script(*[says("In short.")] * 5)
+        turn("And now?")
+        page = self.open(f"/admin#/conversations/{conversation}")
+        first, second, _, last = (page.get_by_role("article").nth(n) for n in range(4))
+        asked = ["where", "Sent to the client", "Step 2", "request_choices", "Form", "Step 3"]
+        expect(entries(first)).to_have_text(["local", "Resumed after a crash", "Step 1", *asked])
+        expect(block(first, "Result")).to_contain_text(["Ulm", "Large"])
+        expect(second).to_contain_text("The answer was taken back")
+        expect(block(second, "Output")).to_have_text('{ "city": "Ulm" }')
+        expect(entries(last)).to_have_text(["local", "Older messages were summarized", "Step 1"])
+        last.get_by_text("Summary", exact=True).click()
+        expect(block(last, "Summary")).to_contain_text("In short.")
+
+    def test_a_link_of_a_user_is_not_loaded_and_a_tools_citation_needs_no_score(self) -> None:
+        self.serve_with_token(agents="read_only = true\n")
+        self.backend.tool_reply = {"result": "done", "citations": [{"title": "Handbook"}]}
+        self.backend.script(calls("publish"), says("Done."))
+        link = {"url": f"{self.backend.url}/pixel.png", "mimeType": "image/png", "size": 1}
+        turn = self.turn("Look", images=[link])
+        page = self.signed_in(f"conversations/{turn['turnId']}")
+        page.get_by_text("1 citation").click()
+        expect(page.locator(".passages strong")).to_have_text("Handbook")
+        expect(page.locator("main img")).to_have_count(0)
 
     def test_a_visitors_edited_turn_and_a_cancelled_one_are_told_apart(self) -> None:
         self.serve_with_token("--allow-anonymous", agents="[agents.default]\npublic = true\n")

@@ -94,10 +94,11 @@ function summaryEntry(summary) {
 }
 
 /** @param {Turn} turn @param {Step} step @returns {Entry} */
-function stepEntry({ turnId }, step) {
-  const stop = STOPS[step.stop];
+function stepEntry({ turnId, error, steps }, step) {
+  const hasFailed = error && step.stop === "interrupted" && step === steps.at(-1);
+  const stop = hasFailed ? "Failed" : STOPS[step.stop];
   return {
-    source: { ...step, toolCalls: undefined },
+    source: { ...step, toolCalls: undefined, stop },
     icon: "model",
     tone: "model",
     title: `Step ${step.step + 1}`,
@@ -123,7 +124,7 @@ function callEntries(turn, call) {
     icon: "tool",
     tone: status === "failed" ? "bad" : "tool",
     title: h("code", {}, call.name),
-    labels: [statusBadge(status)],
+    labels: [call.title !== undefined && facts(call.title), statusBadge(status)],
     at: call.startedAt,
     ms: call.durationMs,
     body: () => [

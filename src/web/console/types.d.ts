@@ -66,6 +66,7 @@ export type Step = {
 export type Call = {
   callId: string;
   name: string;
+  title?: string;
   arguments: string;
   status: "waiting" | "running" | "done" | "failed" | "not_run" | "outcome_unknown";
   result?: string;
