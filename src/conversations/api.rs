@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
 use futures_util::Stream;
 use uuid::Uuid;
@@ -12,6 +10,7 @@ use super::accounts::Accounts;
 use super::approvals::Approvals;
 use super::backend::Backend;
 use super::callback::{self, ToolCallback};
+use super::cursor;
 use super::error::ConversationError;
 use super::open::OpenConversation;
 use super::transcripts::Transcripts;
@@ -175,19 +174,19 @@ impl Conversations {
         caller: &Caller,
         query: ListQuery<'_>,
     ) -> Result<ConversationPage, ConversationError> {
-        let cursor = query.cursor.filter(|cursor| !cursor.is_empty());
-        let after =
-            cursor.map(|cursor| decode_cursor(cursor).ok_or_else(ConversationError::bad_cursor));
+        let given = query.cursor.filter(|given| !given.is_empty());
+        let after = given.map(cursor::decode).transpose()?;
+        let after = after.map(|(updated_at, id)| ListPosition { updated_at, id });
         let limit = query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
         let (store, owner) = (&self.0.store, caller.owner());
-        let listing =
-            store.list_conversations(&owner, query.text.trim(), after.transpose()?, limit + 1);
+        let listing = store.list_conversations(&owner, query.text.trim(), after, limit + 1);
         let mut conversations = listing.await?;
         let has_more = conversations.len() as u64 > limit;
         conversations.truncate(limit as usize);
         let last = conversations.last().filter(|_| has_more);
         Ok(ConversationPage {
-            next_cursor: last.map(|last| encode_cursor(last.position)),
+            next_cursor: last
+                .map(|last| cursor::encode(&(last.position.updated_at, last.position.id))),
             conversations,
         })
     }
@@ -301,17 +300,4 @@ pub(super) fn new_row(
         question_sent: None,
         head: Head::default(),
     }
-}
-
-fn encode_cursor(ListPosition { updated_at, id }: ListPosition) -> String {
-    URL_SAFE_NO_PAD.encode(format!("{updated_at}|{id}"))
-}
-
-fn decode_cursor(cursor: &str) -> Option<ListPosition> {
-    let text = String::from_utf8(URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
-    let (updated_at, id) = text.split_once('|')?;
-    Some(ListPosition {
-        updated_at: updated_at.parse().ok()?,
-        id: ConversationId(id.parse().ok()?),
-    })
 }

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::backend::Backend;
 use super::error::ConversationError;
-use crate::domain::{CallRef, ConversationId, Decision, Origin, Progress, replace_lone_surrogates};
+use crate::domain::{CallRef, ConversationId, Decision, Origin, replace_lone_surrogates};
 use crate::fairness::CallerKey;
 use crate::turn::{self, Callback, detached};
 use crate::workspace::FileError;
@@ -57,16 +57,9 @@ where
         .open(id)
         .await?
         .ok_or(ConversationError::CallOver)?;
-    if !turn::awaits_callback(&backend.cache, &conversation, call).await? {
-        return Err(ConversationError::CallOver);
-    }
+    let user = turn::user_awaiting_callback(&backend.cache, &conversation, call).await?;
     // What the tool makes us store counts against the user whose turn it is.
-    let turn = conversation
-        .active_turn()
-        .ok_or(ConversationError::CallOver)?;
-    if let Some(turn) = Progress::of_last(&backend.cache.turn(&conversation, turn).await?) {
-        CallerKey::of(&turn.user.caller).make_current();
-    }
+    user.ok_or(ConversationError::CallOver)?.make_current();
 
     let (mut body, mut start) = (body.fuse(), Vec::new());
     while start.len() <= MAX_PROGRESS_BYTES

@@ -1,4 +1,4 @@
-//! The cursors of the operator's lists: a place in the list, in a form that fits in a URL.
+//! The cursors of lists: a place in the list, in a form that fits in a URL.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;

@@ -30,7 +30,7 @@ pub enum ConversationError {
 }
 
 impl ConversationError {
-    pub(super) fn bad_cursor() -> Self {
+    pub fn bad_cursor() -> Self {
         Self::Invalid("`cursor` is not one that this server gave.".to_owned())
     }
 }

@@ -9,7 +9,7 @@ use super::backend::Backend;
 use super::error::ConversationError;
 use crate::agent::AgentDefinition;
 use crate::domain::{Caller, ConversationId, Feedback, Position, Progress, Record};
-use crate::fairness::CallerKey;
+use crate::fairness::{CallerKey, Permit};
 use crate::journal::{Conversation, Cursor, HistoryReader};
 use crate::store::{ResultText, StoreError};
 use crate::turn::{self, CheckedMessage, OpenQuestion, Started, TurnError, clean_title, detached};
@@ -83,6 +83,21 @@ impl OpenConversation {
         let (starter, conversation) = (self.backend.starter.clone(), self.conversation.clone());
         let starting = starter.start(conversation, self.caller.clone(), supports, message);
         async { Ok(starting.await?) }
+    }
+
+    /// As [`Self::send`]. `memory` is held until the attachments are stored, even if the caller
+    /// stops waiting.
+    pub(super) async fn send_holding(
+        &self,
+        message: CheckedMessage,
+        supports: Vec<String>,
+        memory: Option<Permit>,
+    ) -> Result<Started, ConversationError> {
+        let sending = self.send(message, supports);
+        match memory {
+            None => sending.await,
+            memory => detached(async { (sending.await, memory).0 }).await,
+        }
     }
 
     /// Reads one turn from the entry at `from` to its end.

@@ -11,7 +11,6 @@ use crate::fairness::Permit;
 use crate::intake::MessageInput;
 use crate::store::ResultText;
 use crate::tools::interactions;
-use crate::turn::detached;
 
 pub struct NewTurn<'a> {
     /// Without it, the turn gets a conversation of its own.
@@ -56,11 +55,8 @@ impl Conversations {
                 self.find_or_create(caller, key, new.conversation).await?
             }
         };
-        let sending = conversation.send(message, InteractionKind::known_among(&new.supports));
-        let started = match memory {
-            None => sending.await?,
-            memory => detached(async { (sending.await, memory).0 }).await?,
-        };
+        let supports = InteractionKind::known_among(&new.supports);
+        let started = conversation.send_holding(message, supports, memory).await?;
         let turn = started.turn;
         Ok((OpenTurn { conversation, turn }, started.joined))
     }

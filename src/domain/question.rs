@@ -30,6 +30,17 @@ pub struct Approval {
     pub by_backend: bool,
 }
 
+impl Question {
+    /// False when a tool or the app's backend is to answer.
+    pub fn is_for_client(&self) -> bool {
+        match self {
+            Self::Approval(approval) => !approval.by_backend,
+            Self::Interaction(_) | Self::ClientTool => true,
+            Self::Deferred => false,
+        }
+    }
+}
+
 impl Approval {
     pub fn approver(&self) -> &'static str {
         if self.by_backend { "backend" } else { "user" }

@@ -7,7 +7,7 @@ use super::error::ClientError;
 use super::event::{Event, Frame};
 use super::sse::{SseBuffer, SseEncoder};
 use super::view::View;
-use crate::domain::{Position, Question};
+use crate::domain::Position;
 use crate::journal::{TurnEvent, Update};
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl SseEncoder for TurnStream {
         if let Update::Event { seq, event, .. } = &update {
             id = Some(*seq);
             match event {
-                TurnEvent::Asked { question, .. } => self.has_asked = is_for_client(question),
+                TurnEvent::Asked { question, .. } => self.has_asked = question.is_for_client(),
                 TurnEvent::Answered(..) => self.has_asked = false,
                 _ => {}
             }
@@ -66,13 +66,5 @@ impl SseEncoder for TurnStream {
 
     fn interrupt(&mut self, error: &ClientError, out: &mut SseBuffer) {
         out.json(&Frame::new(None, Event::error(None, error)));
-    }
-}
-
-fn is_for_client(question: &Question) -> bool {
-    match question {
-        Question::Approval(approval) => !approval.by_backend,
-        Question::Interaction(_) | Question::ClientTool => true,
-        Question::Deferred => false,
     }
 }

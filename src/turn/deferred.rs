@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use super::runners::Runners;
 use crate::agent::Journal;
 use crate::domain::{Answer, CallRef, Decision, Entry, Progress, Question, now_ms};
+use crate::fairness::CallerKey;
 use crate::journal::{Conversation, ConversationCache, Follower, Writer};
 use crate::store::StoreError;
 
@@ -52,15 +53,19 @@ fn state_of(turn: Option<Progress>, call: CallRef) -> CallState {
     }
 }
 
-/// Whether the call has started and has no reply yet.
-pub async fn awaits_callback(
+/// The user whose turn it is, if the call has started and has no reply yet.
+pub async fn user_awaiting_callback(
     cache: &Arc<ConversationCache>,
     conversation: &Arc<Conversation>,
     call: CallRef,
-) -> Result<bool, StoreError> {
+) -> Result<Option<CallerKey>, StoreError> {
     cache.catch_up(conversation).await?;
     let writer = Writer::open(cache, conversation).await?;
-    let state = state_of(writer.active_turn(), call);
+    let turn = writer.active_turn();
+    let (state, user) = (
+        state_of(turn, call),
+        turn.map(|turn| CallerKey::of(&turn.user.caller)),
+    );
     if state == CallState::Running {
         let (follower, length) = (Follower::new(conversation.clone()), writer.head().length);
         let _ = timeout(
@@ -69,7 +74,7 @@ pub async fn awaits_callback(
         )
         .await;
     }
-    Ok(state != CallState::Over)
+    Ok(user.filter(|_| state != CallState::Over))
 }
 
 /// False when the call takes no more callbacks. The future must be run to its end.

@@ -19,7 +19,7 @@ mod titles;
 
 pub use agent_setup::AgentSetup;
 pub use cancel::cancel;
-pub use deferred::{Callback, awaits_callback, take_callback};
+pub use deferred::{Callback, take_callback, user_awaiting_callback};
 pub use detached::detached;
 pub use error::TurnError;
 pub use question::{OpenQuestion, decide};

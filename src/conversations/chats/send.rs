@@ -15,7 +15,7 @@ use crate::domain::{Attachments, Caller, Outcome, Position, Progress, Record};
 use crate::fairness::Permit;
 use crate::intake::MessageInput;
 use crate::store::{ResultText, StoreError};
-use crate::turn::{TurnError, detached};
+use crate::turn::TurnError;
 
 pub struct ChatMessage {
     /// The client's own id.
@@ -68,8 +68,8 @@ impl Conversations {
         {
             conversation.cancel_turn(turn).await?;
         }
-        let sending = conversation.send(checked, Vec::new());
-        let turn = detached(async { (sending.await, memory).0 }).await?.turn;
+        let sending = conversation.send_holding(checked, Vec::new(), memory);
+        let turn = sending.await?.turn;
         Ok(OpenTurn { conversation, turn })
     }
 }

@@ -159,11 +159,7 @@ impl<E: ChatEncoder> ChatStream<E> {
                         let detail = ApprovalDetail {
                             tool_call_id: shown.id.clone(),
                             description: action_description(call, approval),
-                            approver: if approval.by_backend {
-                                "backend"
-                            } else {
-                                "user"
-                            },
+                            approver: approval.approver(),
                             expires_at,
                         };
                         if approval.by_backend {

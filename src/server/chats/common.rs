@@ -9,7 +9,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 
-use crate::conversations::{ChatName, OpenConversation};
+use crate::conversations::{ChatName, ConversationError, OpenConversation};
 use crate::domain::Position;
 use crate::protocol::chat::{ChatHistory, HistoryMessage};
 use crate::protocol::{ClientError, Dialect, View, check_id};
@@ -100,7 +100,7 @@ pub(super) async fn history<M: HistoryMessage + Serialize>(
     let history = match &chat.conversation {
         None => ChatHistory::<M>::empty(),
         Some(conversation) => {
-            let unknown = || ClientError::invalid("`cursor` is not one that this server gave.");
+            let unknown = ConversationError::bad_cursor;
             let before = match &chat.cursor {
                 Some(cursor) => conversation.id().position_of(cursor).ok_or_else(unknown)?,
                 None => Position::MAX,
