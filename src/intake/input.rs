@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::value::RawValue;
 
 use crate::config::Limits;
-use crate::domain::{Attachments, ToolSpec, byte_size};
+use crate::domain::{Attachments, Decision, ToolSpec, byte_size};
 
 const MAX_CONTEXT_BYTES: usize = 16 << 10;
 const MAX_CLIENT_TOOLS: usize = 32;
@@ -30,6 +30,9 @@ pub struct MessageInput {
     pub tools: Vec<ToolSpec>,
     /// The id of a turn that leaves the conversation, with all later ones.
     pub replaces: Option<String>,
+    /// What the client's tools gave before this message, by the calls' part ids. Only that of a call
+    /// which is still waiting counts.
+    pub results: Vec<(String, Decision)>,
 }
 
 impl MessageInput {

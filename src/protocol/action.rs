@@ -219,7 +219,7 @@ impl From<SendMessage> for MessageInput {
             context: send.context,
             tools: send.tools,
             replaces: send.replaces,
-            output_schema: None,
+            ..Self::default()
         }
     }
 }

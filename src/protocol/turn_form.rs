@@ -26,9 +26,14 @@ const TEXT_FIELDS: [&str; 8] = [
     "replaces",
 ];
 
-/// The boundary of a `Content-Type` that announces a form.
-pub fn form_boundary(content_type: &str) -> Option<String> {
-    multer::parse_boundary(content_type).ok()
+/// The boundary, if the `Content-Type` announces a form.
+pub fn form_boundary(content_type: &str) -> Result<Option<String>, ClientError> {
+    match multer::parse_boundary(content_type) {
+        Err(multer::Error::NoBoundary) => Err(ClientError::invalid(
+            "The form's `Content-Type` has no boundary. Let your HTTP client set that header.",
+        )),
+        parsed => Ok(parsed.ok()),
+    }
 }
 
 pub fn decode_form(body: Bytes, boundary: String) -> Result<TurnRequest, ClientError> {

@@ -124,6 +124,7 @@ impl TurnRequest {
             tools: std::mem::take(&mut self.tools),
             replaces: self.replaces.take(),
             output_schema: self.output_schema.take(),
+            results: Vec::new(),
         })
     }
 }

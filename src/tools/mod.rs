@@ -40,4 +40,4 @@ pub use openapi::openapi_tools;
 pub use output::{ToolError, ToolOutput};
 pub use output_schema::output_problems;
 pub use toolbox::{Selection, Toolbox, UserTools};
-pub use toolset::{Readiness, Toolset};
+pub use toolset::{Readiness, Toolset, output_of_answer};

@@ -251,7 +251,7 @@ impl Toolset {
 }
 
 /// What the answer to a call's question makes of the call. `None` lets it run.
-fn output_of_answer(question: &Question, decision: &Decision) -> Option<ToolOutput> {
+pub fn output_of_answer(question: &Question, decision: &Decision) -> Option<ToolOutput> {
     let refusal = match (question, decision) {
         (Question::Interaction(_), _) => return Some(interactions::payload(decision).into()),
         (Question::ClientTool, Decision::Returned { result, is_error }) => {

@@ -7,9 +7,10 @@ use tokio::time::timeout;
 
 use super::question::OpenQuestion;
 use crate::agent::Journal;
-use crate::domain::{Decision, Entry, Outcome, Position};
+use crate::domain::{ConversationId, Decision, Entry, Outcome, Position, Question};
 use crate::journal::{Conversation, ConversationCache, Follower, StopReason, Writer};
 use crate::store::StoreError;
+use crate::tools::output_of_answer;
 
 /// A runner stops at once unless it cannot save.
 const STOP_TIME: Duration = Duration::from_secs(5);
@@ -55,8 +56,31 @@ pub async fn cancel<F: Future<Output = bool>>(
     Ok(records.last().map(|end| (turn, end.position)))
 }
 
+/// Ends a waiting turn for the next message. The result that it waits for is kept if it is among
+/// `results`, but the model is not called for it.
+pub(super) fn end_for_next_message(
+    writer: &mut Writer,
+    conversation: ConversationId,
+    results: &[(String, Decision)],
+) {
+    let open = writer.active_turn().and_then(OpenQuestion::of);
+    let open = open.filter(|open| open.question == Question::ClientTool);
+    let settled = open.and_then(|open| {
+        let call_id = conversation.part_id(open.turn, &open.call.id);
+        let (_, decision) = results.iter().find(|(id, _)| *id == call_id)?;
+        let result = output_of_answer(&open.question, decision)?.into_result(open.index);
+        Some((open.answer(decision.clone(), None), result))
+    });
+    let Some((answer, result)) = settled else {
+        return append_cancellation(writer);
+    };
+    writer.append(answer);
+    writer.append(Entry::Result(Box::new(result)));
+    writer.append(Entry::End(Outcome::Cancelled));
+}
+
 /// Ends a turn that nobody here is running.
-pub(super) fn append_cancellation(writer: &mut Writer) {
+fn append_cancellation(writer: &mut Writer) {
     let Some(turn) = writer.active_turn() else {
         return;
     };

@@ -19,7 +19,7 @@ pub struct OpenQuestion {
     pub call: ToolCall,
     /// The id of the request that began the turn.
     pub request_id: String,
-    index: usize,
+    pub(super) index: usize,
     pub(super) expired: bool,
 }
 

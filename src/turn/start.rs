@@ -7,13 +7,13 @@ use std::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::agent_setup::AgentSetup;
-use super::cancel::append_cancellation;
+use super::cancel::end_for_next_message;
 use super::detached::detached;
 use super::error::TurnError;
 use super::replacement::replace_from;
 use super::runners::Runners;
 use crate::agent::Journal;
-use crate::domain::{Caller, Entry, Position};
+use crate::domain::{Caller, Decision, Entry, Position};
 use crate::fairness::CallerKey;
 use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
@@ -117,7 +117,7 @@ impl Starter {
         conversation: &Arc<Conversation>,
         caller: Caller,
         supports: Vec<String>,
-        input: MessageInput,
+        mut input: MessageInput,
     ) -> Result<Started, TurnError> {
         let arrived = Instant::now();
         let agent_id = conversation.agent().unwrap_or_default();
@@ -131,7 +131,8 @@ impl Starter {
             self.runners.cache().catch_up(conversation).await?;
         }
         let key = input.idempotency_key.clone();
-        let mut writer = match self.opening(conversation, key.as_deref()).await? {
+        let results = std::mem::take(&mut input.results);
+        let mut writer = match self.opening(conversation, key.as_deref(), &results).await? {
             Opening::Free(writer) => *writer,
             Opening::Join(joined) => return Ok(joined),
         };
@@ -196,7 +197,7 @@ impl Starter {
                 // The message may be stored all the same, so its files stay.
                 Err(failure) => return Err(failure.into()),
             }
-            match self.opening(conversation, key.as_deref()).await {
+            match self.opening(conversation, key.as_deref(), &results).await {
                 // The user has not seen the turn that came in between, and did not mean to replace it.
                 Ok(Opening::Free(_)) if message.replaces.is_some() => break Err(TurnError::Busy),
                 Ok(Opening::Free(fresh)) => writer = *fresh,
@@ -236,8 +237,9 @@ impl Starter {
         &self,
         conversation: &Arc<Conversation>,
         key: Option<&str>,
+        results: &[(String, Decision)],
     ) -> Result<Opening, TurnError> {
-        let writer = self.free_writer(conversation).await;
+        let writer = self.free_writer(conversation, results).await;
         if let Err(failure @ TurnError::Store(_)) = writer {
             return Err(failure);
         }
@@ -263,9 +265,13 @@ impl Starter {
         Ok(Some(Started { turn, joined: true }))
     }
 
-    /// A writer on which a new turn can begin. A question that is waiting is declined in the same
+    /// A writer on which a new turn can begin. A question that is waiting is settled in the same
     /// commit, so it stays open if the new message fails.
-    async fn free_writer(&self, conversation: &Arc<Conversation>) -> Result<Writer, TurnError> {
+    async fn free_writer(
+        &self,
+        conversation: &Arc<Conversation>,
+        results: &[(String, Decision)],
+    ) -> Result<Writer, TurnError> {
         let cache = self.runners.cache();
         if self.runners.is_draining() {
             return Err(TurnError::ShuttingDown);
@@ -280,7 +286,7 @@ impl Starter {
             if turn.waiting().is_none() {
                 return Err(TurnError::Busy);
             }
-            append_cancellation(&mut writer);
+            end_for_next_message(&mut writer, conversation.id(), results);
         }
         Ok(writer)
     }

@@ -5,7 +5,7 @@ use crate::conversations::lookup::OpenTurn;
 use crate::conversations::open::OpenConversation;
 use crate::conversations::turns::CallAnswer;
 use crate::domain::Position;
-use crate::store::StoreError;
+use crate::fairness::pace;
 
 pub struct ChatAnswer {
     /// The [part id](crate::domain::ConversationId::part_id) of the model's id for the call.
@@ -24,10 +24,6 @@ pub struct Continuation {
 }
 
 impl OpenConversation {
-    pub async fn has_message(&self, client_id: &str) -> Result<bool, StoreError> {
-        Ok(self.versions(client_id).await?.is_some())
-    }
-
     /// Takes the answer to the question that is waiting. Without one, it gives the last of the
     /// answers that come late. `None` when no answer is to a question that was ever asked.
     pub async fn answer_in_chat(
@@ -39,6 +35,7 @@ impl OpenConversation {
             let Some((turn, call)) = self.id().part_of(&call_id) else {
                 continue;
             };
+            pace().await;
             let conversation = self.clone();
             let open = OpenTurn { conversation, turn };
             let asked = match open.question_for(call, &answer).await {

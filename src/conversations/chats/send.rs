@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::answer::ChatAnswer;
 use super::keys::{ChatName, first_key};
 use super::resent::link_stored_files;
 use crate::conversations::api::Conversations;
 use crate::conversations::error::ConversationError;
 use crate::conversations::lookup::OpenTurn;
 use crate::conversations::open::OpenConversation;
-use crate::domain::{Attachments, Caller, Outcome, Position, Progress, Record};
+use crate::conversations::turns::CallAnswer;
+use crate::domain::{Attachments, Caller, Decision, Entry, Outcome, Position, Progress, Record};
 use crate::fairness::Permit;
 use crate::intake::MessageInput;
 use crate::store::{ResultText, StoreError};
@@ -24,11 +26,13 @@ pub struct ChatMessage {
     /// The client's id of an earlier message, for an edit that comes under a new id.
     pub replaces: Option<String>,
     pub input: MessageInput,
+    /// What the client has answered before this message, but may not have sent.
+    pub answers: Vec<ChatAnswer>,
 }
 
 /// What the client wants if the chat has a message of this id already.
 pub enum Intent {
-    /// The answer that it got.
+    /// The answer that it got, unless the text is new.
     Send,
     /// A new answer, if the message has changed or its turn has failed.
     Edit,
@@ -48,6 +52,7 @@ impl Conversations {
         memory: Option<Permit>,
     ) -> Result<OpenTurn, ConversationError> {
         message.input.idempotency_key = Some(first_key(&message.id));
+        message.input.results = results_among(std::mem::take(&mut message.answers))?;
         let chat = self.find_chat(caller, name).await?;
         // This is read before the lookups, so it is never the turn of this request's twin.
         let active = chat.as_ref().and_then(OpenConversation::active_turn);
@@ -75,6 +80,14 @@ impl Conversations {
 }
 
 impl OpenConversation {
+    /// Whether the chat has this message, with this text.
+    pub async fn has_message(&self, message: &ChatMessage) -> Result<bool, StoreError> {
+        match self.versions(&message.id).await? {
+            Some(known) => self.has_text(known.latest, &message.input.text).await,
+            None => Ok(false),
+        }
+    }
+
     /// The turn that the message has begun already. Otherwise its input gets its key, and the turn
     /// that it replaces.
     async fn join_or_prepare(
@@ -82,13 +95,21 @@ impl OpenConversation {
         message: &mut ChatMessage,
     ) -> Result<Option<Position>, ConversationError> {
         let (input, known) = (&mut message.input, self.versions(&message.id).await?);
-        let replaced = match (&known, &message.replaces) {
-            (Some(known), _) if matches!(message.intent, Intent::Send) => {
-                return Ok(Some(known.latest));
+        if let (Some(known), Intent::Send) = (&known, &message.intent) {
+            for version in [Some(known.latest), known.first].into_iter().flatten() {
+                if self.has_text(version, &input.text).await? {
+                    return Ok(Some(known.latest));
+                }
             }
-            (Some(known), _) => known.latest,
-            (None, Some(id)) => self.versions(id).await?.ok_or(TurnError::NoTurn)?.latest,
-            (None, None) => return Ok(None),
+        }
+        // A client keeps a message that was refused, and so may edit one that the chat does not have.
+        let replaced = match (&known, &message.replaces) {
+            (Some(known), _) => Some(known.latest),
+            (None, Some(id)) => self.versions(id).await?.map(|edited| edited.latest),
+            (None, None) => None,
+        };
+        let Some(replaced) = replaced else {
+            return Ok(None);
         };
         let records = self.records(replaced).await?;
         let turn = Progress::of_last(&records).ok_or(TurnError::NoTurn)?;
@@ -102,9 +123,10 @@ impl OpenConversation {
                     let named = answer.as_ref().and_then(|id| self.id().part_of(id));
                     named.is_some_and(|(turn, _)| turn < replaced)
                 }
-                Intent::Run => false,
+                // The history of an active turn ends with its message, and a reloaded page runs that.
+                Intent::Run => is_same && turn.outcome().is_none(),
             };
-            if is_repeat || is_same && is_running(turn) {
+            if is_repeat || is_same && is_streaming(turn) {
                 return Ok(Some(replaced));
             }
         }
@@ -125,6 +147,9 @@ impl OpenConversation {
         if is_same {
             input.text.clear();
             (input.images, input.files) = (Attachments::default(), Attachments::default());
+        } else if input.regenerates() && input.text != turn.user.text {
+            let problem = "The edited message is blank, and nothing is attached.";
+            return Err(ConversationError::Invalid(problem.to_owned()));
         }
         Ok(None)
     }
@@ -142,8 +167,39 @@ impl OpenConversation {
         }
     }
 
+    async fn has_text(&self, turn: Position, text: &str) -> Result<bool, StoreError> {
+        let records = self.records(turn).await?;
+        Ok(Progress::of_last(&records).is_some_and(|turn| turn.user.text == text))
+    }
+
     async fn records(&self, turn: Position) -> Result<Vec<Arc<Record>>, StoreError> {
         self.turn_records(turn, ResultText::Abridged).await
+    }
+}
+
+/// A new message declines an approval that is waiting, so it cannot come with a yes.
+fn results_among(answers: Vec<ChatAnswer>) -> Result<Vec<(String, Decision)>, ConversationError> {
+    let mut results = Vec::new();
+    for ChatAnswer { call_id, answer } in answers {
+        match answer {
+            CallAnswer::Result { result, is_error } => {
+                results.push((call_id, Decision::Returned { result, is_error }));
+            }
+            CallAnswer::Approved(true) => {
+                let advice = "`resume` cannot approve a call in a run that has a new message. Send the approval first, or cancel it.";
+                return Err(ConversationError::Invalid(advice.to_owned()));
+            }
+            CallAnswer::Approved(false) | CallAnswer::Values(_) => {}
+        }
+    }
+    Ok(results)
+}
+
+/// Whether a response that follows the turn is still open.
+fn is_streaming(turn: Progress) -> bool {
+    match &turn.last().entry {
+        Entry::Paused { question, .. } => !question.is_for_client(),
+        _ => turn.outcome().is_none(),
     }
 }
 

@@ -24,6 +24,9 @@ pub struct ChatBody {
     earlier: VecDeque<Vec<u8>>,
     earlier_bytes: usize,
     last: Vec<u8>,
+    /// `last` has outgrown a frame, and was dropped. That refuses the request only if no message
+    /// follows, since a client keeps a message that was refused, and sends it again with the next.
+    is_last_dropped: bool,
     /// The index of `last` in `messages`.
     index: usize,
     depth: usize,
@@ -57,7 +60,7 @@ impl ChatBody {
         }
     }
 
-    /// Gives the bytes that are kept. They exceed a frame only if the last message needs them.
+    /// Gives the bytes that are kept. They exceed a frame only if the other fields do.
     pub fn push(&mut self, mut chunk: &[u8]) -> Result<u64, ClientError> {
         self.received += chunk.len() as u64;
         self.check_length(self.received)?;
@@ -67,6 +70,7 @@ impl ChatBody {
                 false => (1, self.scan(byte)?),
             };
             match (is_kept, self.in_messages) {
+                (true, true) if self.is_last_dropped => {}
                 (true, true) => self.last.extend_from_slice(&chunk[..length]),
                 (true, false) => self.fields.extend_from_slice(&chunk[..length]),
                 (false, _) => {}
@@ -76,6 +80,9 @@ impl ChatBody {
         while self.kept_bytes() > self.max_kept && !self.earlier.is_empty() {
             self.drop_oldest();
         }
+        if self.kept_bytes() > self.max_kept {
+            (self.last, self.is_last_dropped) = (Vec::new(), true);
+        }
         Ok(self.kept_bytes())
     }
 
@@ -84,6 +91,11 @@ impl ChatBody {
     }
 
     pub(super) fn decode_fields<T: DeserializeOwned>(&self) -> Result<T, ClientError> {
+        if self.is_last_dropped {
+            let limit = byte_size(self.max_kept);
+            let message = format!("The last message is over the limit of {limit} (--max-frame).");
+            return Err(ClientError::new(Code::TooLarge, message));
+        }
         decode_body(&self.fields)
     }
 
@@ -142,6 +154,9 @@ impl ChatBody {
         self.index += 1;
         if self.index == MAX_MESSAGES {
             return Err(too_long(format!("{MAX_MESSAGES} messages")));
+        }
+        if take(&mut self.is_last_dropped) {
+            return Ok(());
         }
         self.earlier_bytes += self.last.len();
         self.earlier.push_back(take(&mut self.last));

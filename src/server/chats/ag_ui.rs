@@ -41,13 +41,14 @@ pub(super) async fn run(
         true => None,
         false => conversations.find_chat(caller, name).await?,
     };
-    if let Some(message) = message {
+    if let Some(mut message) = message {
         // A client may leave out the messages between the user's and its `resume`.
         let is_answered = match &chat {
-            Some(chat) => chat.has_message(&message.id).await?,
+            Some(chat) => chat.has_message(&message).await?,
             None => false,
         };
         if !is_answered {
+            message.answers.extend(answers);
             let open = conversations
                 .send_to_chat(caller, name, message, share)
                 .await?;

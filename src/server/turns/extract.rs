@@ -104,8 +104,8 @@ impl FromRequest<Arc<Service>> for TurnBody {
     type Rejection = ClientError;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ClientError> {
-        let boundary =
-            headers::text(request.headers(), header::CONTENT_TYPE).and_then(form_boundary);
+        let content_type = headers::text(request.headers(), header::CONTENT_TYPE);
+        let boundary = form_boundary(content_type.unwrap_or_default())?;
         let (bytes, share) = body::read(service, request.into_body(), u64::MAX).await?;
         let decode = |bytes| match boundary {
             Some(boundary) => decode_form(bytes, boundary),

@@ -102,3 +102,27 @@ async fn an_unusable_attachment_is_skipped_and_a_nameless_one_is_named() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_message_that_was_too_large_spoils_no_later_one() {
+    for ui in UIS {
+        let setup = Setup::with_model(model(|_| says("Done.")).await);
+        let server = setup.flags("--max-frame 200KiB").start().await;
+        let mut chat = server.api("").chat(ui);
+        let body = chat.message("Look.", &[("a.txt", "text/plain", &vec![b'a'; 2 << 20])]);
+        assert_eq!(chat.api.call(chat.route(), body).await.0, 413);
+        chat.say("Hello?").await;
+        let id = chat.messages[0]["id"].clone();
+        chat.fields = json!({"replaces": id, "forwardedProps": {"replaces": id}});
+        chat.say("Edited.").await;
+        assert_eq!(
+            chat.reloaded().await.lines(),
+            [
+                "user: Hello?",
+                "assistant: Done.",
+                "user: Edited.",
+                "assistant: Done."
+            ]
+        );
+    }
+}

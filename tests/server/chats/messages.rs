@@ -181,3 +181,36 @@ async fn a_long_history_comes_in_pages() {
         .map(|message| &message["parts"][0]["text"]);
     assert_eq!(Vec::from_iter(asked), ["0", "1", "2", "3", "4"]);
 }
+
+#[tokio::test]
+async fn new_text_under_a_known_id_is_an_edit_and_may_not_be_blank() {
+    for ui in UIS {
+        let server = counting().await;
+        let mut chat = server.api("").chat(ui);
+        let original = chat.message("One.", &[]);
+        let mut late = chat.clone();
+        chat.submit(|_| original.clone()).await;
+        let blank = chat.edit(0, " ");
+        assert_eq!(chat.api.call(chat.route(), blank).await.0, 400);
+        chat.edit(0, "First.");
+        chat.submit(|chat| chat.body(json!({}))).await;
+        late.submit(|_| original).await;
+        chat.assert_shows(&["user: First.", "assistant: Answer 2."])
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_chat_shows_tokens_but_no_cost() {
+    let setup = Setup::scripted([says("Hi.")]).await;
+    let prices = "[models.scripted]\nprices = { input = 1000, output = 2000 }";
+    let server = setup.toml(prices).start().await;
+    let mut chat = server.api("").chat(Ui::AiSdk);
+    chat.say("Hi.").await;
+    let turn = chat.api.get(&chat.events[0]["messageMetadata"]).await;
+    assert!(turn["usage"]["costUsd"].is_number());
+    for shown in [&chat.events, &chat.reloaded().await.messages] {
+        let shown = json!(shown).to_string();
+        assert!(shown.contains("promptTokens") && !shown.contains("costUsd"));
+    }
+}

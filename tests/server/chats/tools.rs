@@ -241,3 +241,74 @@ async fn a_deferred_tool_shows_progress_and_a_stop_gives_it_an_outcome() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn a_result_that_comes_with_the_next_message_is_kept() {
+    for (ui, result_is_last) in [(Ui::AiSdk, false), (Ui::AgUi, false), (Ui::AgUi, true)] {
+        let both = calls_all("", &[("open", json!({})), ("refund", json!({}))]);
+        let (server, tool) = with_refund([both, says("Next.")], "").await;
+        let mut chat = server.api("").chat(ui).with_tool("open");
+        chat.say("Go.").await;
+        chat.tool_result("opened");
+        let mut body = chat.message("And now?", &[]);
+        if result_is_last {
+            body["messages"].as_array_mut().unwrap().swap(2, 3);
+        }
+        chat.submit(|_| body).await;
+        chat.assert_shows(&[
+            "user: Go.",
+            "open {} -> opened",
+            "user: And now?",
+            "assistant: Next.",
+        ])
+        .await;
+        let prompt = messages(&server.model().request(1).await.json);
+        assert_eq!(prompt[2]["content"], "opened");
+        assert_eq!(
+            (server.model().received().len(), tool.received().len()),
+            (2, 0)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_resume_loses_neither_its_approval_nor_the_edit_beside_it() {
+    let (server, tool) = with_refund([calls("refund", json!({})), says("Fine.")], "").await;
+    let mut chat = server.api("").chat(Ui::AgUi);
+    chat.say("Go.").await;
+    let mut body = chat.clone().message("And more.", &[]);
+    body["resume"] = chat.approval(true)["resume"].take();
+    assert_eq!(chat.api.call(chat.route(), body).await.0, 400);
+
+    let mut body = chat.edit(0, "Stay.");
+    body["resume"] = chat.approval(false)["resume"].take();
+    chat.submit(|_| body).await;
+    chat.assert_shows(&["user: Stay.", "assistant: Fine."])
+        .await;
+    assert_eq!(tool.received().len(), 0);
+}
+
+#[tokio::test]
+async fn a_run_of_the_loaded_history_leaves_an_approval_waiting() {
+    let (server, _) = with_refund([calls("refund", json!({}))], "").await;
+    let mut chat = server.api("").chat(Ui::AgUi);
+    let asked = chat.say("Go.").await;
+    let mut chat = chat.reloaded().await;
+    assert_eq!(chat.submit(|chat| chat.body(json!({}))).await, asked);
+    assert_eq!(server.model().received().len(), 1);
+}
+
+#[tokio::test]
+async fn a_repeated_regeneration_joins_a_turn_that_waits_for_the_backend() {
+    let steps = [says("No."), calls("refund", json!({}))];
+    let (server, _) = with_refund(steps, "approval = 'backend'").await;
+    let mut chat = server.api("").chat(Ui::AiSdk);
+    chat.say("Go.").await;
+    let mut body = chat.regenerate();
+    body["messageId"].take();
+    for mut chat in [chat.clone(), chat] {
+        let mut events = chat.post(body.clone()).await;
+        chat.until(&mut events, r#""approver":"backend""#).await;
+    }
+    assert_eq!(server.model().received().len(), 2);
+}

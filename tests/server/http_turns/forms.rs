@@ -71,3 +71,13 @@ async fn a_mistake_in_a_form_is_named() {
     let cut = "--b\r\ncontent-disposition: form-data; name=message\r\n\r\nHal";
     assert_eq!(status_and_json(request.body(cut)).await.0, 400);
 }
+
+#[tokio::test]
+async fn a_form_without_its_boundary_is_told_so() {
+    let server = TestServer::start([]).await;
+    let request = http().post(format!("{}/v1/turns", server.url));
+    let request = request.header("content-type", "multipart/form-data");
+    let (status, refusal) = status_and_json(request.body("--b--")).await;
+    assert_eq!(status, 400);
+    assert!(refusal.to_string().contains("no boundary"), "{refusal}");
+}

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, try_join_all};
+use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -15,6 +16,7 @@ use crate::model::{Model, Plan, Script};
 use crate::{Result, samples};
 
 const MIB: usize = 1 << 20;
+const CHAT: &str = "/v1/agents/default/chat";
 const ENDLESS: &str = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c)";
 
 pub struct Input {
@@ -48,6 +50,9 @@ pub static INPUTS: &[Input] = inputs![
     padded_bodies,
     output_schemas,
     client_tools,
+    resent_history,
+    large_forms,
+    stalled_followers,
 ];
 
 /// All of them when no name is given.
@@ -356,4 +361,62 @@ async fn client_tools(user: &NoisyUser<'_>) -> Result {
         request = user.post(&format!("/v1/turns/{id}/answer")).json(&answer);
     }
     Ok(())
+}
+
+/// Two chats that send 200 MiB of history each. It has no long string, so no byte can be skipped.
+async fn resent_history(user: &NoisyUser<'_>) -> Result {
+    let script = Script::burst(5);
+    let old = format!(r#"{{"parts":[{}0]}},"#, r#"{"a":"\n"},"#.repeat(MIB / 11));
+    let old = bytes::Bytes::from(old);
+    let send = async |id: usize| {
+        let head = format!(r#"{{"id":"{id}","messages":["#);
+        let pieces = [head.into()].into_iter().chain(vec![old.clone(); 200]);
+        let pieces = pieces.chain([format!("{}]}}", chat_message(&script)).into()]);
+        let body = futures_util::stream::iter(pieces.map(std::io::Result::Ok));
+        read_answer(user.post(CHAT).body(reqwest::Body::wrap_stream(body))).await
+    };
+    try_join_all((0..2).map(send)).await.map(drop)
+}
+
+/// Four forms near the limit of a frame, whose files are full of what almost ends a part.
+async fn large_forms(user: &NoisyUser<'_>) -> Result {
+    let script = Script::burst(5);
+    let file = bytes::Bytes::from("\r\n--".repeat(15 * MIB / 4));
+    let send = async |_| {
+        let parts = (0..4).map(|n| Part::stream(file.clone()).file_name(format!("{n}.txt")));
+        let form = Form::new().text("message", script.message());
+        let form = parts.fold(form, |form, part| form.part("files", part));
+        let response = user.post("/v1/turns").multipart(form).send().await?;
+        let turn: Value = response.error_for_status()?.json().await?;
+        match turn["status"] == "completed" && turn["skipped"].is_null() {
+            true => Result::Ok(()),
+            false => Err(format!("the files were not taken: {turn}").into()),
+        }
+    };
+    try_join_all((0..4).map(send)).await.map(drop)
+}
+
+/// Ten streams of a turn with 9 MB of whole results, of which none is read.
+async fn stalled_followers(user: &NoisyUser<'_>) -> Result {
+    let script = Script::new(Plan {
+        calls: vec![("report", json!({})); 300],
+        tokens: 5,
+        ..Plan::default()
+    });
+    let body = json!({"id": "chat", "messages": [chat_message(&script)]});
+    let follow = async |_| user.post(CHAT).json(&body).send().await?.error_for_status();
+    let _stalled = try_join_all((0..10).map(follow)).await?;
+    read_answer(user.post(CHAT).json(&body)).await
+}
+
+fn chat_message(script: &Script) -> Value {
+    json!({"id": "m", "role": "user", "parts": [{"type": "text", "text": script.message()}]})
+}
+
+async fn read_answer(request: reqwest::RequestBuilder) -> Result {
+    let events = request.send().await?.error_for_status()?.text().await?;
+    match events.contains(r#""finishReason":"stop""#) {
+        true => Ok(()),
+        false => Err("the chat's answer did not finish".into()),
+    }
 }

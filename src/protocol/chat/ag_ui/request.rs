@@ -175,28 +175,39 @@ impl Request {
             names_version: fields.protocol_version.is_some(),
         };
         let mut answers = resume_answers(fields.resume.take().unwrap_or_default())?;
-        let (mut message, mut has_results) = (None, false);
-        for raw in body.messages() {
+        let (mut message, mut last_first) = (None, body.messages());
+        for raw in last_first.by_ref() {
             let raw = raw?;
             let input: InputMessage = raw.decode()?;
             match input.role {
-                Role::Tool => {
-                    answers.push(input.into_result(&raw)?);
-                    has_results = true;
-                }
-                Role::User if !has_results => {
+                Role::Tool => answers.push(input.into_result(&raw)?),
+                Role::User => {
                     message = Some(fields.with_message(input, &raw)?);
                     break;
                 }
-                Role::User | Role::Assistant => break,
+                Role::Assistant => break,
                 Role::System | Role::Developer | Role::Reasoning | Role::Activity => {}
             }
+        }
+        if let Some(message) = &mut message {
+            message.answers = last_first.map_while(earlier_result).flatten().collect();
         }
         Ok(Self {
             run,
             message,
             answers,
         })
+    }
+}
+
+/// `None` ends the search. A faulty message of the history must not spoil the new one.
+fn earlier_result(raw: Result<RawMessage, ClientError>) -> Option<Option<ChatAnswer>> {
+    let raw = raw.ok()?;
+    let message: InputMessage = raw.decode().ok()?;
+    match message.role {
+        Role::User | Role::Assistant => None,
+        Role::Tool => Some(message.into_result(&raw).ok()),
+        Role::System | Role::Developer | Role::Reasoning | Role::Activity => Some(None),
     }
 }
 
@@ -261,6 +272,7 @@ impl Fields {
             id: message.id,
             intent: Intent::Run,
             replaces: options.replaces,
+            answers: Vec::new(),
             input,
         })
     }

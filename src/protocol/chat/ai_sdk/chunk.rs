@@ -133,6 +133,7 @@ pub struct Metadata {
     pub turn_id: Uuid,
     /// As on `/v1/turns`.
     pub status: &'static str,
+    /// It never has the cost, which is the operator's to know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<TokenUsage>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,7 +158,10 @@ impl Metadata {
             status: turn
                 .outcome()
                 .map_or(running.status, |outcome| outcome.name()),
-            usage: turn.usage().map(Into::into),
+            usage: turn.usage().map(|usage| TokenUsage {
+                cost_usd: None,
+                ..usage.into()
+            }),
             error: view.failure(turn),
             ..running
         }

@@ -35,7 +35,7 @@ pub enum Action {
 pub struct Fields {
     /// The client's own id for the chat.
     id: String,
-    /// Only the last one is read.
+    /// Only the last one is read, and the output of a client's tool just before it.
     #[serde(rename = "messages")]
     #[schemars(with = "Vec<LastMessage>")]
     _messages: Vec<IgnoredAny>,
@@ -116,7 +116,10 @@ impl Request {
         let message: LastMessage = raw.decode()?;
         let chat_id = std::mem::take(&mut fields.id);
         let action = match message.role {
-            Role::User => Action::Send(Box::new(fields.with_message(message, &raw)?)),
+            Role::User => Action::Send(Box::new(ChatMessage {
+                answers: Vec::from_iter(earlier_result(&body)),
+                ..fields.with_message(message, &raw)?
+            })),
             Role::Assistant => Action::Answer(answer(message.parts, &raw)?),
             Role::System => return Err(raw.invalid("`role` must be `user` or `assistant`.")),
         };
@@ -162,9 +165,17 @@ impl Fields {
             id: message.id,
             intent,
             replaces: self.replaces,
+            answers: Vec::new(),
             input,
         })
     }
+}
+
+/// Without `sendAutomaticallyWhen`, a tool's output comes only with the user's next message.
+fn earlier_result(body: &ChatBody) -> Option<ChatAnswer> {
+    let raw = body.messages().nth(1)?.ok()?;
+    let given = answer(raw.decode::<LastMessage>().ok()?.parts, &raw).ok()?;
+    matches!(given.answer, CallAnswer::Result { .. }).then_some(given)
 }
 
 /// A response ends at its question, so the answer is in the last tool part. A step that begins after
