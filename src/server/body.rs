@@ -1,7 +1,6 @@
 //! A request's body, read under the limits of a socket's frame and decoded.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, Request};
@@ -16,7 +15,6 @@ use crate::domain::byte_size;
 use crate::fairness::{BlockingError, Permit, pace};
 use crate::protocol::chat::ChatBody;
 use crate::protocol::{ClientError, Code, decode_body};
-use crate::quotas::QuotaError;
 
 /// The limit of a route whose requests carry no message.
 pub(super) const SMALL: u64 = 256 << 10;
@@ -164,14 +162,9 @@ impl Share {
                 self.0.is_some()
             }
         };
-        if has_room {
-            return Ok(());
+        match has_room {
+            true => Ok(()),
+            false => Err(service.no_room_for_frame()),
         }
-        let budget = byte_size(limits.max_frames_in_flight);
-        let (limit, wait) = (
-            format!("{budget} of frames in flight"),
-            Duration::from_secs(5),
-        );
-        Err(QuotaError::reached("max-frames-in-flight", limit, wait).into())
     }
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
 use super::guard::Admitted;
-use super::headers::{bearer, called_origin};
+use super::headers::{bears, called_origin};
 use super::service::Service;
 use crate::auth::Identity;
 use crate::domain::Caller;
@@ -24,10 +23,8 @@ pub(super) struct Identified(pub Admitted);
 
 impl Admin {
     pub fn of(request: &Parts, service: &Service) -> Option<Self> {
-        let tokens = service.admin_token.as_ref().zip(bearer(&request.headers));
-        let has_token = tokens.is_some_and(|(token, offered)| {
-            verify_slices_are_equal(token.0.as_bytes(), offered.as_bytes()).is_ok()
-        });
+        let token = service.admin_token.as_ref();
+        let has_token = token.is_some_and(|token| bears(&request.headers, token));
         (has_token || service.admission.is_local()).then(|| {
             CallerKey::Local.make_current();
             Self(Admitted {

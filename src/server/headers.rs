@@ -1,14 +1,22 @@
 //! Reading values out of a request's head.
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, header};
 use url::Url;
+
+use crate::config::Secret;
 
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let value = headers.get(header::AUTHORIZATION)?.to_str().unwrap_or("?");
     // What may be meant as a token is judged as one, so that its sender never becomes a visitor.
     let (scheme, token) = value.split_once(' ').unwrap_or(("bearer", value));
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub(super) fn bears(headers: &HeaderMap, token: &Secret) -> bool {
+    let offered = bearer(headers).map(str::as_bytes);
+    offered.is_some_and(|offered| verify_slices_are_equal(token.0.as_bytes(), offered).is_ok())
 }
 
 pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {

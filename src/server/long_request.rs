@@ -15,7 +15,7 @@ use super::connection_slot::{ConnectionSlot, VacatedSlot};
 use super::guard::Admitted;
 use super::service::Service;
 use crate::auth::Identity;
-use crate::domain::{Caller, now_ms};
+use crate::domain::Caller;
 use crate::journal::Cursor;
 use crate::protocol::{ClientError, Code, Dialect, View};
 use crate::quotas::Permit;
@@ -74,7 +74,7 @@ impl Follow {
         let keep_alive = service.limits.ping_interval;
         METRICS.sockets.inc();
         Ok(LongRequest {
-            timer: Box::pin(sleep(next_wait(&identity, keep_alive))),
+            timer: Box::pin(sleep(identity.cap_at_expiry(keep_alive))),
             identity,
             origin: admitted.origin.clone(),
             keep_alive,
@@ -107,10 +107,10 @@ impl LongRequest {
     pub fn poll(&mut self, cx: &mut Context, cursor: &Cursor) -> Poll<Wake> {
         let interrupted = |code, message| Wake::Interrupted(ClientError::new(code, message).into());
         if self.timer.as_mut().poll(cx).is_ready() {
-            if self.identity.expires_at.is_some_and(|at| at <= now_ms()) {
+            if self.identity.has_expired() {
                 return Poll::Ready(interrupted(Code::Unauthenticated, EXPIRED));
             }
-            let wait = next_wait(&self.identity, self.keep_alive);
+            let wait = self.identity.cap_at_expiry(self.keep_alive);
             self.timer.as_mut().reset(Instant::now() + wait);
             return Poll::Ready(Wake::KeepAlive);
         }
@@ -137,10 +137,4 @@ impl Drop for LongRequest {
     fn drop(&mut self) {
         METRICS.sockets.dec();
     }
-}
-
-fn next_wait(identity: &Identity, keep_alive: Duration) -> Duration {
-    let left = |at: i64| u64::try_from(at.saturating_sub(now_ms())).unwrap_or(0);
-    let left = identity.expires_at.map(left).map(Duration::from_millis);
-    left.map_or(keep_alive, |left| left.min(keep_alive))
 }

@@ -1,6 +1,7 @@
 //! What the handlers of all routes share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -9,9 +10,11 @@ use super::admission::Admission;
 use crate::auth::Auth;
 use crate::config::{Config, Limits, Secret};
 use crate::conversations::Conversations;
+use crate::domain::byte_size;
 use crate::fairness::{Pool, cores};
 use crate::knowledge::Knowledge;
-use crate::quotas::Quotas;
+use crate::protocol::ClientError;
+use crate::quotas::{QuotaError, Quotas};
 use crate::workspace::Files;
 
 /// Room for three of the largest texts, and for the ordinary ones beside them.
@@ -76,5 +79,12 @@ impl Service {
             closing: parts.closing,
             limits,
         })
+    }
+
+    /// The refusal of a frame or a body that does not fit into `frame_budget`.
+    pub(super) fn no_room_for_frame(&self) -> ClientError {
+        let budget = byte_size(self.limits.max_frames_in_flight);
+        let limit = format!("{budget} of frames in flight");
+        QuotaError::reached("max-frames-in-flight", limit, Duration::from_secs(5)).into()
     }
 }

@@ -34,11 +34,8 @@ pub(super) async fn metrics(
     State(service): State<Arc<Service>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, ClientError> {
-    let offered = headers::bearer(&headers).unwrap_or_default().as_bytes();
     let allowed = match &service.metrics_token {
-        Some(token) => {
-            aws_lc_rs::constant_time::verify_slices_are_equal(token.0.as_bytes(), offered).is_ok()
-        }
+        Some(token) => headers::bears(&headers, token),
         None => service.admission.is_local(),
     };
     if !allowed {

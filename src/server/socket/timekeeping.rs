@@ -7,9 +7,8 @@ use tokio_websockets::Message;
 
 use super::meter::Overrun;
 use super::state::{Ending, Socket};
-use crate::domain::{byte_size, now_ms};
-use crate::protocol::{CLOSE_TOKEN_EXPIRED, ClientError, Event, Frame};
-use crate::quotas::QuotaError;
+use crate::domain::byte_size;
+use crate::protocol::{CLOSE_TOKEN_EXPIRED, Event, Frame};
 
 const SILENT_PINGS: u8 = 3;
 /// How often a frame that is still arriving is looked at.
@@ -17,11 +16,9 @@ pub(super) const WATCH: Duration = Duration::from_millis(500);
 
 impl Socket {
     pub(super) fn check_token(&self) -> Result<(), Ending> {
-        match self.identity.expires_at {
-            Some(at) if at <= now_ms() => {
-                Err(Ending::close(CLOSE_TOKEN_EXPIRED, "the token has expired"))
-            }
-            _ => Ok(()),
+        match self.identity.has_expired() {
+            true => Err(Ending::close(CLOSE_TOKEN_EXPIRED, "the token has expired")),
+            false => Ok(()),
         }
     }
 
@@ -48,11 +45,8 @@ impl Socket {
 
     pub(super) fn next_deadline(&self) -> Instant {
         let now = Instant::now();
-        let mut wait = self.next_ping.saturating_duration_since(now);
-        if let Some(expires_at) = self.identity.expires_at {
-            let left = u64::try_from(expires_at.saturating_sub(now_ms())).unwrap_or(0);
-            wait = wait.min(Duration::from_millis(left));
-        }
+        let until_ping = self.next_ping.saturating_duration_since(now);
+        let mut wait = self.identity.cap_at_expiry(until_ping);
         if self.connection.is_receiving() {
             wait = wait.min(WATCH);
         }
@@ -73,15 +67,7 @@ impl Socket {
             }
             Overrun::TooSlow => Ending::close(1008, "the frame arrived too slowly (--frame-secs)"),
             Overrun::NoRoom => {
-                let limit = format!(
-                    "{} of frames in flight",
-                    byte_size(limits.max_frames_in_flight)
-                );
-                let refusal = ClientError::from(QuotaError::reached(
-                    "max-frames-in-flight",
-                    limit,
-                    Duration::from_secs(5),
-                ));
+                let refusal = self.service.no_room_for_frame();
                 let last_frame = Some(Frame::new(None, Event::error(None, &refusal)).encode());
                 Ending::Close {
                     last_frame,
