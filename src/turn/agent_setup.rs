@@ -15,7 +15,7 @@ use crate::journal::Writer;
 use crate::knowledge::Knowledge;
 use crate::quotas::TokenBudget;
 use crate::telemetry::Traces;
-use crate::tools::{McpServers, Toolbox};
+use crate::tools::{McpServers, Toolbox, Toolset};
 use crate::workspace::Files;
 
 pub struct AgentSetup {
@@ -62,6 +62,18 @@ impl AgentSetup {
         &self.skills
     }
 
+    /// The agent's tools, with those that MCP servers list for this caller alone. `shown` is the
+    /// caller with only the claims that tools get.
+    pub(super) async fn tools(
+        &self,
+        agent: &AgentDefinition,
+        caller: &Caller,
+        shown: &Caller,
+    ) -> Arc<Toolset> {
+        let own_tools = self.mcp.tools_of(caller, shown, &agent.config.tools);
+        agent.tools(caller, own_tools.await)
+    }
+
     /// Continues the writer's turn until it ends, pauses or is no longer ours. An error says that
     /// the settings no longer allow the turn, as may happen after a restart.
     pub(super) async fn run(
@@ -97,8 +109,7 @@ impl AgentSetup {
         });
         let directive = turn.directive().cloned();
         let shown = caller.with_claims(&definition.config.claims);
-        let own_tools = self.mcp.tools_of(caller, &shown, &definition.config.tools);
-        let mut tools = definition.tools(caller, own_tools.await);
+        let mut tools = self.tools(definition, caller, &shown).await;
         // A turn that has just begun was asked about at its intake.
         let has_knowledge = match turn.records.len() {
             1 => self.knowledge.is_known_in_use(),

@@ -12,14 +12,14 @@ use super::detached::detached;
 use super::error::TurnError;
 use super::replacement::replace_from;
 use super::runners::Runners;
-use crate::agent::Journal;
+use crate::agent::{AgentDefinition, Journal};
 use crate::domain::{Caller, Decision, Entry, Position};
 use crate::fairness::CallerKey;
 use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
 use crate::quotas::Quotas;
 use crate::store::{Store, StoreError};
-use crate::tools::output_problems;
+use crate::tools::{Toolset, output_problems};
 use crate::workspace::Files;
 
 pub struct Starter {
@@ -139,7 +139,10 @@ impl Starter {
         if model.lacks_key() {
             return Err(TurnError::NoModelKey);
         }
-        let tools = agent.tools(&caller, Default::default());
+        let tools = match input.replaces {
+            Some(_) => Box::pin(self.all_tools(conversation, agent, &caller)).await,
+            None => agent.tools(&caller, Default::default()),
+        };
         let replaces = match &input.replaces {
             Some(turn_id) => Some(
                 Box::pin(replace_from(
@@ -210,6 +213,22 @@ impl Starter {
         not_started
     }
 
+    /// Telling a replaced turn's reads from its writes takes the caller's own MCP tools too. A
+    /// cancel does not wait for their servers, and every call of such a tool then counts as a write.
+    async fn all_tools(
+        &self,
+        conversation: &Arc<Conversation>,
+        agent: &AgentDefinition,
+        caller: &Caller,
+    ) -> Arc<Toolset> {
+        let shown = caller.with_claims(&agent.config.claims);
+        tokio::select! {
+            biased;
+            tools = self.setup.tools(agent, caller, &shown) => tools,
+            () = cancel_waits(conversation) => agent.tools(caller, Default::default()),
+        }
+    }
+
     /// A cancel waits for the gate, which is ours, so it hurries the intake along.
     async fn take_in(
         &self,
@@ -219,14 +238,10 @@ impl Starter {
     ) -> Result<TakenMessage, IntakeError> {
         let (workspace, hurry) = (self.files.of(conversation.id()), CancellationToken::new());
         let mut intake = pin!(self.intake.take_in(&workspace, sender, input, &hurry));
-        let cancel_waits = async {
-            let follower = Follower::new(conversation.clone());
-            follower.until(Tail::is_cancel_waiting).await;
-        };
         tokio::select! {
             biased;
             taken = &mut intake => return taken,
-            () = cancel_waits => hurry.cancel(),
+            () = cancel_waits(conversation) => hurry.cancel(),
         }
         intake.await
     }
@@ -290,4 +305,10 @@ impl Starter {
         }
         Ok(writer)
     }
+}
+
+/// Returns once a cancel is waiting for the conversation's gate.
+async fn cancel_waits(conversation: &Arc<Conversation>) {
+    let follower = Follower::new(conversation.clone());
+    follower.until(Tail::is_cancel_waiting).await;
 }

@@ -161,6 +161,29 @@ async fn regenerating_tells_of_each_write_and_repeats_none_unasked() {
 }
 
 #[tokio::test]
+async fn regenerating_does_not_take_a_read_of_the_users_own_mcp_tool_for_a_write() {
+    let host = Host::start(async |request: Received| {
+        let tools = [("look", true), ("pay", false)];
+        let tools = tools.map(|(name, read_only)| mcp_tool(name, read_only, json!({})));
+        mcp_reply(&request, &tools, |_| mcp_text("ran"))
+    })
+    .await;
+    let both = calls_all("", &[("s__look", json!({})), ("s__pay", json!({}))]);
+    let setup = Setup::scripted([both, says("Paid."), says("Paid already.")]).await;
+    let entry = json!({"url": host.url, "auth": "minted", "approval": false});
+    let setup = setup.env("TURNWIRE_TOOL_SECRET", JWT_SECRET);
+    let server = setup.mcp(json!({"s": entry})).start().await;
+    let mut client = server.v1_client().await;
+    let first = client.ask("pay").await;
+    client.turn(json!({"replaces": turn_id(&first)})).await;
+
+    let request: Value = serde_json::from_slice(&server.model().request(2).await.bytes).unwrap();
+    let told = request["messages"][1]["content"].as_str().unwrap();
+    assert_holds(told, r#"{"tool":"s__pay""#);
+    assert_lacks(told, "s__look");
+}
+
+#[tokio::test]
 async fn history_has_the_latest_rating() {
     let server = echo().await.start().await;
     let mut client = server.v1_client().await;
