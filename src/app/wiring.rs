@@ -71,7 +71,17 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let knowledge =
         Knowledge::start(settings.knowledge_dir.clone(), files.clone(), is_replica).await;
     let knowledge = knowledge.map_err(|error| ConfigError::new("the database", error))?;
-    let toolbox = Arc::new(toolbox(app, &config, knowledge.clone(), &auth, &http).await?);
+    let tool_secret = config.tool_secret.as_ref();
+    let signer = tool_secret.map(|secret| Signer::new(&secret.0));
+    let toolbox = toolbox(
+        app,
+        &config,
+        knowledge.clone(),
+        &auth,
+        signer.as_ref(),
+        &http,
+    );
+    let toolbox = Arc::new(toolbox.await?);
     let agents = Arc::new(AgentRegistry::new(&config, &toolbox, &http)?);
     let mcp = Arc::new(McpServers::start(
         &config.mcp_servers,
@@ -120,10 +130,6 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
         quotas.clone(),
         shutdown.clone(),
     );
-    let signer = config
-        .tool_secret
-        .as_ref()
-        .map(|secret| Signer::new(&secret.0));
     let contexts = ContextClient::new(http.clone(), signer.clone(), limits.fetch_time);
     let intake = Intake::new(limits, knowledge.clone(), contexts);
     let backend = Backend {
@@ -304,6 +310,7 @@ async fn toolbox(
     config: &Config,
     knowledge: Arc<Knowledge>,
     auth: &Auth,
+    signer: Option<&Signer>,
     http: &Arc<HttpClient>,
 ) -> Result<Toolbox, ConfigError> {
     let limits = &config.settings.limits;
@@ -314,17 +321,13 @@ async fn toolbox(
     let built_in = built_in
         .map(|tool| Arc::new(tool) as Arc<dyn Callable>)
         .collect();
-    let signer = config
-        .tool_secret
-        .as_ref()
-        .map(|secret| Signer::new(&secret.0));
     let embedded = app.tools.into_iter().map(EmbeddedTool::new);
     let mut host: Vec<Arc<dyn Callable>> = embedded.map(|tool| Arc::new(tool) as _).collect();
     for (name, tool) in &config.tools {
         host.push(Arc::new(HttpTool::new(
             name,
             tool.clone(),
-            signer.clone(),
+            signer.cloned(),
             auth,
             http.clone(),
         )?));

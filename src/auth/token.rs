@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::identity::{AuthError, Identity, invalid};
 use super::jwks::KeySet;
 use crate::config::{Config, ConfigError, Secret};
-use crate::domain::{Caller, User, now_ms};
+use crate::domain::{Caller, User, now_ms, one_or_many};
 use crate::http_client::HttpClient;
 
 pub(super) struct Verifier {
@@ -131,8 +131,7 @@ impl Claims {
         };
         let named = match value {
             Value::Null => &[],
-            Value::Array(several) => several.as_slice(),
-            one => std::slice::from_ref(one),
+            given => one_or_many(given),
         };
         Err(AuthError::Invalid(match ours {
             None if named.is_empty() => return Ok(()),

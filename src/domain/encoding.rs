@@ -48,6 +48,11 @@ pub fn now_ms() -> i64 {
     chrono::Utc::now().timestamp_millis()
 }
 
+/// Whether this mark makes the text after it read in another order than it is stored.
+pub fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// The first `max_chars` characters, and `mark` if anything was cut.
 pub fn shorten<'a>(text: &'a str, max_chars: usize, mark: &str) -> Cow<'a, str> {
     match text.char_indices().nth(max_chars) {

@@ -15,10 +15,11 @@ mod replacement;
 mod reply;
 mod session;
 mod surrogates;
+mod value;
 mod webhook;
 
 pub use attachment::{Attachment, Attachments, Content};
-pub use encoding::{BASE64, PAGE, byte_size, data_url, now_ms, shorten};
+pub use encoding::{BASE64, PAGE, byte_size, data_url, is_bidi_control, now_ms, shorten};
 pub use feedback::{Feedback, Rating};
 pub use file::{
     Detail, FileHandle, ImageRef, ImageSource, Origin, numbered_name, safe_name, take_free_name,
@@ -40,4 +41,5 @@ pub use reply::{
 };
 pub use session::{Caller, Session, User, UserName};
 pub use surrogates::replace_lone_surrogates;
+pub use value::{one_or_many, reference_pointer, resolve_reference};
 pub use webhook::{WebhookDetail, WebhookEvent, WebhookKind};

@@ -1,8 +1,9 @@
 //! Turns any tool's JSON Schema into one that every provider takes. It may then allow more than the
 //! original, never less: arguments are still checked against the original before the tool runs.
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
+
+use crate::domain::{one_or_many, resolve_reference};
 
 type Schema = Map<String, Value>;
 
@@ -130,7 +131,7 @@ impl<'a> Inliner<'a> {
         // OpenAI and Gemini refuse an array without `items`.
         if flat
             .get("type")
-            .is_some_and(|kind| members(kind).contains(&json!("array")))
+            .is_some_and(|kind| one_or_many(kind).contains(&json!("array")))
         {
             flat.entry("items").or_insert_with(|| json!({}));
         }
@@ -147,11 +148,7 @@ impl<'a> Inliner<'a> {
 
     /// A reference that cannot be inlined allows any value of its target's type.
     fn follow(&mut self, reference: &'a str) -> Schema {
-        let path = percent_decode_str(reference).decode_utf8_lossy();
-        let Some(target) = path
-            .strip_prefix('#')
-            .and_then(|path| self.root.pointer(path))
-        else {
+        let Some(target) = resolve_reference(self.root, reference) else {
             self.broken.get_or_insert(reference);
             return Schema::new();
         };
@@ -178,7 +175,7 @@ impl<'a> Inliner<'a> {
 fn is_plain_keyword(keyword: &str, value: &Value) -> bool {
     let is_type = |kind: &Value| kind.as_str().is_some_and(|kind| TYPES.contains(&kind));
     match keyword {
-        "type" => !members(value).is_empty() && members(value).iter().all(is_type),
+        "type" => !one_or_many(value).is_empty() && one_or_many(value).iter().all(is_type),
         "required" => value
             .as_array()
             .is_some_and(|names| names.iter().all(Value::is_string)),
@@ -196,11 +193,6 @@ fn is_plain_keyword(keyword: &str, value: &Value) -> bool {
         "additionalProperties" | "uniqueItems" | "nullable" | "deprecated" => value.is_boolean(),
         _ => false,
     }
-}
-
-fn members(one_or_many: &Value) -> &[Value] {
-    let many = one_or_many.as_array();
-    many.map_or(std::slice::from_ref(one_or_many), Vec::as_slice)
 }
 
 /// Adds what `part` asks for. The keywords that `flat` has already win.

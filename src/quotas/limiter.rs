@@ -111,11 +111,7 @@ impl Quotas {
     pub async fn start_turn(&self, caller: &Caller) -> Result<Permit, QuotaError> {
         let (key, limits) = (CallerKey::of(caller), &self.limits);
         let own = Rule::new("user-turns", limits.user_turns, "turns at once");
-        let all = Rule::new(
-            "max-turns",
-            limits.max_turns as u64,
-            "running turns on this server",
-        );
+        let all = self.max_turns();
         let permit = Permit {
             counts: Vec::from_iter(self.hold(key.account(own.flag), own).await?),
             _turn: Some(self.turns.try_acquire().ok_or_else(|| all.reached(SOON))?),
@@ -133,11 +129,7 @@ impl Quotas {
 
     /// A turn that goes on after a pause or a crash waits for room, since it was accepted long ago.
     pub async fn continue_turn(&self) -> Result<Permit, QuotaError> {
-        let all = Rule::new(
-            "max-turns",
-            self.limits.max_turns as u64,
-            "running turns on this server",
-        );
+        let all = self.max_turns();
         let turn = self.turns.acquire().await.map_err(|_| all.reached(SOON))?;
         let own = Rule::new("user-turns", u64::MAX, "turns at once");
         Ok(Permit {
@@ -175,6 +167,11 @@ impl Quotas {
     pub async fn tidy(&self) {
         self.rates.forget_old();
         self.storage.save().await;
+    }
+
+    fn max_turns(&self) -> Rule {
+        let limit = self.limits.max_turns as u64;
+        Rule::new("max-turns", limit, "running turns on this server")
     }
 
     async fn hold(

@@ -9,7 +9,9 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_json::Value;
 
 use super::output::ToolError;
-use crate::domain::{first_long_number, quote_long_numbers, replace_lone_surrogates, shorten};
+use crate::domain::{
+    first_long_number, quote_long_numbers, replace_lone_surrogates, shorten, unquote_long_numbers,
+};
 
 pub struct Arguments<'a> {
     json: Cow<'a, str>,
@@ -52,6 +54,15 @@ impl<'a> Arguments<'a> {
             Cow::Borrowed(_) => Ok(self.value.clone()),
             Cow::Owned(quoted) => serde_json::from_str(&quoted).map_err(ToolError::bad_arguments),
         }
+    }
+}
+
+/// A string without its quotes, and any other value as JSON with every digit of its numbers.
+pub fn plain_text(value: &Value) -> String {
+    let json = unquote_long_numbers(value.to_string());
+    match value {
+        Value::String(text) if json.starts_with('"') => text.clone(),
+        _ => json,
     }
 }
 

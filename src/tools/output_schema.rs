@@ -10,7 +10,7 @@ use boon::{Draft, SchemaIndex, Schemas};
 use serde_json::Value;
 
 use super::schema::{compile, problems_of};
-use crate::domain::{byte_size, json_in_answer, shorten};
+use crate::domain::{byte_size, json_in_answer, one_or_many, resolve_reference, shorten};
 use crate::fairness::{BlockingError, Pool, cores};
 
 const MAX_BYTES: usize = 64 << 10;
@@ -182,22 +182,13 @@ impl<'a> Support<'a> {
 }
 
 fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
-    root.pointer(
-        &percent_encoding::percent_decode_str(pointer)
-            .decode_utf8()
-            .ok()?,
-    )
+    resolve_reference(root, schema["$ref"].as_str()?)
 }
 
 /// The schemas under keywords that hold one schema or a list of them.
 fn under<'a>(schema: &'a Value, keywords: &'a [&str]) -> impl Iterator<Item = &'a Value> {
     let values = keywords.iter().filter_map(|keyword| schema.get(keyword));
-    values.flat_map(|value| {
-        value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-    })
+    values.flat_map(one_or_many)
 }
 
 fn named_under<'a>(schema: &'a Value, keywords: &'a [&str]) -> impl Iterator<Item = &'a Value> {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::domain::{shorten, unquote_long_numbers};
+use super::arguments::plain_text;
+use crate::domain::{is_bidi_control, shorten};
 
 const MAX_VALUE_CHARS: usize = 300;
 const NOT_GIVEN: &str = "(not given)";
@@ -74,22 +75,9 @@ fn text_of(value: Option<&Value>) -> String {
     }
 }
 
-/// A string without its quotes, and any other value as JSON with every digit of its numbers.
-pub fn plain_text(value: &Value) -> String {
-    let json = unquote_long_numbers(value.to_string());
-    match value {
-        Value::String(text) if json.starts_with('"') => text.clone(),
-        _ => json,
-    }
-}
-
 /// A value must not start a line of its own, or turn the text after it around.
 fn one_line(text: &str) -> String {
-    let is_gap = |c: char| {
-        c.is_whitespace()
-            || c.is_control()
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
+    let is_gap = |c: char| c.is_whitespace() || c.is_control() || is_bidi_control(c);
     let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
     words.join(" ")
 }

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
 use super::error::{ChatError, Result};
 use super::frames::{Finished, ToolActivity};
-use crate::domain::shorten;
+use crate::domain::{is_bidi_control, shorten};
 
 const PREVIEW_CHARS: usize = 120;
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -188,8 +188,7 @@ impl Screen {
 
 /// Control characters, and the marks that make text read in another order than it is stored.
 fn steers_terminal(c: char) -> bool {
-    c.is_control() && !matches!(c, '\n' | '\t')
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control() && !matches!(c, '\n' | '\t') || is_bidi_control(c)
 }
 
 fn printable(text: &str) -> String {

@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 pub use copies::Copies;
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 use url::Host;
 
+use super::arguments::Arguments;
 use super::output::ToolError;
 use crate::config::FileForm;
 use crate::context::TurnContext;
@@ -86,9 +88,21 @@ impl FileArguments {
         self.slots.keys().any(|path| path.join(".") == dotted_path)
     }
 
-    /// Replaces each value that is exactly the name of a workspace file. Paths work for as long
-    /// as the returned copies live.
-    pub async fn fill(
+    /// The arguments to send, with long numbers quoted and each value that is exactly the name of
+    /// a workspace file replaced. Paths work for as long as the returned copies live.
+    pub fn fill<'a>(
+        &'a self,
+        turn: &'a TurnContext,
+        arguments: &'a Arguments<'_>,
+    ) -> BoxFuture<'a, Result<(Value, Copies), ToolError>> {
+        Box::pin(async move {
+            let mut arguments = arguments.with_quoted_numbers()?;
+            let copies = self.replace_names(turn, &mut arguments).await;
+            Ok((arguments, copies.map_err(ToolError::not_run)?))
+        })
+    }
+
+    async fn replace_names(
         &self,
         turn: &TurnContext,
         arguments: &mut Value,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::config::FileForm;
+use crate::domain::reference_pointer;
 
 /// References may form a cycle, so the walk is bounded in depth and in all.
 const MAX_DEPTH: usize = 16;
@@ -40,8 +41,8 @@ pub fn string_parameters(root: &Value) -> Vec<Parameter> {
             }
         }
         let mut visit = |at, parameter| open.push_back((at, parameter, depth + 1));
-        if let Some(target) = schema["$ref"].as_str().and_then(|r| r.strip_prefix('#')) {
-            visit(target.to_owned(), parameter.clone());
+        if let Some(target) = schema["$ref"].as_str().and_then(reference_pointer) {
+            visit(target.into_owned(), parameter.clone());
         }
         if schema["items"].is_object() {
             visit(format!("{at}/items"), parameter.clone());
@@ -100,5 +101,25 @@ pub fn invite_name(root: &mut Value, parameter: &Parameter, form: FileForm) {
             let text = format!("{said} ({INVITATION}; the tool gets {becomes}.)");
             property.insert("description".to_owned(), text.trim_start().into());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::string_parameters;
+
+    #[test]
+    fn a_percent_encoded_reference_is_followed() {
+        let schema = json!({
+            "properties": {"scan": {"$ref": "#/$defs/File%5BPdf%5D"}},
+            "$defs": {"File[Pdf]": {"type": "string", "format": "uri"}},
+        });
+        let [found] = &string_parameters(&schema)[..] else {
+            panic!("expected one parameter");
+        };
+        assert_eq!(found.path, ["scan"]);
+        assert_eq!(found.format, "uri");
     }
 }

@@ -221,9 +221,7 @@ impl Callable for HttpTool {
             let exchange = self.endpoint.resume(&turn, name, effect).await?;
             return Ok(exchange.read_delivered(file, media_type, *failed).await);
         }
-        let mut arguments = arguments.with_quoted_numbers()?;
-        let copies = self.files.fill(&turn, &mut arguments).await;
-        let copies = copies.map_err(ToolError::not_run)?;
+        let (arguments, copies) = self.files.fill(&turn, arguments).await?;
         let exchange = self.endpoint.begin(&turn, name, effect).await?;
         let has_attachments = !turn.files().is_empty() || !turn.images().is_empty();
         let with_links =

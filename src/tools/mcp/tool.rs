@@ -198,9 +198,7 @@ impl Callable for McpTool {
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let mut arguments = arguments.with_quoted_numbers()?;
-        let copies = self.files.fill(&turn, &mut arguments).await;
-        let copies = copies.map_err(ToolError::not_run)?;
+        let (arguments, copies) = self.files.fill(&turn, arguments).await?;
         let mut request = CallToolRequestParams::new(self.own_name.clone());
         if let Value::Object(arguments) = arguments {
             request.arguments = Some(arguments);

@@ -13,9 +13,9 @@ use super::document::{Document, decode};
 use super::parameter::{in_query, join_pairs};
 use super::schema::{self, Schema};
 use crate::context::TurnContext;
-use crate::domain::{FileHandle, unquote_long_numbers};
+use crate::domain::{FileHandle, one_or_many, unquote_long_numbers};
+use crate::tools::arguments::plain_text;
 use crate::tools::output::ToolError;
-use crate::tools::wording::plain_text;
 
 const JSON: &str = "application/json";
 
@@ -163,8 +163,7 @@ impl Body {
             let declared = encoding.and_then(|encoding| encoding.content_type.as_deref());
             let is_styled = encoding.is_some_and(|encoding| encoding.style.is_some());
             if self.file_fields.contains(name) {
-                let one = std::slice::from_ref(value);
-                for file_name in value.as_array().map_or(one, Vec::as_slice) {
+                for file_name in one_or_many(value) {
                     let (file, bytes) = open(turn, &plain_text(file_name)).await?;
                     let part = Part::stream_with_length(bytes, file.size).file_name(file.name);
                     form = form.part(field_name(name)?, part.mime_str(&file.mime_type)?);

@@ -6,7 +6,6 @@
 use std::time::Duration;
 
 use openapiv3::Server;
-use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
@@ -15,6 +14,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::yaml;
+use crate::domain::resolve_reference;
 use crate::http_client::{self, HttpClient};
 use crate::tools::remote::is_gateway_failure;
 
@@ -117,8 +117,7 @@ impl Document {
             let Some(reference) = part["$ref"].as_str() else {
                 return Ok(part);
             };
-            let pointer = percent_decode_str(reference).decode_utf8_lossy();
-            let target = pointer.strip_prefix('#').and_then(|p| self.root.pointer(p));
+            let target = resolve_reference(&self.root, reference);
             part = target.ok_or_else(|| broken_reference(reference))?;
         }
         Err("a `$ref` leads only to itself".to_owned())

@@ -4,7 +4,7 @@ use openapiv3::{PathStyle, QueryStyle};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::tools::wording::plain_text;
+use crate::tools::arguments::plain_text;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')

@@ -135,9 +135,7 @@ impl Callable for OpenApiTool {
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
         let turn = TurnContext::current()?;
-        let mut arguments = arguments.with_quoted_numbers()?;
-        let copies = self.files.fill(&turn, &mut arguments).await;
-        let copies = copies.map_err(ToolError::not_run)?;
+        let (arguments, copies) = self.files.fill(&turn, arguments).await?;
         let Request {
             url,
             mut headers,
