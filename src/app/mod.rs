@@ -3,8 +3,10 @@
 mod builder;
 mod replica;
 mod running;
+mod storage;
 mod wiring;
 
 pub use builder::App;
 pub(crate) use replica::shared_marker;
 pub use running::Server;
+pub(crate) use storage::{create_private_folder, require_embedded_store};

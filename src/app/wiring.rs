@@ -1,7 +1,6 @@
 //! Builds every part from the settings, and joins them.
 
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -10,26 +9,25 @@ use uuid::Uuid;
 
 use super::replica;
 use super::running::Server;
+use super::storage::{create_private_folder, in_folder, open_files, open_store};
 use crate::agent::AgentRegistry;
 use crate::auth::{Auth, Signer};
-use crate::blobs::Blobs;
 use crate::cluster::{Announcer, Relay};
 use crate::config::{Config, ConfigError, Settings};
 use crate::conversations::{Backend, Conversations, Housekeeping};
-use crate::documents::{Documents, DocumentsConfig, started_as_worker};
+use crate::documents::started_as_worker;
 use crate::http_client::HttpClient;
 use crate::intake::{ContextClient, Intake};
 use crate::journal::{CacheSettings, ConversationCache};
 use crate::knowledge::Knowledge;
 use crate::model::Model;
-use crate::quotas::{Quotas, StorageQuota};
+use crate::quotas::Quotas;
 use crate::server::{self, Page, Service, ServiceParts};
 use crate::store::Store;
 use crate::telemetry::Traces;
 use crate::tools::{self, Callable, EmbeddedTool, Hook, HttpTool, McpServers, Tool, Toolbox};
 use crate::turn::{AgentSetup, Recovery, Runners, Shutdown, Skills, Starter, Titles};
 use crate::webhooks::WebhookSender;
-use crate::workspace::{Fetcher, Files, Links};
 
 /// What an embedder adds to the stock server.
 #[derive(Default)]
@@ -65,7 +63,7 @@ pub(super) async fn start(app: Extensions, settings: Settings) -> Result<Server,
     let address = listener.local_addr().map_err(listen_failed)?;
 
     tools::require_public_url(&config, address)?;
-    let files = Arc::new(open_files(&app, settings, &store, address).await?);
+    let files = Arc::new(open_files(app.worker.clone(), settings, &store, address).await?);
     let blobs = files.blobs.clone();
     let is_replica = settings.database_url.is_some();
     let knowledge =
@@ -220,7 +218,7 @@ fn titles(
     )))
 }
 
-/// Blocks.
+/// Reads the configuration, checks the folders that it names, and creates the data folder. Blocks.
 fn load(settings: Settings) -> Result<Config, ConfigError> {
     let skills = settings
         .skills_dir
@@ -236,73 +234,8 @@ fn load(settings: Settings) -> Result<Config, ConfigError> {
     }
     let config = Config::load(settings)?;
     let data_dir = &config.settings.data_dir;
-    let mut private = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-    private
-        .recursive(true)
-        .create(data_dir)
-        .map_err(|error| in_folder("--data-dir", data_dir, error))?;
+    create_private_folder(data_dir).map_err(|error| in_folder("--data-dir", data_dir, error))?;
     Ok(config)
-}
-
-async fn open_store(settings: &Settings) -> Result<Store, ConfigError> {
-    if let Some(url) = &settings.database_url {
-        let shared = Store::postgres(&url.0, settings.database_connections.into()).await;
-        return shared.map_err(|error| ConfigError::new("--database-url", error));
-    }
-    let embedded = Store::embedded(&settings.data_dir).await;
-    embedded.map_err(|error| in_folder("--data-dir", &settings.data_dir, error))
-}
-
-async fn open_blobs(settings: &Settings) -> Result<Blobs, ConfigError> {
-    let opened = Blobs::open(settings.blob_url.as_ref(), &settings.data_dir).await;
-    opened.map_err(|error| match settings.blob_url {
-        Some(_) => ConfigError::new("--blob-url", error),
-        None => in_folder("--data-dir", &settings.data_dir, error),
-    })
-}
-
-async fn open_files(
-    app: &Extensions,
-    settings: &Settings,
-    store: &Store,
-    address: SocketAddr,
-) -> Result<Files, ConfigError> {
-    let limits = &settings.limits;
-    let cache_dir = std::path::absolute(settings.data_dir.join("cache"));
-    let cache_dir =
-        cache_dir.map_err(|error| in_folder("--data-dir", &settings.data_dir, error))?;
-    let link_key = store
-        .secret("links")
-        .await
-        .map_err(|error| ConfigError::new("the database", error))?;
-    Ok(Files {
-        store: store.clone(),
-        blobs: open_blobs(settings).await?,
-        documents: Documents::new(DocumentsConfig {
-            cache_dir: cache_dir.clone(),
-            cache_bytes: limits.file_cache,
-            worker: app.worker.clone(),
-            time_limit: limits.parse_time,
-            sql_time_limit: limits.sql_time,
-            memory_limit: limits.max_worker_memory,
-        }),
-        links: Links {
-            signer: Signer::new(&link_key),
-            life: limits.link_life,
-            public_url: settings.public_url.clone(),
-            listen_url: crate::config::local_url(address),
-        },
-        fetcher: Fetcher::new(
-            settings.allow_fetch.clone(),
-            limits.max_fetch,
-            limits.fetch_time,
-        ),
-        limits: limits.clone(),
-        quota: StorageQuota::new(store.clone(), limits.user_upload_per_day),
-        cache_dir,
-    })
 }
 
 async fn toolbox(
@@ -336,8 +269,4 @@ async fn toolbox(
         host.extend(tools::openapi_tools(name, api, auth, http).await?);
     }
     Toolbox::new(built_in, host, app.hooks, limits)
-}
-
-fn in_folder(flag: &str, folder: &Path, problem: impl ToString) -> ConfigError {
-    ConfigError::new(format!("{flag} {}", folder.display()), problem)
 }

@@ -1,14 +1,15 @@
 //! `turnwire backup`: a consistent copy of an embedded data folder, whose server may be running.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
 use url::Url;
 
+use super::Outcome;
+use crate::app::{create_private_folder, require_embedded_store};
 use crate::blobs::{BlobKey, Blobs};
 use crate::config::{ConfigError, Secret};
-use crate::store::{Snapshot, Store};
+use crate::store::Snapshot;
 
 const FILES_AT_ONCE: usize = 8;
 
@@ -27,16 +28,13 @@ pub struct Backup {
 
 /// The database is copied first. A blob never changes, so each that the copy names is either still
 /// there, or was deleted since and is then left out with its rows.
-pub(super) async fn backup(flags: Backup) -> Result<(), Box<dyn Error>> {
+pub(super) async fn backup(flags: Backup) -> Outcome {
     if Secret::from_env("TURNWIRE_DATABASE_URL").is_some() {
         let problem =
             "is set, and a cluster is backed up with the tools of Postgres and of its bucket";
         return Err(ConfigError::new("TURNWIRE_DATABASE_URL", problem).into());
     }
-    if !Store::is_embedded_in(&flags.data_dir).await {
-        let folder = format!("--data-dir {}", flags.data_dir.display());
-        return Err(ConfigError::new(folder, "holds no turnwire database").into());
-    }
+    require_embedded_store(&flags.data_dir).await?;
     let target = std::path::absolute(&flags.target)?;
     create_empty(&target).map_err(|error| ConfigError::new(target.display(), error))?;
     let from = Blobs::open(flags.blob_url.as_ref(), &flags.data_dir).await?;
@@ -73,10 +71,7 @@ pub(super) async fn backup(flags: Backup) -> Result<(), Box<dyn Error>> {
 }
 
 fn create_empty(folder: &Path) -> std::io::Result<()> {
-    let mut private = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-    private.recursive(true).create(folder)?;
+    create_private_folder(folder)?;
     match std::fs::read_dir(folder)?.next() {
         Some(_) => Err(std::io::Error::other(
             "is not empty; give each backup a folder of its own",

@@ -7,7 +7,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::Outcome;
-use crate::app::shared_marker;
+use crate::app::{require_embedded_store, shared_marker};
 use crate::blobs::{BlobKey, Blobs};
 use crate::config::{ConfigError, Secret};
 use crate::domain::{Caller, ConversationId, User};
@@ -45,9 +45,7 @@ struct Side {
 /// Can be run again after any failure: a conversation that is there already is left alone.
 pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
     let folder = format!("--data-dir {}", flags.data_dir.display());
-    if !Store::is_embedded_in(&flags.data_dir).await {
-        return Err(ConfigError::new(folder, "holds no turnwire database").into());
-    }
+    require_embedded_store(&flags.data_dir).await?;
     let from = Side {
         store: Store::embedded(&flags.data_dir)
             .await

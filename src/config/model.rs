@@ -1,12 +1,13 @@
 //! Which model to call, and how.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
+
+use super::Secret;
 
 /// The id of the built-in model, which needs no account.
 pub const DEMO_MODEL: &str = "demo";
@@ -34,30 +35,6 @@ impl Provider {
             Some(url) if url.host_str().is_some_and(is_openai) => Self::OpenaiResponses,
             Some(_) => Self::Openai,
         }
-    }
-}
-
-/// A value that must reach no log and no client.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-pub struct Secret(pub String);
-
-impl Secret {
-    /// `None` when the variable is unset or blank.
-    pub fn from_env(name: &str) -> Option<Self> {
-        let value = std::env::var(name).ok()?;
-        Some(Self(value.trim().to_owned())).filter(|secret| !secret.0.is_empty())
-    }
-}
-
-impl From<String> for Secret {
-    fn from(value: String) -> Self {
-        Self(value)
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
     }
 }
 

@@ -10,9 +10,9 @@ use base64::Engine;
 pub use copies::Copies;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use url::Host;
 
 use super::arguments::Arguments;
+use super::location::Location;
 use super::output::ToolError;
 use crate::config::FileForm;
 use crate::context::TurnContext;
@@ -20,41 +20,6 @@ use crate::documents::read_text;
 use crate::domain::{BASE64, FileHandle, byte_size, data_url, safe_name};
 use crate::fairness;
 use crate::workspace::FileError;
-
-/// Where a tool runs, which decides how files can reach it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Location {
-    /// It can open our paths.
-    ChildProcess,
-    ThisHost,
-    OtherHost,
-}
-
-impl Location {
-    pub fn of(url: &url::Url) -> Self {
-        match url.host() {
-            Some(Host::Domain(name)) if name == "localhost" || name.ends_with(".localhost") => {
-                Self::ThisHost
-            }
-            Some(Host::Ipv4(address)) if address.is_loopback() || address.is_unspecified() => {
-                Self::ThisHost
-            }
-            Some(Host::Ipv6(address)) if address.is_loopback() || address.is_unspecified() => {
-                Self::ThisHost
-            }
-            _ => Self::OtherHost,
-        }
-    }
-
-    /// Without `--public-url`, links name our own host, which means nothing on another.
-    pub fn can_follow_links(self, turn: &TurnContext) -> bool {
-        let can = self != Self::OtherHost || turn.workspace().shared.links.public_url.is_some();
-        if !can {
-            tracing::warn!("a tool on another host can be given links only with --public-url");
-        }
-        can
-    }
-}
 
 /// The parameters of one tool that take files.
 pub struct FileArguments {

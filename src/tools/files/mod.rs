@@ -1,7 +1,7 @@
 //! The built-in tools that work on a conversation's files.
 
 mod read;
-mod tables;
+mod write;
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub fn file_tools(limits: &Limits) -> Vec<BuiltIn> {
     let time = limits.parse_time + limits.sql_time + Duration::from_secs(30);
     let mut tools = vec![BuiltIn::new("list_files", Effect::ReadOnly, list_files)];
     tools.extend(read::tools().into_iter().map(BuiltIn::reading_files));
-    tools.extend(tables::tools());
+    tools.extend(write::tools());
     tools.push(BuiltIn::new("send_file", Effect::Workspace, send_file));
     tools
         .into_iter()

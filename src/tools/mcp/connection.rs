@@ -26,7 +26,7 @@ use super::stdio;
 use crate::config::{ConfigError, Limits, McpTransport};
 use crate::http_client;
 use crate::redact::Redactor;
-use crate::tools::file_arguments::Location;
+use crate::tools::location::Location;
 use crate::tools::remote::{header_map, private_parts};
 
 const MAX_REDIRECTS: usize = 3;

@@ -29,7 +29,8 @@ use tokio_util::task::TaskTracker;
 
 use super::names;
 use super::output::ToolError;
-use super::toolbox::{Toolbox, UserTools};
+use super::selection::UserTools;
+use super::toolbox::Toolbox;
 use crate::auth::Auth;
 use crate::config::{ConfigError, Limits, McpServerConfig};
 use crate::domain::Caller;
