@@ -7,6 +7,6 @@ mod storage;
 mod wiring;
 
 pub use builder::App;
-pub(crate) use replica::shared_marker;
+pub(crate) use replica::cluster_id;
 pub use running::Server;
 pub(crate) use storage::{create_private_folder, require_embedded_store};

@@ -22,7 +22,7 @@ pub(super) async fn join(
     let Some(redis_url) = &settings.redis_url else {
         return Ok(None);
     };
-    let cluster = shared_marker(&files.store, &files.blobs, settings.blob_url.as_ref(), me).await?;
+    let cluster = cluster_id(&files.store, &files.blobs, settings.blob_url.as_ref(), me).await?;
     let connected = Bus::connect(&redis_url.0, cluster, me, stop).await;
     let (bus, deliveries) = connected.map_err(|error| ConfigError::new("--redis-url", error))?;
     let leased = files.store.renew_lease(me, settings.limits.lease).await;
@@ -30,9 +30,9 @@ pub(super) async fn join(
     Ok(Some((bus, deliveries)))
 }
 
-/// The first replica leaves a marker among the blobs and names it in the database. One that cannot
-/// find that marker would not find the others' files either.
-pub(crate) async fn shared_marker(
+/// The id that all replicas share. The first one stores it in the database, and as a marker among
+/// the blobs. A replica that cannot find the marker would not find the others' files, so it fails.
+pub(crate) async fn cluster_id(
     store: &Store,
     blobs: &Blobs,
     blob_url: Option<&Url>,

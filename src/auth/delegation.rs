@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::Map;
 
-use super::live_tokens::LiveTokens;
+use super::forwarded::ForwardedTokens;
 use crate::domain::{Caller, now_ms};
 
 const MINTED_LIFE_SECS: i64 = 300;
@@ -20,14 +20,14 @@ pub enum DelegationError {
     #[error(
         "The call did not run, because this server holds no current token of the user's. Ask the user to sign in again or send another message, and then call again."
     )]
-    NoLiveToken,
+    NoCurrentToken,
     #[error("No token could be made for the user, so the call did not run.")]
     Signing(#[from] jsonwebtoken::errors::Error),
 }
 
 pub enum Delegation {
     Minted(EncodingKey),
-    Forwarded(Arc<LiveTokens>),
+    Forwarded(Arc<ForwardedTokens>),
 }
 
 impl Delegation {
@@ -36,7 +36,9 @@ impl Delegation {
         let key = match self {
             Self::Minted(key) => key,
             Self::Forwarded(tokens) => {
-                return tokens.current(caller).ok_or(DelegationError::NoLiveToken);
+                return tokens
+                    .current(caller)
+                    .ok_or(DelegationError::NoCurrentToken);
             }
         };
         let mut claims = Map::new();

@@ -85,10 +85,12 @@ impl KeySet {
         }
         let stale = self.known(id, USABLE);
         let last_attempt = match (self.last_attempt.clone().try_lock_owned(), stale) {
-            (Ok(turn), Some(key)) if turn.is_some_and(|at| at.elapsed() < BETWEEN_FETCHES) => {
+            (Ok(attempt), Some(key))
+                if attempt.is_some_and(|at| at.elapsed() < BETWEEN_FETCHES) =>
+            {
                 return Ok(key);
             }
-            (Ok(turn), _) => turn,
+            (Ok(attempt), _) => attempt,
             (Err(_), Some(key)) => return Ok(key),
             (Err(_), None) => self.last_attempt.clone().lock_owned().await,
         };

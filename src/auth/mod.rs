@@ -1,9 +1,9 @@
 //! Who a caller is. Every doubt ends in a refusal, never in a lesser identity.
 
 mod delegation;
+mod forwarded;
 mod identity;
 mod jwks;
-mod live_tokens;
 mod signer;
 mod token;
 mod visitor;
@@ -12,9 +12,9 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 pub use delegation::{Delegation, DelegationError};
+use forwarded::ForwardedTokens;
 pub use identity::{AuthError, Identity};
 use jsonwebtoken::EncodingKey;
-use live_tokens::LiveTokens;
 pub use signer::Signer;
 pub use token::{TokenRequest, mint};
 use uuid::Uuid;
@@ -30,7 +30,7 @@ pub struct Auth {
     /// Set on a server that lets visitors in, once its store has given the key.
     visitor_signer: Option<Signer>,
     /// Set only if a tool forwards tokens. Otherwise none is kept.
-    live_tokens: OnceLock<Arc<LiveTokens>>,
+    forwarded_tokens: OnceLock<Arc<ForwardedTokens>>,
 }
 
 impl Auth {
@@ -47,7 +47,7 @@ impl Auth {
             verifier,
             allow_anonymous: config.settings.allow_anonymous,
             visitor_signer: None,
-            live_tokens: OnceLock::new(),
+            forwarded_tokens: OnceLock::new(),
         })
     }
 
@@ -90,7 +90,7 @@ impl Auth {
                 return Err(fault(problem.to_owned()));
             }
             Some(UserAuth::Forwarded) => {
-                Delegation::Forwarded(self.live_tokens.get_or_init(Arc::default).clone())
+                Delegation::Forwarded(self.forwarded_tokens.get_or_init(Arc::default).clone())
             }
         };
         Ok(Some(Arc::new(delegation)))
@@ -114,7 +114,8 @@ impl Auth {
                 // A browser hides the 401 from its page, so this is where the cause can be read.
                 let log = |cause: &AuthError| tracing::info!(%cause, "refused a caller");
                 let identity = verifier.verify(token).await.inspect_err(log)?;
-                if let Some((tokens, expires_at)) = self.live_tokens.get().zip(identity.expires_at)
+                if let Some((tokens, expires_at)) =
+                    self.forwarded_tokens.get().zip(identity.expires_at)
                 {
                     tokens.remember(&identity.caller, token, expires_at);
                 }

@@ -9,7 +9,7 @@ use super::Bus;
 use crate::domain::now_ms;
 
 impl Bus {
-    /// How long a replica's share counts unless it is told again.
+    /// How long a replica's published count stays valid unless it is renewed.
     pub const SHARE_LIFE: Duration = Duration::from_secs(30);
 
     /// Adds one, and gives the count in the current window and how long that window still lasts.
@@ -29,7 +29,7 @@ impl Bus {
         Some((count, Duration::from_millis(left)))
     }
 
-    /// Says at once how many of something this replica holds. Awaiting gives how many the others do.
+    /// Publishes this replica's count under `key` at once. The future gives the other replicas' sum.
     pub fn share(&self, key: &str, held: u64) -> impl Future<Output = u64> + use<> {
         let (key, me, mut commands) = (self.name(key), self.me.to_string(), pipe());
         let life = Self::SHARE_LIFE.as_millis() as i64;

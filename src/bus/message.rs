@@ -33,7 +33,7 @@ pub enum Signal {
         position: Position,
         offset: usize,
     },
-    /// To a runner.
+    /// To a runner: cancel this turn.
     Cancel {
         turn: Position,
     },

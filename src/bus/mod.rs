@@ -1,5 +1,5 @@
-//! Redis or Valkey: signals between replicas, and counters that they share. Nothing here is the
-//! truth, so every call may fail, and does so at once while Redis is away.
+//! Redis or Valkey: signals between replicas, and counters that they share. Only the store holds
+//! durable state, so every call here may fail, and does so at once while Redis is down.
 
 mod counters;
 mod link;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use futures_util::StreamExt;
 use url::Url;
 
-use super::Outcome;
+use super::CommandResult;
 use crate::app::{create_private_folder, require_embedded_store};
 use crate::blobs::{BlobKey, Blobs};
 use crate::config::{ConfigError, Secret};
@@ -28,7 +28,7 @@ pub struct Backup {
 
 /// The database is copied first. A blob never changes, so each that the copy names is either still
 /// there, or was deleted since and is then left out with its rows.
-pub(super) async fn backup(flags: Backup) -> Outcome {
+pub(super) async fn backup(flags: Backup) -> CommandResult {
     if Secret::from_env("TURNWIRE_DATABASE_URL").is_some() {
         let problem =
             "is set, and a cluster is backed up with the tools of Postgres and of its bucket";

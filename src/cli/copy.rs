@@ -6,8 +6,8 @@ use futures_util::{StreamExt, TryStreamExt};
 use url::Url;
 use uuid::Uuid;
 
-use super::Outcome;
-use crate::app::{require_embedded_store, shared_marker};
+use super::CommandResult;
+use crate::app::{cluster_id, require_embedded_store};
 use crate::blobs::{BlobKey, Blobs};
 use crate::config::{ConfigError, Secret};
 use crate::domain::{Caller, ConversationId, User};
@@ -37,16 +37,16 @@ pub struct CopyToCluster {
     local_org: Option<String>,
 }
 
-struct Side {
+struct Storage {
     store: Store,
     blobs: Blobs,
 }
 
 /// Can be run again after any failure: a conversation that is there already is left alone.
-pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
+pub(super) async fn copy(flags: CopyToCluster) -> CommandResult {
     let folder = format!("--data-dir {}", flags.data_dir.display());
     require_embedded_store(&flags.data_dir).await?;
-    let from = Side {
+    let from = Storage {
         store: Store::embedded(&flags.data_dir)
             .await
             .map_err(|e| ConfigError::new(&folder, e))?,
@@ -54,7 +54,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
             .await
             .map_err(|e| ConfigError::new("--from-blob-url", e))?,
     };
-    let to = Side {
+    let to = Storage {
         store: Store::postgres(&flags.database_url.0, AT_ONCE)
             .await
             .map_err(|e| ConfigError::new("--database-url", e))?,
@@ -63,7 +63,7 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
             .map_err(|e| ConfigError::new("--blob-url", e))?,
     };
     let local = Caller::Local.owner();
-    let heir = flags.local_user.map(|id| {
+    let new_owner = flags.local_user.map(|id| {
         Caller::User(User {
             id,
             org: flags.local_org,
@@ -72,11 +72,11 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
         .owner()
     });
     let conversations = from.store.all_conversations().await?;
-    if heir.is_none() && conversations.iter().any(|(_, owner)| *owner == local) {
+    if new_owner.is_none() && conversations.iter().any(|(_, owner)| *owner == local) {
         let problem = "some conversations were made without auth, and nobody could reach them in a cluster with it; name the user who gets them";
         return Err(ConfigError::new("--local-user", problem).into());
     }
-    shared_marker(&to.store, &to.blobs, Some(&flags.blob_url), Uuid::new_v4()).await?;
+    cluster_id(&to.store, &to.blobs, Some(&flags.blob_url), Uuid::new_v4()).await?;
     from.store.copy_shared_rows(&to.store).await?;
     from.store.copy_usage(&to.store).await?;
     from.store.copy_knowledge(&to.store).await?;
@@ -86,7 +86,10 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
         );
     }
     let copies = futures_util::stream::iter(&conversations).map(|(id, owner)| {
-        let owner = heir.as_ref().filter(|_| *owner == local).unwrap_or(owner);
+        let owner = new_owner
+            .as_ref()
+            .filter(|_| *owner == local)
+            .unwrap_or(owner);
         copy_conversation(&from, &to, *id, owner)
     });
     let copied = copies
@@ -101,8 +104,8 @@ pub(super) async fn copy(flags: CopyToCluster) -> Outcome {
 }
 
 async fn copy_conversation(
-    from: &Side,
-    to: &Side,
+    from: &Storage,
+    to: &Storage,
     id: ConversationId,
     owner: &str,
 ) -> Result<bool, Box<dyn std::error::Error>> {

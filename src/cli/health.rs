@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::Outcome;
+use super::CommandResult;
 use crate::config::local_url;
 use crate::http_client;
 
 /// Above the time that `/ready` gives the database.
-const PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(clap::Args)]
 pub(super) struct Health {
@@ -17,8 +17,8 @@ pub(super) struct Health {
     listen: SocketAddr,
 }
 
-pub(super) async fn check(Health { listen }: Health) -> Outcome {
-    let client = http_client::build(http_client::builder().no_proxy().timeout(PATIENCE)).await?;
+pub(super) async fn check(Health { listen }: Health) -> CommandResult {
+    let client = http_client::build(http_client::builder().no_proxy().timeout(TIMEOUT)).await?;
     let url = format!("{}/ready", local_url(listen));
     let response = client.get(&url).send().await;
     let response = response.map_err(|error| format!("{url}: {}", http_client::cause(error)))?;

@@ -26,7 +26,7 @@ struct Cli {
 }
 
 const ENVIRONMENT: &str = "Each flag is also TURNWIRE_<FLAG> in the environment; a flag wins.\n\
-    Secrets come only from there: TURNWIRE_API_KEY, TURNWIRE_JWT_SECRET, TURNWIRE_TOOL_SECRET, TURNWIRE_METRICS_TOKEN.";
+    Secrets come only from there: TURNWIRE_API_KEY, TURNWIRE_JWT_SECRET, TURNWIRE_TOOL_SECRET, TURNWIRE_ADMIN_TOKEN, TURNWIRE_METRICS_TOKEN.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -45,7 +45,7 @@ enum Command {
     CopyToCluster(Box<copy::CopyToCluster>),
 }
 
-type Outcome = Result<(), Box<dyn Error>>;
+type CommandResult = Result<(), Box<dyn Error>>;
 
 impl App {
     /// Is the whole `turnwire` command: its flags, subcommands, logs, signals and document worker.

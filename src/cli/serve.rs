@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::Outcome;
+use super::CommandResult;
 use crate::app::App;
 use crate::config::{Settings, local_url};
 use crate::telemetry::start_logging;
@@ -10,7 +10,7 @@ use crate::telemetry::start_logging;
 #[cfg(target_os = "linux")]
 const SIGXFSZ: i32 = 25;
 
-pub(super) async fn serve(app: App, settings: Settings) -> Outcome {
+pub(super) async fn serve(app: App, settings: Settings) -> CommandResult {
     start_logging(settings.log_format);
     // The usual soft limit of 1024 would end at about that many sockets.
     let _ = rlimit::increase_nofile_limit(u64::MAX);

@@ -37,7 +37,7 @@ pub struct ToolRules {
 impl ToolRules {
     /// A tool's own settings, and its source's where it has none.
     pub fn within(&self, source: &Self) -> Self {
-        // Who words one tool's question wants it asked.
+        // A `confirm` on one tool turns its approval on, even where the source has it off.
         let inherited = match (&self.confirm, source.approval) {
             (Some(_), None | Some(Approver::Nobody)) => Some(Approver::User),
             (_, approver) => approver,

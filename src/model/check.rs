@@ -12,7 +12,7 @@ use super::provider_error::{Cause, ProviderError};
 use super::vendor::Vendor;
 use crate::http_client;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const NAMES_SHOWN: usize = 10;
 const NOT_IN_PATH: &AsciiSet = &CONTROLS.add(b'?').add(b'#').add(b'%');
 
@@ -36,7 +36,7 @@ pub async fn find_mistake(
         let request = client
             .get(endpoint.beside(route))
             .headers(endpoint.headers.clone());
-        let response = request.timeout(PATIENCE).send().await;
+        let response = request.timeout(TIMEOUT).send().await;
         response.map_err(|error| AttemptError::Unreachable(http_client::cause(error)))
     };
     let vendor = Vendor::at(&endpoint.url);

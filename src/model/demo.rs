@@ -27,10 +27,10 @@ struct Turn<'a> {
     text: &'a str,
     note: &'a str,
     images: usize,
-    results: Vec<Outcome<'a>>,
+    results: Vec<CallResult<'a>>,
 }
 
-struct Outcome<'a> {
+struct CallResult<'a> {
     call: &'a ToolCall,
     content: &'a str,
     is_error: bool,
@@ -68,7 +68,7 @@ impl<'a> Turn<'a> {
                     is_error,
                     ..
                 } => {
-                    turn.results.push(Outcome {
+                    turn.results.push(CallResult {
                         call,
                         content,
                         is_error,
@@ -200,11 +200,11 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn result_of(&self, tool: &str) -> Option<&Outcome<'a>> {
+    fn result_of(&self, tool: &str) -> Option<&CallResult<'a>> {
         self.results.iter().find(|result| result.call.name == tool)
     }
 
-    fn read_of(&self, file: &str) -> Option<&Outcome<'a>> {
+    fn read_of(&self, file: &str) -> Option<&CallResult<'a>> {
         let mut reads = self
             .results
             .iter()

@@ -97,7 +97,7 @@ pub(super) enum AttemptError {
     /// The server would drop the images without a word.
     NoVision,
     /// The server kept back all that the model wrote, as Ollama does with a malformed call.
-    Swallowed,
+    OutputWithheld,
     NotAStream,
     Unreadable,
     TooLarge,
@@ -118,7 +118,7 @@ impl AttemptError {
             Self::Unreachable(_)
             | Self::UploadCut
             | Self::Unfinished
-            | Self::Swallowed
+            | Self::OutputWithheld
             | Self::EndedEarly(_) => true,
             _ => false,
         }
@@ -169,7 +169,7 @@ impl AttemptError {
                 "The model server cut the prompt: it read {read} tokens of more than {sent}. {RAISE_OLLAMA_CONTEXT} For another server, set `context_tokens` to the size of its context."
             )),
             Self::NoVision => (TooManyImages(0), BAD_IMAGE, "The model reads no images. Choose a --model that does.".into()),
-            Self::Swallowed => (Unavailable, BROKE_OFF, "The model wrote a tool call that its server could not read.".into()),
+            Self::OutputWithheld => (Unavailable, BROKE_OFF, "The model wrote a tool call that its server could not read.".into()),
             Self::NotAStream => (Unavailable, UNAVAILABLE,
                 "The model server did not answer with an event stream. Check --model-url and --provider.".into()),
             Self::Unreadable => (Unavailable, BROKE_OFF,

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::endpoint::Endpoint;
 use crate::http_client::HttpClient;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct OllamaModel<'a> {
@@ -65,7 +65,7 @@ impl OllamaModel<'_> {
     async fn send<T: DeserializeOwned>(self, request: reqwest::RequestBuilder) -> Option<T> {
         let request = request
             .headers(self.endpoint.headers.clone())
-            .timeout(PATIENCE);
+            .timeout(TIMEOUT);
         Box::pin(async { request.send().await.ok()?.json().await.ok() }).await
     }
 }

@@ -52,9 +52,9 @@ impl Retries {
         };
         let (asked, is_costly) = match error {
             AttemptError::Provider(error) => (error.wait, error.cause() == Cause::BadOutput),
-            AttemptError::EndedEarly(_) | AttemptError::Swallowed | AttemptError::UploadCut => {
-                (None, true)
-            }
+            AttemptError::EndedEarly(_)
+            | AttemptError::OutputWithheld
+            | AttemptError::UploadCut => (None, true),
             _ => (None, false),
         };
         let wait = match asked {

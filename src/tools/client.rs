@@ -29,8 +29,8 @@ impl Callable for ClientTool {
         None
     }
 
-    /// The schema is a stranger's, and its patterns could take any time to run. So the client is
-    /// the judge of the arguments.
+    /// The schema is untrusted, and its patterns could take any time to run. So the client checks
+    /// the arguments itself.
     fn prepare(&self, _: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         Ok(Some(Question::ClientTool))
     }

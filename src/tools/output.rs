@@ -1,10 +1,9 @@
 //! What a call gives back: its output, or its error.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use super::spool::Spool;
-use std::borrow::Cow;
-
 use crate::domain::{CallStatus, Citation, ImageRef, ToolResult};
 use crate::intake::escape_info_tag;
 use crate::workspace::{FileError, Workspace};

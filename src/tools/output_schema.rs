@@ -74,7 +74,7 @@ impl OutputSchema {
         if !schema.is_object() {
             return Err("it must be a JSON object".to_owned());
         }
-        Support {
+        KeywordCheck {
             root: &schema,
             checked: Vec::new(),
             patterns: 0,
@@ -133,14 +133,14 @@ impl OutputSchema {
 }
 
 /// Looks for what we could not check exactly, or whose work we could not count.
-struct Support<'a> {
+struct KeywordCheck<'a> {
     root: &'a Value,
     /// The references that have been followed.
     checked: Vec<&'a str>,
     patterns: usize,
 }
 
-impl<'a> Support<'a> {
+impl<'a> KeywordCheck<'a> {
     fn check(&mut self, schema: &'a Value, depth: usize) -> Result<(), String> {
         let has = |keyword: &&str| schema.get(*keyword).is_some();
         let ids = ["$id", "id"]

@@ -13,7 +13,7 @@ const MAX_TITLE_CHARS: usize = 200;
 
 /// What is known of a tool apart from its settings.
 #[derive(Default)]
-pub struct Traits<'a> {
+pub struct ToolDefaults<'a> {
     pub read_only: bool,
     pub title: Option<&'a str>,
     /// Whether it is called with `auth`.
@@ -31,9 +31,9 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn new(rules: &ToolRules, traits: Traits) -> Self {
-        let read_only = rules.read_only.unwrap_or(traits.read_only);
-        let title = rules.title.as_deref().or(traits.title);
+    pub fn new(rules: &ToolRules, defaults: ToolDefaults) -> Self {
+        let read_only = rules.read_only.unwrap_or(defaults.read_only);
+        let title = rules.title.as_deref().or(defaults.title);
         let title = title.filter(|title| !title.trim().is_empty());
         Self {
             effect: Effect::of(read_only),
@@ -45,7 +45,7 @@ impl Policy {
             }),
             wording: (rules.confirm.as_deref().map(Wording::parse)).or(title.map(Wording::fixed)),
             allow: rules.allow.clone(),
-            acts_as_user: traits.acts_as_user,
+            acts_as_user: defaults.acts_as_user,
         }
     }
 

@@ -22,7 +22,7 @@ pub enum ChatError {
     )]
     NoTls { url: String, cause: String },
     #[error("{}", advice(*.0))]
-    NotLetIn(u16),
+    UpgradeRefused(u16),
     #[error("the connection was lost ({0})")]
     Lost(String),
     #[error("{cause}; to pick the conversation up later: turnwire chat --resume {conversation}")]
@@ -57,9 +57,9 @@ impl ChatError {
     }
 
     /// Whether a new connection, perhaps to another replica, may do better.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
-            Self::NoServer { .. } | Self::Lost(_) | Self::NotLetIn(429 | 500..) => true,
+            Self::NoServer { .. } | Self::Lost(_) | Self::UpgradeRefused(429 | 500..) => true,
             Self::Refused(refusal) => matches!(&*refusal.code, "SHUTTING_DOWN" | "STORAGE_ERROR"),
             _ => false,
         }

@@ -68,7 +68,7 @@ pub async fn run(flags: &Chat) -> Result<()> {
             line => line?,
         };
         prompt.keyboard.remember(&line);
-        let outcome = prompt.obey(&line).await;
+        let outcome = prompt.handle_line(&line).await;
         prompt.report(outcome);
     }
     if prompt.has_messages {
@@ -80,7 +80,7 @@ pub async fn run(flags: &Chat) -> Result<()> {
 }
 
 impl Prompt<'_> {
-    async fn obey(&mut self, line: &str) -> Result<()> {
+    async fn handle_line(&mut self, line: &str) -> Result<()> {
         let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
         match (command, rest.trim()) {
             ("", _) if self.draft.files.is_empty() && self.draft.images.is_empty() => Ok(()),

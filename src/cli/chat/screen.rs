@@ -22,7 +22,7 @@ pub enum Mode {
 pub struct Screen {
     mode: Mode,
     /// Whether stderr is a terminal that takes escape codes.
-    fancy: bool,
+    is_terminal: bool,
     /// The tokens of this answer that still stand.
     shown: String,
     /// Where in `shown` the present model step began.
@@ -36,7 +36,7 @@ impl Screen {
         let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         Self {
             mode,
-            fancy: stderr().is_terminal() && !dumb,
+            is_terminal: stderr().is_terminal() && !dumb,
             shown: String::new(),
             step_start: 0,
             mid_line: false,
@@ -104,7 +104,7 @@ impl Screen {
         self.restart_step();
     }
 
-    /// The final event holds the truth, whatever was missed on the way.
+    /// Prints the whole answer from the final event, unless the stream has shown all of it.
     pub fn finish_answer(&mut self, finished: &Finished) -> Result<()> {
         let answer = finished.response.response_parts.join("\n\n");
         let letters = |text: &str| text.replace(char::is_whitespace, "");
@@ -126,7 +126,7 @@ impl Screen {
 
     pub fn interrupted(&mut self) {
         // The terminal has echoed ^C.
-        self.status_shown |= self.fancy && !self.mid_line;
+        self.status_shown |= self.is_terminal && !self.mid_line;
         self.status("cancelling; Ctrl-C again stops waiting");
     }
 
@@ -143,7 +143,8 @@ impl Screen {
     /// One line about what is going on.
     pub fn note(&mut self, text: impl Display) {
         self.fresh_line();
-        let plain = !self.fancy || std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty());
+        let plain =
+            !self.is_terminal || std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty());
         let (dim, normal) = if plain {
             ("", "")
         } else {
@@ -154,7 +155,7 @@ impl Screen {
 
     /// A short line that the next output replaces. Only a terminal gets it.
     pub fn status(&mut self, text: &str) {
-        if self.fancy {
+        if self.is_terminal {
             self.fresh_line();
             let _ = write!(stderr(), "{}", one_line(text));
             self.status_shown = true;
@@ -187,12 +188,12 @@ impl Screen {
 }
 
 /// Control characters, and the marks that make text read in another order than it is stored.
-fn steers_terminal(c: char) -> bool {
+fn is_unsafe_to_print(c: char) -> bool {
     c.is_control() && !matches!(c, '\n' | '\t') || is_bidi_control(c)
 }
 
 fn printable(text: &str) -> String {
-    text.replace(steers_terminal, "")
+    text.replace(is_unsafe_to_print, "")
 }
 
 pub fn one_line(text: &str) -> String {
@@ -205,7 +206,7 @@ pub fn escaped(json: &str) -> String {
     for c in json.chars() {
         match c {
             '\n' | '\r' | '\t' => text.push(' '),
-            c if steers_terminal(c) => text += &format!("\\u{:04x}", u32::from(c)),
+            c if is_unsafe_to_print(c) => text += &format!("\\u{:04x}", u32::from(c)),
             c => text.push(c),
         }
     }

@@ -113,12 +113,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Replaces the socket, if `cause` is a failure that may pass.
+    /// Replaces the socket, if `cause` is transient.
     pub async fn reconnect(&mut self, mut cause: ChatError) -> Result<()> {
-        if cause.may_pass() && self.failing_since.is_none() {
+        if cause.is_transient() && self.failing_since.is_none() {
             self.screen.note(format!("{cause}; reconnecting"));
         }
-        while cause.may_pass() {
+        while cause.is_transient() {
             let failing = self
                 .failing_since
                 .get_or_insert_with(Instant::now)

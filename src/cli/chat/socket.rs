@@ -74,7 +74,7 @@ fn why_not_open(server: &Server, error: &Error) -> ChatError {
     let (url, cause) = (server.socket_url.to_string(), error.to_string());
     let tls_error = match error {
         Error::Upgrade(upgrade::Error::DidNotSwitchProtocols(status)) => {
-            return ChatError::NotLetIn(*status);
+            return ChatError::UpgradeRefused(*status);
         }
         Error::Rustls(error) => Some(error),
         Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),

@@ -40,7 +40,7 @@ type Failure = Box<dyn std::error::Error>;
 /// A proxy that streams a body cannot try it on another replica, so that falls to us.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", advice(*.0))]
-struct ReplicaAway(u16);
+struct ReplicaUnavailable(u16);
 
 /// Uploads a file and adds it to the draft.
 pub async fn attach(session: &mut Session<'_>, path: &Path, draft: &mut Draft) -> Result<()> {
@@ -49,7 +49,7 @@ pub async fn attach(session: &mut Session<'_>, path: &Path, draft: &mut Draft) -
         // What has been read from a pipe is gone.
         if uploaded
             .as_ref()
-            .is_err_and(|error| error.is::<ReplicaAway>())
+            .is_err_and(|error| error.is::<ReplicaUnavailable>())
             && path.is_file()
         {
             uploaded = upload(session, path).await;
@@ -200,7 +200,7 @@ async fn send(request: RequestBuilder) -> std::result::Result<Response, Failure>
     Err(match (status.as_u16(), response.json().await) {
         (401, _) => advice(401).into(),
         (_, Ok(Event::Error { error })) => ChatError::Refused(error).into(),
-        (status @ 502..=504, _) => ReplicaAway(status).into(),
+        (status @ 502..=504, _) => ReplicaUnavailable(status).into(),
         _ => format!("HTTP {status}").into(),
     })
 }

@@ -66,7 +66,7 @@ pub async fn run(
 }
 
 impl Turn<'_, '_> {
-    /// Tells a socket where we stand.
+    /// Sends the message on a new socket, or subscribes to its turn after the last event seen.
     fn attach(&mut self) {
         let (socket, session_id) = (&self.session.socket, &*self.session.info.session_id);
         if let (None, Some(draft)) = (&self.id, self.draft) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::upload::Upload;
+use super::streamed_body::StreamedBody;
 use crate::model::prompt::{ImageData, is_blank};
 
 /// Bytes checked for escapes at once. The compiler turns the check into vector instructions.
@@ -110,7 +110,7 @@ impl From<Body> for reqwest::Body {
     fn from(body: Body) -> Self {
         match body.images.is_empty() {
             true => body.json.into(),
-            false => Self::wrap(Upload::new(body.json.into(), body.images)),
+            false => Self::wrap(StreamedBody::new(body.json.into(), body.images)),
         }
     }
 }

@@ -10,7 +10,7 @@ mod inputs;
 mod output_format;
 mod parts;
 mod responses;
-mod upload;
+mod streamed_body;
 
 pub use body::Body;
 pub use inputs::{Request, max_tools};

@@ -136,7 +136,7 @@ impl<'a> ReplyBuilder<'a> {
                     && self.bytes == 0
                     && self.counts.completion > MAX_SILENT_TOKENS =>
             {
-                return Err(AttemptError::Swallowed);
+                return Err(AttemptError::OutputWithheld);
             }
             // The server has lost the call that it announces.
             Some(Stop::Finished)

@@ -17,7 +17,7 @@ pub struct TokenCounts {
     /// Cached tokens included.
     pub prompt: u64,
     pub cache_read: u64,
-    /// Those of the next two fields included.
+    /// Includes the two counts below.
     pub cache_written: u64,
     pub cache_written_for_1h: u64,
     pub cache_written_for_12h: u64,

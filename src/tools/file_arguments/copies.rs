@@ -16,11 +16,11 @@ type Stamp = (u64, Option<SystemTime>);
 #[derive(Default)]
 pub struct Copies {
     folder: Option<PathBuf>,
-    lent: HashMap<OsString, Stamp>,
+    copied_in: HashMap<OsString, Stamp>,
 }
 
 impl Copies {
-    pub(super) async fn lend(
+    pub(super) async fn copy_in(
         &mut self,
         workspace: &Workspace,
         file: &FileHandle,
@@ -30,17 +30,20 @@ impl Copies {
             None => self.folder.insert(workspace.scratch_folder().await?),
         };
         let path = folder.join(&file.name);
-        if !self.lent.contains_key(Path::new(&file.name).as_os_str()) {
+        if !self
+            .copied_in
+            .contains_key(Path::new(&file.name).as_os_str())
+        {
             workspace.copy_to(file, &path).await?;
             let copied = stamp(&tokio::fs::metadata(&path).await?);
-            self.lent.insert(file.name.clone().into(), copied);
+            self.copied_in.insert(file.name.clone().into(), copied);
         }
         Ok(path.to_string_lossy().into_owned())
     }
 
     /// Keeps what the tool changed or wrote beside the copies, and turns the paths in its text
     /// back into names.
-    pub async fn take_back(self, workspace: &Workspace, output: &mut ToolOutput) {
+    pub async fn collect_changes(self, workspace: &Workspace, output: &mut ToolOutput) {
         let Some(folder) = &self.folder else {
             return;
         };
@@ -64,7 +67,7 @@ impl Copies {
         while let Some(entry) = entries.next_entry().await? {
             // This does not follow links, so nothing outside the folder is taken.
             let about = entry.metadata().await?;
-            if about.is_file() && self.lent.get(&entry.file_name()) != Some(&stamp(&about)) {
+            if about.is_file() && self.copied_in.get(&entry.file_name()) != Some(&stamp(&about)) {
                 written.push(entry.path());
             }
         }

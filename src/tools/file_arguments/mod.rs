@@ -42,7 +42,7 @@ impl FileArguments {
             if let Some(form) =
                 set.or_else(|| guess::form(tool, &parameter, location == Location::ChildProcess))
             {
-                schema::invite_name(parameters, &parameter, form);
+                schema::allow_file_name(parameters, &parameter, form);
                 slots.entry(parameter.path).or_insert(form);
             }
         }
@@ -97,7 +97,7 @@ impl FileArguments {
                         "This server is not set up to give this tool links to files, so the call did not run.",
                     ));
                 }
-                FileForm::Path => copies.lend(turn.workspace(), file).await?,
+                FileForm::Path => copies.copy_in(turn.workspace(), file).await?,
                 FileForm::Base64 | FileForm::DataUrl | FileForm::Text => {
                     inlined += file.size;
                     if inlined > limit {

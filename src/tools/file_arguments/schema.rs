@@ -81,7 +81,7 @@ fn is_free_string(schema: &Value) -> bool {
 }
 
 /// Says that a name will do, and drops the constraints that a name would break.
-pub fn invite_name(root: &mut Value, parameter: &Parameter, form: FileForm) {
+pub fn allow_file_name(root: &mut Value, parameter: &Parameter, form: FileForm) {
     let becomes = match form {
         FileForm::Name => return,
         FileForm::Link => "a link to it",
@@ -94,11 +94,11 @@ pub fn invite_name(root: &mut Value, parameter: &Parameter, form: FileForm) {
         }
     }
     if let Some(Value::Object(property)) = root.pointer_mut(&parameter.property) {
-        const INVITATION: &str = "For a workspace file, give just its name";
+        const HINT: &str = "For a workspace file, give just its name";
         let said = property.get("description").and_then(Value::as_str);
         let said = said.unwrap_or_default();
-        if !said.contains(INVITATION) {
-            let text = format!("{said} ({INVITATION}; the tool gets {becomes}.)");
+        if !said.contains(HINT) {
+            let text = format!("{said} ({HINT}; the tool gets {becomes}.)");
             property.insert("description".to_owned(), text.trim_start().into());
         }
     }

@@ -23,7 +23,7 @@ use crate::tools::callable::{Callable, Effect};
 use crate::tools::file_arguments::FileArguments;
 use crate::tools::location::Location;
 use crate::tools::output::{ToolError, ToolOutput};
-use crate::tools::policy::{Policy, Traits};
+use crate::tools::policy::{Policy, ToolDefaults};
 use crate::tools::remote::header_map;
 use crate::tools::schema::Validator;
 use crate::workspace::FileLink;
@@ -111,11 +111,11 @@ impl HttpTool {
             description: config.description.clone(),
             parameters,
         };
-        let traits = Traits {
+        let defaults = ToolDefaults {
             acts_as_user: delegation.is_some(),
-            ..Traits::default()
+            ..ToolDefaults::default()
         };
-        let policy = Policy::new(&config.rules, traits);
+        let policy = Policy::new(&config.rules, defaults);
         if let Some(mistake) = policy.wording_mistake(&spec) {
             return Err(ConfigError::new(format!("{setting}.confirm"), mistake));
         }
@@ -234,7 +234,7 @@ impl Callable for HttpTool {
         if !with_links {
             output.notes.push("The tool was not given this message's attachments, since this server is not set up to give it links.".to_owned());
         }
-        copies.take_back(turn.workspace(), &mut output).await;
+        copies.collect_changes(turn.workspace(), &mut output).await;
         Ok(output)
     }
 }

@@ -26,7 +26,7 @@ pub enum Attempt {
 }
 
 /// One call's hold on a connection.
-pub struct Channel {
+pub struct CallConnection {
     pub peer: Peer<RoleClient>,
     pub calls: OpenCalls,
     pub list_again: Arc<Notify>,
@@ -102,10 +102,10 @@ impl Server {
     }
 
     /// The connection on which this caller's call is made.
-    pub async fn channel(&self, caller: &Caller) -> Result<Channel, ToolError> {
+    pub async fn connection_for(&self, caller: &Caller) -> Result<CallConnection, ToolError> {
         let Some(users) = &self.users else {
             let (peer, calls) = self.shared_peer().await?;
-            return Ok(Channel {
+            return Ok(CallConnection {
                 peer,
                 calls,
                 list_again: self.list_again.clone(),
@@ -120,7 +120,7 @@ impl Server {
             connection.log(&self.connector, &cause);
             self.down()
         })?;
-        Ok(Channel {
+        Ok(CallConnection {
             peer,
             calls,
             list_again: connection.list_again.clone(),

@@ -11,14 +11,14 @@ use tokio::sync::Notify;
 
 use super::failure;
 use super::results::ResultReader;
-use super::server::{Channel, Server};
+use super::server::{CallConnection, Server};
 use crate::context::TurnContext;
 use crate::domain::{CallStatus, Caller, Question, ToolSpec};
 use crate::tools::arguments::Arguments;
 use crate::tools::callable::{Callable, Effect};
 use crate::tools::file_arguments::{Copies, FileArguments};
 use crate::tools::output::{ToolError, ToolOutput};
-use crate::tools::policy::{Policy, Traits};
+use crate::tools::policy::{Policy, ToolDefaults};
 use crate::tools::remote::hide_token;
 use crate::tools::schema::Validator;
 
@@ -47,12 +47,12 @@ impl McpTool {
         let config = server.config.for_tool(&listed.name);
         let hint = listed.annotations.as_ref().and_then(|a| a.read_only_hint);
         let annotated_title = listed.annotations.as_ref().and_then(|a| a.title.as_deref());
-        let traits = Traits {
+        let defaults = ToolDefaults {
             read_only: hint.unwrap_or(false),
             title: listed.title.as_deref().or(annotated_title),
             acts_as_user: server.users.is_some(),
         };
-        let policy = Policy::new(&config, traits);
+        let policy = Policy::new(&config, defaults);
         let description = listed.description.as_deref().or(listed.title.as_deref());
         let mut parameters = Value::Object((*listed.input_schema).clone());
         let location = server.connector.location();
@@ -80,15 +80,15 @@ impl McpTool {
     async fn call(
         &self,
         turn: &TurnContext,
-        channel: &Channel,
+        connection: &CallConnection,
         mut request: CallToolRequestParams,
     ) -> Result<CallToolResult, ToolError> {
         let mut pause = SHORTEST_PAUSE;
         loop {
-            let mut health_check = HealthCheck(Some(&channel.list_again));
-            let answer = channel
+            let mut health_check = HealthCheck(Some(&connection.list_again));
+            let answer = connection
                 .calls
-                .send(&channel.peer, request.clone(), turn)
+                .send(&connection.peer, request.clone(), turn)
                 .await;
             if matches!(answer, Ok(_) | Err(ServiceError::McpError(_))) {
                 health_check.0 = None;
@@ -125,7 +125,7 @@ impl McpTool {
     async fn read(
         &self,
         turn: &TurnContext,
-        channel: &Channel,
+        connection: &CallConnection,
         result: CallToolResult,
         copies: Copies,
     ) -> ToolOutput {
@@ -133,12 +133,12 @@ impl McpTool {
         let reader = ResultReader {
             turn,
             tool: &self.own_name,
-            peer: &channel.peer,
-            token: channel.token.as_deref(),
+            peer: &connection.peer,
+            token: connection.token.as_deref(),
             connector: &self.server.connector,
         };
         let mut output = reader.read(result).await;
-        copies.take_back(turn.workspace(), &mut output).await;
+        copies.collect_changes(turn.workspace(), &mut output).await;
         if is_error {
             output.error = Some(CallStatus::Failed);
             output.text = match output.text.trim() {
@@ -206,12 +206,12 @@ impl Callable for McpTool {
         if let Some(parent) = turn.span().traceparent() {
             request.set_traceparent(&parent);
         }
-        let channel = self.server.channel(turn.caller()).await?;
-        let mut output = match self.call(&turn, &channel, request).await {
-            Ok(result) => self.read(&turn, &channel, result, copies).await,
+        let connection = self.server.connection_for(turn.caller()).await?;
+        let mut output = match self.call(&turn, &connection, request).await {
+            Ok(result) => self.read(&turn, &connection, result, copies).await,
             Err(error) => error.into(),
         };
-        hide_token(&mut output, channel.token.as_deref());
+        hide_token(&mut output, connection.token.as_deref());
         Ok(output)
     }
 }

@@ -21,7 +21,7 @@ use crate::tools::file_arguments::FileArguments;
 use crate::tools::http::Endpoint;
 use crate::tools::location::Location;
 use crate::tools::output::{ToolError, ToolOutput};
-use crate::tools::policy::{Policy, Traits};
+use crate::tools::policy::{Policy, ToolDefaults};
 use crate::tools::schema::Validator;
 
 const MAX_DESCRIPTION_CHARS: usize = 4000;
@@ -62,14 +62,14 @@ impl OpenApiTool {
             description: description(entry),
             parameters,
         };
-        let traits = Traits {
+        let defaults = ToolDefaults {
             read_only: [Method::GET, Method::HEAD].contains(&entry.method),
             title: entry.operation["summary"].as_str(),
             acts_as_user: api.endpoint.acts_as_user(),
         };
         Self {
             validator: Validator::new(&mut spec),
-            policy: Policy::new(rules, traits),
+            policy: Policy::new(rules, defaults),
             spec,
             files,
             operation,
@@ -167,7 +167,7 @@ impl Callable for OpenApiTool {
             Method::HEAD => exchange.read_headers(sent).await,
             _ => exchange.read(sent).await,
         };
-        copies.take_back(turn.workspace(), &mut output).await;
+        copies.collect_changes(turn.workspace(), &mut output).await;
         Ok(output)
     }
 }

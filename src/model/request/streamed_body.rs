@@ -19,9 +19,9 @@ enum Segment {
     Image(Bytes),
 }
 
-pub struct Upload(VecDeque<Segment>);
+pub struct StreamedBody(VecDeque<Segment>);
 
-impl Upload {
+impl StreamedBody {
     /// Each image goes in at its offset in `json`.
     pub fn new(json: Bytes, images: Vec<(usize, Bytes)>) -> Self {
         let mut segments = VecDeque::new();
@@ -38,7 +38,7 @@ impl Upload {
     }
 }
 
-impl http_body::Body for Upload {
+impl http_body::Body for StreamedBody {
     type Data = Bytes;
     type Error = Infallible;
 

@@ -12,7 +12,7 @@ const MIN_SWEEP_SIZE: usize = 1024;
 
 /// It has no `Debug` and no `Serialize`, so a token reaches neither a log nor the store.
 #[derive(Default)]
-pub struct LiveTokens(Mutex<Users>);
+pub struct ForwardedTokens(Mutex<Users>);
 
 #[derive(Default)]
 struct Users {
@@ -27,7 +27,7 @@ struct Token {
     expires_at: i64,
 }
 
-impl LiveTokens {
+impl ForwardedTokens {
     pub fn remember(&self, caller: &Caller, text: &str, expires_at: i64) {
         let (mut users, now) = (self.0.lock(), now_ms());
         if users.by_owner.len() >= users.sweep_size {
