@@ -108,7 +108,7 @@ async fn copy_conversation(
     to: &Storage,
     id: ConversationId,
     owner: &str,
-) -> Result<bool, Box<dyn std::error::Error>> {
+) -> CommandResult<bool> {
     if to.store.conversation(id).await?.is_some() {
         return Ok(false);
     }

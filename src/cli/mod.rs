@@ -10,6 +10,7 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use futures_util::future::LocalBoxFuture;
 
 use crate::app::App;
 use crate::auth::{TokenRequest, mint};
@@ -45,7 +46,7 @@ enum Command {
     CopyToCluster(Box<copy::CopyToCluster>),
 }
 
-type CommandResult = Result<(), Box<dyn Error>>;
+type CommandResult<T = ()> = Result<T, Box<dyn Error>>;
 
 impl App {
     /// Is the whole `turnwire` command: its flags, subcommands, logs, signals and document worker.
@@ -58,7 +59,8 @@ impl App {
             None => Settings::from_arg_matches(&matches)
                 .map(|settings| Command::Serve(Box::new(settings))),
         };
-        match run(self, command.unwrap_or_else(|error| error.exit())) {
+        let command = command.unwrap_or_else(|error| error.exit());
+        match block_on(Box::pin(run(self, command))) {
             Ok(code) => code,
             Err(error) => {
                 eprintln!("error: {error}");
@@ -68,19 +70,20 @@ impl App {
     }
 }
 
-fn run(app: App, command: Command) -> Result<ExitCode, Box<dyn Error>> {
+async fn run(app: App, command: Command) -> CommandResult<ExitCode> {
     match command {
-        Command::Serve(settings) => block_on(serve::serve(app, *settings))??,
-        Command::Chat(flags) => return Ok(block_on(chat::chat(*flags))?),
-        Command::Health(flags) => block_on(health::check(flags))??,
-        Command::Backup(flags) => block_on(backup::backup(*flags))??,
-        Command::CopyToCluster(flags) => block_on(copy::copy(*flags))??,
+        Command::Serve(settings) => serve::serve(app, *settings).await?,
+        Command::Chat(flags) => return Ok(chat::chat(*flags).await),
+        Command::Health(flags) => health::check(flags).await?,
+        Command::Backup(flags) => backup::backup(*flags).await?,
+        Command::CopyToCluster(flags) => copy::copy(*flags).await?,
         Command::Token(request) => println!("{}", mint(&request)?),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+/// `work` is boxed so that it is compiled once, and not again for each of tokio's schedulers.
+fn block_on(work: LocalBoxFuture<'_, CommandResult<ExitCode>>) -> CommandResult<ExitCode> {
     // A container with one core has no work to steal, so it is spared that scheduler's cost.
     let mut builder = match std::thread::available_parallelism().map(usize::from) {
         Ok(1) => tokio::runtime::Builder::new_current_thread(),
@@ -90,5 +93,5 @@ fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
     let outcome = runtime.block_on(work);
     // A tool that is stuck in a blocking call must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-    Ok(outcome)
+    outcome
 }

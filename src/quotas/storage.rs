@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::error::{QuotaError, today, until_tomorrow};
@@ -140,13 +141,15 @@ impl StorageQuota {
     }
 
     /// Reads the store's total, and gives it with the unsaved text.
-    async fn refresh(&self, name: &str) -> Result<u64, QuotaError> {
-        let day = today();
-        let total = self.store.spent(day, name).await?.max(0).cast_unsigned();
-        Ok(self.update(name, |account| {
-            account.saved = Some((day, total));
-            account.stored()
-        }))
+    fn refresh<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<u64, QuotaError>> {
+        Box::pin(async move {
+            let day = today();
+            let total = self.store.spent(day, name).await?.max(0).cast_unsigned();
+            Ok(self.update(name, |account| {
+                account.saved = Some((day, total));
+                account.stored()
+            }))
+        })
     }
 
     fn allow(&self, total: u64) -> Result<(), QuotaError> {

@@ -1,5 +1,7 @@
 //! Puts the files that HTTP and MCP tools return into the workspace, and tells the model of them.
 
+use futures_util::future::BoxFuture;
+
 use super::output::ToolOutput;
 use crate::documents::{extension_for, has_pages, is_picture};
 use crate::domain::Origin;
@@ -43,36 +45,39 @@ impl ToolOutput {
     }
 
     /// Whatever goes wrong becomes a note, since the tool has run and its text is still of use.
-    async fn add_file(
-        &mut self,
-        workspace: &Workspace,
+    fn add_file<'a>(
+        &'a mut self,
+        workspace: &'a Workspace,
         staged: Result<StagedFile, FileError>,
         origin: Origin,
-    ) {
-        let kept = async { workspace.add_one(staged?, origin).await };
-        let file = match kept.await {
-            Ok(file) => file,
-            Err(error) => {
-                return self
-                    .notes
-                    .push(format!("A file from the tool was skipped: {error}"));
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let kept = async { workspace.add_one(staged?, origin).await };
+            let file = match kept.await {
+                Ok(file) => file,
+                Err(error) => {
+                    return self
+                        .notes
+                        .push(format!("A file from the tool was skipped: {error}"));
+                }
+            };
+            self.notes.push(format!(
+                "Added to the workspace; send_file gives it to the user:\n{}",
+                attachment_line(&file)
+            ));
+            if is_picture(&file) {
+                if has_pages(&file) {
+                    let note =
+                        "You see only its first page; read_file with `page` shows any others.";
+                    self.notes.push(note.to_owned());
+                }
+                match workspace.image(file).await {
+                    Ok(image) => self.images.push(image),
+                    Err(error) => self
+                        .notes
+                        .push(format!("It cannot be shown to you: {error}")),
+                }
             }
-        };
-        self.notes.push(format!(
-            "Added to the workspace; send_file gives it to the user:\n{}",
-            attachment_line(&file)
-        ));
-        if is_picture(&file) {
-            if has_pages(&file) {
-                let note = "You see only its first page; read_file with `page` shows any others.";
-                self.notes.push(note.to_owned());
-            }
-            match workspace.image(file).await {
-                Ok(image) => self.images.push(image),
-                Err(error) => self
-                    .notes
-                    .push(format!("It cannot be shown to you: {error}")),
-            }
-        }
+        })
     }
 }

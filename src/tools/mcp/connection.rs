@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
 use rmcp::model::{
@@ -138,23 +139,25 @@ impl Connector {
 
     /// Discovery comes first. Some older servers exit or fail at it, so they get a second
     /// connection that opens with `initialize`.
-    pub async fn connect(
-        &self,
-        list_again: &Arc<Notify>,
-        bearer: Option<&Bearer>,
-    ) -> Result<Connection, String> {
-        let discovery = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: None,
-        };
-        let opened = match self.open(discovery, list_again, bearer).await {
-            Err(error) if error.is::<ClientInitializeError>() => {
-                self.open(ClientLifecycleMode::Initialize, list_again, bearer)
-                    .await
-            }
-            opened => opened,
-        };
-        opened.map_err(|error| self.explain(&error))
+    pub fn connect<'a>(
+        &'a self,
+        list_again: &'a Arc<Notify>,
+        bearer: Option<&'a Bearer>,
+    ) -> BoxFuture<'a, Result<Connection, String>> {
+        Box::pin(async move {
+            let discovery = ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::LATEST],
+                legacy_version: None,
+            };
+            let opened = match self.open(discovery, list_again, bearer).await {
+                Err(error) if error.is::<ClientInitializeError>() => {
+                    self.open(ClientLifecycleMode::Initialize, list_again, bearer)
+                        .await
+                }
+                opened => opened,
+            };
+            opened.map_err(|error| self.explain(&error))
+        })
     }
 
     /// An error's text without the server's URL, headers or environment.
