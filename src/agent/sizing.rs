@@ -36,7 +36,7 @@ fn count_window(window: &Window, count: fn(&str) -> usize) -> usize {
             _ => None,
         })
         .collect();
-    instructions.dedup();
+    instructions.dedup_by(|now, earlier| !now.is_empty() && now == earlier);
     records
         .chain(instructions.into_iter().map(count))
         .sum::<usize>()

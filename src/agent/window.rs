@@ -218,10 +218,12 @@ fn drop_replaced_turns(records: &mut Vec<Arc<Record>>) {
 /// All that the server adds to a message. The backend's instructions are repeated only when they
 /// differ from those of the message before it.
 fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, str> {
-    let instructions = match user.instructions == earlier_instructions {
-        true => "",
-        false if user.instructions.is_empty() => WITHDRAWN_INSTRUCTIONS,
-        false => &user.instructions,
+    // Empty texts are never compared: `memcmp` is very slow on their dangling pointers.
+    let instructions = match (user.instructions.as_str(), earlier_instructions) {
+        ("", "") => "",
+        ("", _) => WITHDRAWN_INSTRUCTIONS,
+        (now, earlier) if now == earlier => "",
+        (now, _) => now,
     };
     let format = user.output_schema.as_deref().map(output::instruction);
     match (

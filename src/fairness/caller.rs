@@ -52,9 +52,12 @@ impl<F: Future> Future for Charged<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<F::Output> {
-        let began = Instant::now();
+        let is_paced = CURRENT.try_with(|current| current.borrow().is_paced());
+        let began = is_paced.unwrap_or(false).then(Instant::now);
         let polled = self.project().work.poll(cx);
-        let _ = CURRENT.try_with(|current| pacing::charge(&current.borrow(), began));
+        if let Some(began) = began {
+            let _ = CURRENT.try_with(|current| pacing::charge(&current.borrow(), began));
+        }
         polled
     }
 }
