@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinError;
 
-use super::pacing::cores;
+use super::key::CallerKey;
+use super::pacing::{self, cores};
 use super::pool::{Busy, Pool};
+use super::priority::giving_way;
 
 /// Enough to keep the cores busy while some threads wait for the disk.
 static THREADS: LazyLock<Pool> =
@@ -35,10 +37,11 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, BlockingError> {
         let permit = self.acquire().await?;
+        let is_busy = pacing::is_busy(&CallerKey::current());
         // The work goes on when its caller is cancelled, so the thread keeps the permit.
         let thread = tokio::task::spawn_blocking(move || {
             let began = Instant::now();
-            let output = work();
+            let output = if is_busy { giving_way(work) } else { work() };
             permit.charge_since(began);
             output
         });

@@ -18,6 +18,7 @@ mod caller;
 mod key;
 mod pacing;
 mod pool;
+mod priority;
 mod scheduler;
 
 pub use blocking::{BlockingError, blocking};
@@ -25,3 +26,4 @@ pub use caller::pace;
 pub use key::{CallerKey, client_network};
 pub use pacing::cores;
 pub use pool::{Busy, Permit, Pool};
+pub use priority::giving_way_once_long;

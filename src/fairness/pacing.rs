@@ -46,6 +46,15 @@ pub(super) fn wait(caller: &CallerKey) -> Option<Duration> {
     wait.filter(|wait| !wait.is_zero())
 }
 
+/// Whether `caller` has used up half of their burst.
+pub(super) fn is_busy(caller: &CallerKey) -> bool {
+    caller.is_paced()
+        && !LEDGER
+            .lock()
+            .excess(caller, BURST / 2, Instant::now())
+            .is_zero()
+}
+
 /// It is told the time, so it can be tested alone.
 struct Ledger {
     cores: u32,
@@ -93,10 +102,16 @@ impl Ledger {
         let is_alone = self.latest[1]
             .as_ref()
             .is_none_or(|(_, at)| now > *at + ACTIVE);
-        match self.settled_at.get(caller) {
-            Some(at) if !is_alone => at.saturating_duration_since(now + self.time_to_earn(BURST)),
-            _ => Duration::ZERO,
+        match is_alone {
+            true => Duration::ZERO,
+            false => self.excess(caller, BURST, now),
         }
+    }
+
+    /// How long it will be until the caller is no more than `allowed` ahead of their part.
+    fn excess(&self, caller: &CallerKey, allowed: Duration, now: Instant) -> Duration {
+        let settled_at = self.settled_at.get(caller).unwrap_or(&now);
+        settled_at.saturating_duration_since(now + self.time_to_earn(allowed))
     }
 }
 

@@ -69,6 +69,17 @@ impl Pool {
 
     pub async fn acquire_many(&self, amount: u64) -> Result<Permit, Busy> {
         pace().await;
+        let permit = self.wait_in_queue(amount).await?;
+        if pacing::wait(&permit.caller).is_none() {
+            return Ok(permit);
+        }
+        // The caller's earlier requests have used up their time meanwhile.
+        drop(permit);
+        pace().await;
+        self.wait_in_queue(amount).await
+    }
+
+    async fn wait_in_queue(&self, amount: u64) -> Result<Permit, Busy> {
         let caller = CallerKey::current();
         let (_queued, granted) = {
             let mut state = self.0.state.lock();

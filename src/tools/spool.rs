@@ -1,15 +1,14 @@
 //! A large reply waits in a temporary file, so that parallel calls do not each hold one in memory.
 
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
-use tokio_util::io::ReaderStream;
+use futures_util::stream;
 
 use crate::fairness;
 use crate::workspace::{FileError, StagedFile, Workspace};
 
-const READ_BYTES: usize = 256 << 10;
+const READ_BYTES: u64 = 1 << 20;
 
 /// A file without a name, which goes when this is dropped.
 #[derive(Debug)]
@@ -57,7 +56,7 @@ impl Spool {
     pub async fn into_text(mut self) -> Result<String, FileError> {
         self.read_with(|mut file| {
             let mut bytes = Vec::new();
-            std::io::Read::read_to_end(&mut file, &mut bytes)?;
+            file.read_to_end(&mut bytes)?;
             let text = String::from_utf8(bytes);
             Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
         })
@@ -69,11 +68,17 @@ impl Spool {
         workspace: &Workspace,
         name: &str,
     ) -> Result<StagedFile, FileError> {
-        let file = tokio::fs::File::from_std(self.read_with(Ok).await?);
-        let bytes = ReaderStream::with_capacity(file, READ_BYTES);
-        workspace
-            .stage(name, None, Box::pin(bytes.err_into()))
-            .await
+        let file = self.read_with(Ok).await?;
+        // The last read closes the last handle, which takes milliseconds for a large file.
+        drop(self);
+        let pieces = stream::try_unfold(file, |file| {
+            blocking(move || {
+                let mut piece = Vec::with_capacity(READ_BYTES as usize);
+                (&file).take(READ_BYTES).read_to_end(&mut piece)?;
+                Ok((!piece.is_empty()).then(|| (piece.into(), file)))
+            })
+        });
+        workspace.stage(name, None, Box::pin(pieces)).await
     }
 }
 

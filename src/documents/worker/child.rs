@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::job::{GREETING, Job, Request, WORKER_FLAG};
 use crate::documents::error::DocumentError;
+use crate::fairness::giving_way_once_long;
 
 const STACK_BYTES: usize = 16 << 20;
 
@@ -53,7 +54,7 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || {
-            match panic::catch_unwind(|| handler(request.job.get())) {
+            match giving_way_once_long(|| panic::catch_unwind(|| handler(request.job.get()))) {
                 Ok(Ok(outcome)) => _ = writeln!(io::stdout(), "{outcome}"),
                 Ok(Err(error)) => eprintln!("{error}"),
                 Err(_) => {}
@@ -65,8 +66,7 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// A limit that the system refuses is left out: macOS refuses the one on memory. The priority stays
-/// the server's, or one user who kept the server busy would starve everybody's workers.
+/// A limit that the system refuses is left out: macOS refuses the one on memory.
 #[cfg(unix)]
 fn set_limits(memory_limit: u64) {
     use rlimit::Resource;
