@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::value::tree_overhead;
 use super::{
     CallStatus, Caller, Decision, FileHandle, ImageRef, Parts, Position, Question, Replacement,
     Reply, Stop, ToolSpec, Usage, shorten,
@@ -332,7 +333,24 @@ impl Directive {
 }
 
 impl Record {
-    /// About how many bytes this holds.
+    /// About how many bytes this takes in memory.
+    pub fn memory(&self) -> usize {
+        const OVERHEAD: usize = 300;
+        let trees = match &self.entry {
+            Entry::User(user) => {
+                let schemas = user.client_tools.iter().map(|tool| &tool.parameters);
+                schemas.map(tree_overhead).sum()
+            }
+            Entry::Result(result) => {
+                let fields = result.directive.iter().flat_map(|d| d.fields.values());
+                fields.map(tree_overhead).sum()
+            }
+            _ => 0,
+        };
+        OVERHEAD + self.weight() + trees
+    }
+
+    /// About how many bytes this takes in the store.
     pub fn weight(&self) -> usize {
         const OVERHEAD: usize = 24;
         OVERHEAD

@@ -1,4 +1,4 @@
-//! Reading the conventions of JSON Schema, OpenAPI and JWTs out of a `Value`.
+//! Reading the conventions of JSON Schema, OpenAPI and JWTs out of a `Value`, and sizing one.
 
 use std::borrow::Cow;
 
@@ -20,4 +20,16 @@ pub fn reference_pointer(reference: &str) -> Option<Cow<'_, str>> {
 /// The part of `root` that a `$ref` names.
 pub fn resolve_reference<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     root.pointer(&reference_pointer(reference)?)
+}
+
+/// About how much memory the tree takes beside its text, which is many times that of its JSON.
+pub fn tree_overhead(value: &Value) -> usize {
+    const PER_VALUE: usize = 100;
+    const PER_OBJECT: usize = 400;
+    PER_VALUE
+        + match value {
+            Value::Array(items) => items.iter().map(tree_overhead).sum(),
+            Value::Object(fields) => PER_OBJECT + fields.values().map(tree_overhead).sum::<usize>(),
+            _ => 0,
+        }
 }

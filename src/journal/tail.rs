@@ -9,9 +9,6 @@ use crate::domain::{Channel, Entry, Parts, Position, Record};
 use crate::quotas::Permit;
 use crate::store::Head;
 
-/// What a record costs in memory beside its text.
-const RECORD_OVERHEAD: usize = 300;
-
 #[derive(Default)]
 pub struct Tail {
     pub(super) head: Head,
@@ -141,7 +138,7 @@ impl Tail {
                 continue;
             }
             self.head.advance(record);
-            self.bytes += record.weight() + RECORD_OVERHEAD;
+            self.bytes += record.memory();
             self.records.push(record.clone());
             let early = self
                 .run
@@ -176,7 +173,7 @@ impl Tail {
     }
 
     fn keep(&mut self, records: Vec<Arc<Record>>) {
-        self.bytes = records.iter().map(|r| r.weight() + RECORD_OVERHEAD).sum();
+        self.bytes = records.iter().map(|record| record.memory()).sum();
         self.records = records;
     }
 }

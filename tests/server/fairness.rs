@@ -230,7 +230,8 @@ async fn a_search_over_many_files_takes_few_threads() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn markdown_takes_bounded_memory_which_then_returns() {
-    let server = guarded("").await;
+    // The second render waits for the first, which is slow in a debug build.
+    let server = guarded("--handshake-secs 120").await;
     let mebibytes = |field| process_status(&server, field) >> 10;
     let before = mebibytes("VmRSS:");
     let quotes = format!("{} a\n\n", ">".repeat(31)).repeat(29_000);
@@ -275,4 +276,19 @@ async fn a_photo_that_the_server_cannot_shrink_is_a_storage_error_and_can_be_sen
     std::fs::remove_file(&cache).unwrap();
     assert_eq!(client.turn(photo).await.text(), "Seen.");
     assert_eq!(images_shown(&server.model().request(0).await.json).len(), 1);
+}
+
+#[tokio::test]
+async fn the_schemas_of_client_tools_count_against_the_history_cache_as_they_lie_in_memory() {
+    let setup = Setup::with_model(model(|_| says("Yes.")).await);
+    let server = setup.flags("--history-cache 8MiB").start().await;
+    let parameters = json!({"type": "object", "examples": vec![json!({"a": {"b": 1}}); 8000]});
+    let body = json!({"message": "Hi.", "tools": [{"name": "look", "parameters": parameters}]});
+    let mebibytes = || process_status(&server, "VmRSS:") >> 10;
+    server.api("").turn(body.clone()).await;
+    let before = mebibytes();
+    for _ in 0..30 {
+        server.api("").turn(body.clone()).await;
+    }
+    eventually("the memory to return", async || mebibytes() < before + 60).await;
 }
