@@ -197,6 +197,10 @@ pub struct TokenRequest {
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     org: Option<String>,
+    /// A further claim, such as role=manager; may be repeated
+    #[arg(long = "claim", value_name = "NAME=TEXT", value_parser = claim)]
+    #[serde(flatten, serialize_with = "as_map")]
+    claims: Vec<(String, String)>,
     /// How long the token lasts
     #[arg(long = "ttl-secs", default_value = "3600", value_name = "SECS", value_parser = crate::config::seconds)]
     #[serde(rename = "exp", serialize_with = "from_now")]
@@ -209,6 +213,18 @@ pub struct TokenRequest {
     #[arg(long = "jwt-audience")]
     #[serde(skip_serializing_if = "Option::is_none")]
     aud: Option<String>,
+}
+
+fn claim(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        None | Some(("", _)) => Err("write it as NAME=TEXT"),
+        Some(("sub" | "org" | "exp" | "iss" | "aud", _)) => Err("that claim has a flag of its own"),
+        Some((name, text)) => Ok((name.to_owned(), text.to_owned())),
+    }
+}
+
+fn as_map<S: serde::Serializer>(pairs: &[(String, String)], output: S) -> Result<S::Ok, S::Error> {
+    output.collect_map(pairs.iter().map(|(name, text)| (name, text)))
 }
 
 fn from_now<S: serde::Serializer>(ttl: &Duration, output: S) -> Result<S::Ok, S::Error> {
