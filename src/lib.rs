@@ -1,4 +1,4 @@
-//! An agent server: chat over WebSocket, with files that just work and turns that are never lost.
+//! The server behind an AI assistant in your own app, with files that just work and turns that are never lost.
 //!
 //! Most people run the `turnwire` binary and write no Rust. This library is that same server, to
 //! which you add tools of your own:

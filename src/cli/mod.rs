@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::auth::{TokenRequest, mint};
 use crate::config::{Settings, with_environment};
 
-/// An agent server: chat over WebSocket, with files that just work and turns that are never lost.
+/// The server behind an AI assistant in your own app, with files that just work and turns that are never lost.
 #[derive(Parser)]
 #[command(name = "turnwire", version, args_conflicts_with_subcommands = true, after_help = ENVIRONMENT)]
 struct Cli {
