@@ -375,7 +375,9 @@ async fn resent_history(user: &NoisyUser<'_>) -> Result {
         let body = futures_util::stream::iter(pieces.map(std::io::Result::Ok));
         read_answer(user.post(CHAT).body(reqwest::Body::wrap_stream(body))).await
     };
-    try_join_all((0..2).map(send)).await.map(drop)
+    // Together they reach one user's share of the frame budget, so one may be refused.
+    let (first, second) = tokio::join!(send(0), send(1));
+    first.or(second)
 }
 
 /// Four forms near the limit of a frame, whose files are full of what almost ends a part.
@@ -396,10 +398,11 @@ async fn large_forms(user: &NoisyUser<'_>) -> Result {
     try_join_all((0..4).map(send)).await.map(drop)
 }
 
-/// Ten streams of a turn with 9 MB of whole results, of which none is read.
+/// Ten streams of a turn with 3 MB of whole results, of which none is read.
 async fn stalled_followers(user: &NoisyUser<'_>) -> Result {
     let script = Script::new(Plan {
-        calls: vec![("report", json!({})); 300],
+        calls: vec![("report", json!({})); 100],
+        calls_at_once: true,
         tokens: 5,
         ..Plan::default()
     });
@@ -417,6 +420,10 @@ async fn read_answer(request: reqwest::RequestBuilder) -> Result {
     let events = request.send().await?.error_for_status()?.text().await?;
     match events.contains(r#""finishReason":"stop""#) {
         true => Ok(()),
-        false => Err("the chat's answer did not finish".into()),
+        false => Err(format!(
+            "the chat's answer ended with {:?}",
+            events.lines().nth_back(3)
+        )
+        .into()),
     }
 }
