@@ -12,7 +12,7 @@ use super::key::CallerKey;
 /// A caller's part is one in this many of the machine's time.
 const PARTS: u32 = 4;
 /// What a caller may use at once without waiting. A message with attachments takes about 10 ms.
-const BURST: Duration = Duration::from_millis(40);
+const BURST: Duration = Duration::from_millis(20);
 /// The longest wait. One long piece of work must not silence its caller for many times as long.
 const MAX_WAIT: Duration = Duration::from_millis(500);
 /// A caller counts as active for this long after asking for something.

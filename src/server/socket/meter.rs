@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -14,12 +15,13 @@ use tokio::net::TcpStream;
 use tokio_util::io::poll_read_buf;
 
 use super::scanner::Scanner;
-use crate::fairness::{Busy, Permit, Pool};
+use crate::fairness::{Busy, Permit, Pool, pace};
 
 /// A message up to this size needs no share of the server's budget.
 pub const LARGE: u64 = 64 << 10;
 /// While the budget is short, a share is taken back from a sender slower than this.
 const MIN_BYTES_PER_SECOND: f64 = 128.0 * 1024.0;
+const BYTES_BETWEEN_PAUSES: usize = 4 << 20;
 const HEAD_START: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,6 +42,9 @@ pub struct Meter {
     share: Option<Share>,
     /// The request for a share, while the budget has no room. The mutex only makes the meter `Sync`.
     waiting: Option<Mutex<BoxFuture<'static, Result<Permit, Busy>>>>,
+    /// Bytes of large messages that were read since the last pause.
+    unpaced: usize,
+    pause: Option<Mutex<BoxFuture<'static, ()>>>,
     /// When the message that is still arriving began.
     began: Option<Instant>,
     /// The peer has shown a sign of life since this was last cleared.
@@ -62,6 +67,8 @@ impl Meter {
             budget,
             share: None,
             waiting: None,
+            unpaced: 0,
+            pause: None,
             began: None,
             heard: false,
             overrun: None,
@@ -124,6 +131,19 @@ impl Meter {
         Poll::Ready(Ok(()))
     }
 
+    /// The codec reads for as long as bytes come, so other tasks get their turn here.
+    fn poll_pause(&mut self, cx: &mut Context) -> Poll<()> {
+        if self.unpaced >= BYTES_BETWEEN_PAUSES {
+            let pause = self.pause.get_or_insert_with(|| {
+                // The time of this poll is charged when it ends, which the yield brings about.
+                Mutex::new(Box::pin(tokio::task::yield_now().then(|()| pace())))
+            });
+            ready!(pause.get_mut().as_mut().poll(cx));
+            (self.pause, self.unpaced) = (None, 0);
+        }
+        Poll::Ready(())
+    }
+
     fn refuse(&mut self, overrun: Overrun) -> io::Error {
         self.overrun = Some(overrun);
         io::ErrorKind::InvalidData.into()
@@ -144,7 +164,9 @@ impl AsyncRead for Meter {
     ) -> Poll<io::Result<()>> {
         let this = &mut *self;
         let mut room = buffer.remaining();
-        if this.scanner.open && this.scanner.message > LARGE {
+        let is_large = this.scanner.open && this.scanner.message > LARGE;
+        if is_large {
+            ready!(this.poll_pause(cx));
             ready!(this.poll_share(cx)).map_err(|overrun| this.refuse(overrun))?;
             room = room.min(this.scanner.bytes_to_boundary());
         }
@@ -159,6 +181,7 @@ impl AsyncRead for Meter {
             ReadBuf::put_slice(buffer, &early);
             early.len()
         };
+        this.unpaced += if is_large { count } else { 0 };
         let ended = this
             .scanner
             .scan(&buffer.filled()[buffer.filled().len() - count..]);
