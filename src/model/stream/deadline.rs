@@ -42,7 +42,7 @@ impl Deadline {
         }
     }
 
-    pub fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
+    fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
         if std::mem::take(&mut self.has_progressed) {
             self.since = Instant::now();
         }

@@ -9,6 +9,7 @@ mod decoder;
 mod fields;
 mod finish_reason;
 mod lines;
+mod read_ahead;
 mod reader;
 mod responses;
 mod surrogates;
@@ -16,18 +17,15 @@ mod template;
 mod think_tags;
 mod usage;
 
-use std::future::poll_fn;
-use std::pin::Pin;
-use std::task::{Poll, ready};
 use std::time::Duration;
 
-use http_body::Body as _;
-use http_body_util::BodyExt;
-use reqwest::{Body, Response};
+use futures_util::StreamExt;
+use reqwest::Response;
 
 pub use builder::ReplyBuilder;
 pub use deadline::Deadline;
 pub use decoder::Decoder;
+use read_ahead::ReadAhead;
 pub use usage::TokenCounts;
 
 use super::error::AttemptError;
@@ -35,8 +33,6 @@ use super::limits::MAX_ERROR_BYTES;
 use super::provider_error::ProviderError;
 use crate::config::Provider;
 
-/// How many HTTP chunks in a row may join one batch of tokens.
-const MAX_JOINED_CHUNKS: usize = 256;
 /// How long a server that has finished its answer gets for the usage, and to end the body.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -53,62 +49,43 @@ pub async fn read(
     let cost = cost.and_then(|cost| cost.to_str().ok()?.parse().ok());
     builder.counts.cost_usd = cost.filter(|cost| *cost > 0.0);
 
-    let mut body = Body::from(response);
+    let mut body = ReadAhead::new(response);
     let mut decoder = Decoder::new(provider);
     let read = pump(&mut body, &mut decoder, &mut deadline, builder).await;
     let result = read.and_then(|()| decoder.finish(builder));
     builder.flush();
-    if result.is_ok() && decoder.is_closed() && !body.is_end_stream() {
+    if result.is_ok() && decoder.is_closed() && !body.has_arrived_whole() {
         // Dropping a body before its end would close a connection that the next step can use.
-        let drain = async move { while let Some(Ok(_)) = body.frame().await {} };
-        tokio::spawn(tokio::time::timeout(GRACE, drain));
+        tokio::spawn(tokio::time::timeout(GRACE, body.count()));
     }
     result
 }
 
 /// Feeds the decoder until the stream's last event, or until no more bytes will come.
 async fn pump(
-    body: &mut Body,
+    body: &mut ReadAhead,
     decoder: &mut Decoder,
     deadline: &mut Deadline,
     builder: &mut ReplyBuilder<'_>,
 ) -> Result<(), AttemptError> {
-    let mut joined = 0;
-    poll_fn(|cx| {
-        let (mut got_bytes, progress) = (false, builder.progress());
-        while let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(cx) {
-            let Some(Ok(frame)) = frame else {
-                return Poll::Ready(Ok(()));
-            };
-            decoder.feed(frame.data_ref().map_or(&[], |bytes| bytes), builder)?;
-            if decoder.is_closed() {
-                return Poll::Ready(Ok(()));
-            }
-            (got_bytes, joined) = (true, joined + 1);
-            if !builder.has_streamed() || joined >= MAX_JOINED_CHUNKS {
-                builder.flush();
-                joined = 0;
-            }
-        }
+    while !decoder.is_closed() {
+        let bytes = match deadline.limit(body.next()).await {
+            Ok(Some(bytes)) => bytes,
+            Err(missed) if builder.stop.is_none() => return Err(missed),
+            Ok(None) | Err(_) => break,
+        };
+        let progress = builder.progress();
+        decoder.feed(&bytes, builder)?;
+        builder.flush();
         // Comments, pings and empty deltas are no progress: a gateway sends them for a model that hangs.
         if builder.progress() != progress {
             deadline.note_progress();
         }
-        if got_bytes && builder.has_waiting_tokens() {
-            // The connection's task hands over one HTTP chunk at a time, even of one network
-            // read. Letting it run once shows whether another is here already.
-            cx.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        builder.flush();
-        joined = 0;
-        if builder.stop.is_some() {
+        if builder.stop.is_some() && !decoder.is_closed() {
             deadline.shorten(GRACE);
         }
-        let missed = ready!(deadline.poll_missed(cx));
-        Poll::Ready(builder.stop.map(drop).ok_or(missed))
-    })
-    .await
+    }
+    Ok(())
 }
 
 async fn read_error(mut response: Response, mut deadline: Deadline) -> ProviderError {
