@@ -58,6 +58,7 @@ impl Writer {
     }
 
     pub fn serve(mut self, jobs: &Receiver<Job>) {
+        let mut last_batch_size = 0;
         loop {
             self.scrub_if_due();
             let wait = match self.scrub_is_due {
@@ -66,8 +67,15 @@ impl Writer {
             };
             match jobs.recv_timeout(wait) {
                 Ok(first) => {
+                    // On a shared core, waking this thread has cut off the tasks that were about to
+                    // add their writes. A lone writer has nobody to wait for.
+                    if last_batch_size > 1 {
+                        std::thread::yield_now();
+                    }
                     let more = jobs.try_iter().take(MAX_BATCH);
-                    self.run_batch([first].into_iter().chain(more).collect());
+                    let batch: Vec<_> = [first].into_iter().chain(more).collect();
+                    last_batch_size = batch.len();
+                    self.run_batch(batch);
                 }
                 Err(RecvTimeoutError::Timeout) if self.scrub_is_due => {}
                 Err(RecvTimeoutError::Timeout) => {
