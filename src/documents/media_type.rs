@@ -111,10 +111,10 @@ pub fn extension_for(mime_type: &str) -> &'static str {
 }
 
 pub(super) fn is_text(head: &[u8]) -> bool {
-    let controls = head
-        .iter()
-        .filter(|byte| matches!(byte, 0..=8 | 14..=25))
-        .count();
+    // A block's count fits in a byte, which lets the compiler use wide vectors.
+    let is_control = |byte: &u8| u8::from(matches!(byte, 0..=8 | 14..=25));
+    let in_block = |block: &[u8]| usize::from(block.iter().map(is_control).sum::<u8>());
+    let controls: usize = head.chunks(128).map(in_block).sum();
     // Exports leave a stray control character here and there, but an image may begin with much text.
     let has_strays = || controls * 50 <= head.len() && !infer::is_image(head);
     controls == 0 || encoding_rs::Encoding::for_bom(head).is_some() || has_strays()

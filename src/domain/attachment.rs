@@ -34,35 +34,37 @@ pub enum Content {
 }
 
 impl Content {
-    pub fn from_url(url: &str) -> Result<Self, String> {
-        let url = url.trim();
-        if url
-            .get(..5)
-            .is_some_and(|s| s.eq_ignore_ascii_case("data:"))
+    /// Takes bytes too, so that a large `data:` URL need not be checked for UTF-8 first.
+    pub fn from_url(url: &(impl AsRef<[u8]> + ?Sized)) -> Result<Self, String> {
+        let url = url.as_ref().trim_ascii();
+        if let Some((scheme, rest)) = url.split_at_checked(5)
+            && scheme.eq_ignore_ascii_case(b"data:")
         {
-            return Self::from_data_url(url);
+            return Self::from_data_url(rest);
         }
         if url.len() > MAX_URL_BYTES {
             return Err(format!(
                 "`url` is no data: URL, and the limit for others is {MAX_URL_BYTES} bytes"
             ));
         }
-        match Url::parse(url) {
-            Ok(link) if matches!(link.scheme(), "http" | "https") => Ok(Self::Link(link)),
+        match str::from_utf8(url).map(|url| Url::parse(url.trim())) {
+            Ok(Ok(link)) if matches!(link.scheme(), "http" | "https") => Ok(Self::Link(link)),
             _ => Err("`url` must be a data: or http(s) URL".to_owned()),
         }
     }
 
-    fn from_data_url(url: &str) -> Result<Self, String> {
-        let (header, body) = url.split_once(',').ok_or("the data: URL has no comma")?;
-        let mime_type = header[5..].split(';').next().unwrap_or_default();
+    fn from_data_url(after_scheme: &[u8]) -> Result<Self, String> {
+        let comma = memchr::memchr(b',', after_scheme).ok_or("the data: URL has no comma")?;
+        let header = String::from_utf8_lossy(&after_scheme[..comma]);
+        let mime_type = header.split(';').next().unwrap_or_default();
         let encoding = header.rsplit_once(';').map_or("", |(_, last)| last.trim());
+        let body = &after_scheme[comma + 1..];
         Self::inline(mime_type, body, encoding.eq_ignore_ascii_case("base64"))
     }
 
-    pub fn inline(mime_type: &str, body: &str, is_base64: bool) -> Result<Self, String> {
+    pub fn inline(mime_type: &str, body: &[u8], is_base64: bool) -> Result<Self, String> {
         // A raw `#` or line break in an attachment is part of the file, though a URL would drop it.
-        let unescaped = || Cow::from(percent_encoding::percent_decode_str(body));
+        let unescaped = || Cow::from(percent_encoding::percent_decode(body));
         let bytes = match is_base64 {
             // Clean base64 is nearly all that arrives, and it decodes ten times faster this way.
             true => decode_base64(body)

@@ -20,7 +20,7 @@ pub static BASE64: LazyLock<base64::engine::GeneralPurpose> = LazyLock::new(|| {
 pub const PAGE: usize = 4096;
 
 /// The bytes start on a page boundary, from where they can go to disk without a copy.
-pub fn decode_base64(text: &str) -> Option<Bytes> {
+pub fn decode_base64(text: &[u8]) -> Option<Bytes> {
     let mut memory = Vec::<u8>::with_capacity(PAGE + base64::decoded_len_estimate(text.len()));
     let start = memory.as_ptr().addr().wrapping_neg() % PAGE;
     memory.resize(start, 0);

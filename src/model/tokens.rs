@@ -24,6 +24,10 @@ pub fn least_tokens(text: &str) -> usize {
         u8::from(is_in_word(byte) & !is_in_word(before))
             + u8::from(byte.is_ascii_digit() & is_punctuation(before))
     });
+    // Prose has so many words that counting its letters could not raise the figure.
+    if starts >= text.len() / 8 {
+        return starts;
+    }
     let letters = sum_pairs(text, |_, byte| u8::from(is_in_word(byte)));
     // Words of other scripts take up to three bytes a letter.
     starts.max(letters / if text.is_ascii() { 8 } else { 16 })

@@ -56,15 +56,14 @@ fn read_entry(entry: &RawValue) -> Result<Attachment, String> {
 }
 
 fn read_fields(fields: Fields) -> Result<Attachment, String> {
-    let url = match str::from_utf8(&fields.url) {
-        Ok("") => return Err("`url` is missing".to_owned()),
-        url => url.map_err(|_| "`url` is not valid text".to_owned())?,
-    };
+    if fields.url.is_empty() {
+        return Err("`url` is missing".to_owned());
+    }
     Ok(Attachment {
         name: or_none::<String>(fields.name).filter(|name| !name.trim().is_empty()),
         mime_type: or_none(fields.mime_type),
         detail: or_none(fields.detail),
-        content: Content::from_url(url)?,
+        content: Content::from_url(&fields.url)?,
     })
 }
 

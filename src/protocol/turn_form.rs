@@ -108,7 +108,7 @@ fn attachment(
             mime_type: shorten(&mime_type.unwrap_or_default(), 255, "").into_owned(),
             bytes,
         },
-        None => Content::from_url(&String::from_utf8_lossy(&bytes)).or(Err(
+        None => Content::from_url(&bytes).or(Err(
             "the part is neither a file nor a link; with curl, put @ before a path",
         ))?,
     };

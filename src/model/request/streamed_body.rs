@@ -53,7 +53,10 @@ impl http_body::Body for StreamedBody {
                     self.0
                         .push_front(Segment::Image(image.split_off(PIECE_BYTES)));
                 }
-                BASE64.encode(image).into()
+                // `encode` would check its own output for UTF-8.
+                let mut encoded = vec![0; encoded_len(&image)];
+                let _always_fits = BASE64.encode_slice(image, &mut encoded);
+                encoded.into()
             }
         });
         Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
@@ -66,8 +69,12 @@ impl http_body::Body for StreamedBody {
     fn size_hint(&self) -> SizeHint {
         let sizes = self.0.iter().map(|segment| match segment {
             Segment::Json(json) => json.len(),
-            Segment::Image(image) => image.len().div_ceil(3) * 4,
+            Segment::Image(image) => encoded_len(image),
         });
         SizeHint::with_exact(sizes.sum::<usize>() as u64)
     }
+}
+
+fn encoded_len(image: &[u8]) -> usize {
+    image.len().div_ceil(3) * 4
 }

@@ -333,7 +333,7 @@ impl Part<'_> {
             .or(old_data)
             .or(self.url.as_deref().map(|url| ("url", url)))
         {
-            Some(("data", base64)) => Content::inline(&mime_type, base64, true),
+            Some(("data", base64)) => Content::inline(&mime_type, base64.as_bytes(), true),
             Some(("url", url)) => Content::from_url(url),
             _ => Err("the part needs a `source` of the type `data` or `url`".to_owned()),
         };

@@ -150,7 +150,7 @@ impl Fields {
                 }
                 "file" => {
                     let declared = part.media_type.unwrap_or_default();
-                    let content = Content::from_url(&part.url);
+                    let content = Content::from_url(&*part.url);
                     add_attachment(&mut input, part.filename, &declared, content);
                 }
                 _ => {}
