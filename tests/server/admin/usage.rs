@@ -123,6 +123,7 @@ async fn calls_without_a_report_count_by_estimate() {
     let setup = Setup::scripted(steps).await.with_admin().toml(prices);
     let server = setup.start().await;
 
+    // The model is told the org, so the two names have one length.
     let token = user("ann", "a cancel");
     let ann = server.api(&token);
     let turn = ann.turn(json!({"message": "hello", "wait": false})).await;
@@ -132,7 +133,7 @@ async fn calls_without_a_report_count_by_estimate() {
     })
     .await;
     ann.ok(&turn_path(&turn, "/cancel"), json!({})).await;
-    for org in ["no report", "refused"] {
+    for org in ["no count", "refused"] {
         say(&server.api(&user("ann", org)), "hello").await;
     }
 
@@ -147,7 +148,7 @@ async fn calls_without_a_report_count_by_estimate() {
     let free = json!({"key": "refused", "turns": 1, "promptTokens": 0, "completionTokens": 0});
     assert_eq!(
         usage,
-        json!([estimated("a cancel"), estimated("no report"), free])
+        json!([estimated("a cancel"), estimated("no count"), free])
     );
     assert_eq!(
         each(&server.usage("by=model").await, "key"),
