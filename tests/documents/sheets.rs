@@ -156,3 +156,54 @@ async fn each_list_of_a_json_file_is_a_table() {
         "at line 2",
     );
 }
+
+#[tokio::test]
+async fn a_format_adds_only_what_is_true_of_the_number() {
+    for (code, number, row, note) in [
+        (
+            r##"#,##0.0,,"M""##,
+            1_200_000,
+            "x,1200000\n",
+            "in thousands or millions",
+        ),
+        (
+            r##"#,##0," k€""##,
+            1_200_000,
+            "x,1200000 €\n",
+            "in thousands or millions",
+        ),
+        (r#"0.00" Dr";0.00" Cr""#, -40, "x,-40\n", ""),
+        (r#""INV-"0000"#, 7, "x,INV-0007\n", ""),
+        (r##"#,##0" kg";-#,##0" kg""##, 1200, "x,1200 kg\n", ""),
+    ] {
+        let mut workbook = Workbook::new();
+        let sheet = workbook.add_worksheet();
+        sheet.write_column(0, 0, ["item", "x"]).unwrap();
+        sheet.write(0, 1, "n").unwrap();
+        let format = Format::new().set_num_format(code);
+        sheet.write_with_format(1, 1, number, &format).unwrap();
+        let text = Workspace::new()
+            .read("t.xlsx", workbook.save_to_buffer().unwrap())
+            .await;
+        assert_has(&text, row);
+        assert_has(&text, note);
+    }
+}
+
+/// One sheet in each format, written by openpyxl and converted by LibreOffice.
+#[tokio::test]
+async fn struck_scaled_and_coded_cells_are_told_in_each_format() {
+    let samples = std::io::Cursor::new(include_bytes!("samples/styled.zip"));
+    let mut samples = zip::ZipArchive::new(samples).unwrap();
+    for name in ["t.xlsx", "t.xls", "t.ods"] {
+        let mut bytes = Vec::new();
+        std::io::copy(&mut samples.by_name(name).unwrap(), &mut bytes).unwrap();
+        let result = query(name, bytes, "SELECT * FROM t").await;
+        assert_has(
+            &result,
+            "\nChair,INV-0007,1200000\n~~Desk~~,~~INV-0012~~,3400000\nLamp,",
+        );
+        assert_has(&result, "as ~~word~~: 3.");
+        assert_has(&result, "such as C2 in thousands or millions");
+    }
+}

@@ -1,7 +1,7 @@
 //! What a sheet holds beside the values of its cells. Each format's reader collects it, and it is
 //! applied to the rows and put into words here.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::{ControlFlow, RangeInclusive};
 
 use super::address::{Area, Position, column_name, list_numbers};
@@ -20,6 +20,7 @@ pub struct Annotations {
     pub merged: Vec<Area>,
     /// For formats whose cells arrive without their number format.
     pub formats: BTreeMap<Position, NumberFormat>,
+    pub struck: BTreeSet<Position>,
     pub formulas: Formulas,
     /// The formulas whose saved result is a placeholder.
     pub uncalculated: HashSet<Position>,
@@ -144,6 +145,22 @@ impl Annotations {
                 "Columns that are hidden in the sheet are included here: {columns}."
             ));
         }
+        if !self.struck.is_empty() {
+            let mut rows = Spans::default();
+            let numbers: BTreeSet<u64> = self.struck.iter().map(|(row, _)| *row).collect();
+            numbers.into_iter().for_each(|row| rows.add(row, row));
+            let rows = list_numbers(&rows.0, |row| row.to_string());
+            notes.push(format!(
+                "Rows with cells that are struck through, and so may be void, are included here, with such words as ~~word~~: {rows}."
+            ));
+        }
+        let mut formats = self.formats.iter();
+        if let Some((first, _)) = formats.find(|(_, f)| matches!(f, NumberFormat::Scaled(_))) {
+            notes.push(format!(
+                "The sheet shows cells such as {} in thousands or millions. Here they have their full value, whatever a heading says.",
+                Area::cell(*first)
+            ));
+        }
         if let Some(first) = self.uncalculated.iter().min() {
             let formulas: Vec<String> = self.formulas.lines().take(3).collect();
             notes.push(format!(
@@ -196,6 +213,7 @@ impl Annotations {
         !(self.hidden_rows.0.is_empty()
             && self.merged.is_empty()
             && self.formats.is_empty()
+            && self.struck.is_empty()
             && self.uncalculated.is_empty()
             && self.formulas.summing_rows.is_empty())
     }
@@ -206,6 +224,14 @@ impl Annotations {
         for ((_, column), format) in self.formats.range((row.number, 0)..(row.number + 1, 0)) {
             if let Some(Cell::Number(number, _)) = row.cells.get(*column) {
                 row.cells[*column] = format.apply(*number);
+            }
+        }
+        for (_, column) in self.struck.range((row.number, 0)..(row.number + 1, 0)) {
+            // A mark on a number or a date would turn its whole column into text.
+            if let Some(Cell::Text(text)) = row.cells.get_mut(*column)
+                && text.starts_with(char::is_alphabetic)
+            {
+                *text = format!("~~{text}~~").into();
             }
         }
         for (column, cell) in row.cells.iter_mut().enumerate() {

@@ -1,5 +1,6 @@
 //! The annotations of an ODS file, which calamine does not read.
 
+use std::collections::HashSet;
 use std::mem::take;
 use std::path::Path;
 
@@ -21,6 +22,10 @@ struct Reader {
     repeated_rows: u64,
     repeated_columns: usize,
     declared_columns: u64,
+    /// The style that is being declared, and then that of the open cell.
+    style: String,
+    struck_styles: HashSet<String>,
+    value: f64,
     value_type: String,
     currency: String,
     /// The text of the open cell, note or shape.
@@ -45,6 +50,14 @@ impl Reader {
         let count =
             |attributes: Attributes, name| attributes.get(name).unwrap_or(1).clamp(1, MAX_ROWS);
         match node {
+            Node::Open("style", attributes) => self.style = attributes.text_or_empty("name"),
+            Node::Open("text-properties", attributes) => {
+                let line = attributes.text("text-line-through-style");
+                if line.is_some_and(|line| line != "none") {
+                    self.struck_styles.insert(take(&mut self.style));
+                }
+            }
+            Node::Close("style") => self.style.clear(),
             Node::Open("table", _) => (self.position, self.declared_columns) = ((1, 0), 0),
             Node::Close("table") => self.sheets.push(take(&mut self.sheet)),
             Node::Open("table-column", attributes) => {
@@ -104,6 +117,8 @@ impl Reader {
 
     fn open_cell(&mut self, attributes: Attributes) {
         self.text.clear();
+        self.style = attributes.text_or_empty("style-name");
+        self.value = attributes.get("value").unwrap_or(0.0);
         (self.value_type, self.currency) = (
             attributes.text_or_empty("value-type"),
             attributes.text_or_empty("currency"),
@@ -126,14 +141,25 @@ impl Reader {
     /// A cell also holds its value as it is shown, which tells its format.
     fn close_cell(&mut self) {
         let shown = self.text.trim();
+        let digits = shown.trim_start_matches(|c: char| c.is_alphabetic() || "-#".contains(c));
+        let prefix = &shown[..shown.len() - digits.len()];
+        let lacks_digits = !shown.contains(['E', '#'])
+            && self.value.abs() >= 1000.0
+            && shown.matches(char::is_numeric).count() <= self.value.abs().log10() as usize;
         let format = match self.value_type.as_str() {
             "percentage" => Some(NumberFormat::Unit(Unit::PERCENT)),
             "float"
-                if shown.len() > 1
-                    && shown.starts_with('0')
-                    && shown.bytes().all(|byte| byte.is_ascii_digit()) =>
+                if digits.len() > 1
+                    && digits.starts_with('0')
+                    && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
             {
-                Some(NumberFormat::Padded(shown.len()))
+                Some(NumberFormat::Padded {
+                    prefix: Unit::new(prefix),
+                    width: digits.len(),
+                })
+            }
+            "currency" | "float" if lacks_digits && !shown.is_empty() => {
+                Some(NumberFormat::scaled(shown))
             }
             "currency" | "float" => {
                 let beside = shown.trim_matches(|c: char| {
@@ -149,12 +175,16 @@ impl Reader {
         };
         let (row, column) = self.position;
         self.position.1 = (column + self.repeated_columns).min(MAX_COLUMNS - 1);
+        let is_struck =
+            !self.style.is_empty() && !shown.is_empty() && self.struck_styles.contains(&self.style);
+        let columns = column..self.position.1;
+        let rows = row..row + self.repeated_rows;
+        let cells = rows.flat_map(|row| columns.clone().map(move |column| (row, column)));
+        if is_struck {
+            self.sheet.struck.extend(cells.clone());
+        }
         if let Some(format) = format {
-            for row in row..row + self.repeated_rows {
-                self.sheet
-                    .formats
-                    .extend((column..self.position.1).map(|column| ((row, column), format)));
-            }
+            self.sheet.formats.extend(cells.map(|cell| (cell, format)));
         }
     }
 }

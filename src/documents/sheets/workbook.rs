@@ -6,13 +6,13 @@ use std::path::Path;
 
 use calamine::{
     Data, DataRef, Dimensions, ExcelDateTime, OdsError, Range, Reader, SheetType, SheetVisible,
-    Sheets, XlsError, Xlsx, open_workbook,
+    Sheets, Style, XlsError, Xlsx, open_workbook,
 };
 
 use super::address::{Area, MAX_COLUMNS, Position};
 use super::annotations::Annotations;
 use super::grid::{Cell, EachSheet, Grid, Row, Visit};
-use super::number_format::NumberFormat;
+use super::number_format::{CellStyle, NumberFormat};
 use super::{html, ods, xls, xlsx, xml2003};
 use crate::documents::decode::Utf8Reader;
 use crate::documents::error::{DocumentError, Result};
@@ -37,9 +37,10 @@ pub fn read(path: &Path, format: WorkbookFormat, each: EachSheet) -> Result<()> 
         other => DocumentError::damaged(other),
     })?;
     let sheets = workbook.sheets_metadata().to_vec();
+    let styles = cell_styles(&mut workbook);
     // In the order of the sheets.
     let annotations = match format {
-        WorkbookFormat::Xlsx => xlsx::annotations(path),
+        WorkbookFormat::Xlsx => xlsx::annotations(path, &styles),
         WorkbookFormat::Xls => xls::annotations(path),
         WorkbookFormat::Ods => ods::annotations(path),
         WorkbookFormat::Xlsb => Ok(Vec::new()),
@@ -60,7 +61,15 @@ pub fn read(path: &Path, format: WorkbookFormat, each: EachSheet) -> Result<()> 
         });
         annotations.hidden = sheet.visible != SheetVisible::Visible;
         if let Sheets::Xlsx(workbook) = &mut workbook {
-            annotations.offer(Some(name), &mut StreamedSheet { workbook, name }, each)?;
+            annotations.offer(
+                Some(name),
+                &mut StreamedSheet {
+                    workbook,
+                    name,
+                    styles: &styles,
+                },
+                each,
+            )?;
         } else {
             add_merges_and_formulas(&mut workbook, name, &mut annotations);
             let mut cells = workbook
@@ -91,6 +100,23 @@ fn open(path: &Path, format: WorkbookFormat) -> Result<Workbook, calamine::Error
         WorkbookFormat::Xls => Sheets::Xls(open_workbook(path)?),
         WorkbookFormat::Ods => Sheets::Ods(open_workbook(path)?),
     })
+}
+
+/// Those of an XLSX file. They belong to the workbook, but only a sheet's reader gives them.
+fn cell_styles(workbook: &mut Workbook) -> Vec<CellStyle> {
+    let Sheets::Xlsx(workbook) = workbook else {
+        return Vec::new();
+    };
+    let convert = |style: &Style| CellStyle {
+        format: (style.number_format.as_ref())
+            .map_or(NumberFormat::Plain, |f| NumberFormat::parse(&f.format_code)),
+        is_struck: style.font.as_ref().is_some_and(|font| font.strikethrough),
+    };
+    let found = workbook.sheet_names().into_iter().find_map(|name| {
+        let cells = workbook.worksheet_cells_reader(&name).ok()?;
+        Some(cells.styles().iter().map(convert).collect())
+    });
+    found.unwrap_or_default()
 }
 
 fn position((row, column): (u32, u32)) -> Position {
@@ -135,19 +161,13 @@ impl Grid for Range<Data> {
 struct StreamedSheet<'a> {
     workbook: &'a mut Xlsx<BufReader<File>>,
     name: &'a str,
+    styles: &'a [CellStyle],
 }
 
 impl Grid for StreamedSheet<'_> {
     fn scan(&mut self, visit: Visit) -> Result<()> {
         let cells = self.workbook.worksheet_cells_reader(self.name);
         let mut cells = cells.map_err(DocumentError::damaged)?;
-        let formats = cells.styles().iter().map(|style| {
-            let format = style.number_format.as_ref();
-            format.map_or(NumberFormat::Plain, |format| {
-                NumberFormat::parse(&format.format_code)
-            })
-        });
-        let formats: Vec<NumberFormat> = formats.collect();
         let mut row = Row::default();
         while let Some((next, style)) = cells
             .next_cell_with_style_id()
@@ -166,11 +186,10 @@ impl Grid for StreamedSheet<'_> {
                 _ if next.get_position().1 as usize >= MAX_COLUMNS => {
                     return Err(DocumentError::damaged("a cell lies outside its sheet"));
                 }
-                DataRef::Float(number) => formats
-                    .get(style)
-                    .copied()
-                    .unwrap_or_default()
-                    .apply(*number),
+                DataRef::Float(number) => {
+                    let style = self.styles.get(style).copied().unwrap_or_default();
+                    style.format.apply(*number)
+                }
                 DataRef::SharedString(text) => Cell::trimmed(text),
                 other => cell(&other.clone().into()).to_owned(),
             };

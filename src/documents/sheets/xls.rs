@@ -6,18 +6,20 @@ use std::path::Path;
 
 use super::annotations::Annotations;
 use super::grid::Unit;
-use super::number_format::NumberFormat;
+use super::number_format::{CellStyle, NumberFormat};
 use crate::documents::error::{DocumentError, Result};
 
 const FORMULA: u16 = 0x0006;
 const EOF: u16 = 0x000A;
 const NOTE: u16 = 0x001C;
+const FONT: u16 = 0x0031;
 const CONTINUE: u16 = 0x003C;
 const OBJ: u16 = 0x005D;
 const COL_INFO: u16 = 0x007D;
 const BOUND_SHEET: u16 = 0x0085;
 const MUL_RK: u16 = 0x00BD;
 const XF: u16 = 0x00E0;
+const LABEL_SST: u16 = 0x00FD;
 const TXO: u16 = 0x01B6;
 const NUMBER: u16 = 0x0203;
 const ROW: u16 = 0x0208;
@@ -36,7 +38,7 @@ pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
         cfb::open(path).and_then(|mut file| file.open_stream("Workbook")?.read_to_end(&mut stream));
     read.map_err(DocumentError::damaged)?;
     let mut codes = HashMap::from([9, 10].map(|id| (id, NumberFormat::Unit(Unit::PERCENT))));
-    let (mut styles, mut sheets) = (Vec::new(), Vec::new());
+    let (mut styles, mut sheets, mut struck_fonts) = (Vec::new(), Vec::new(), Vec::new());
     for (kind, data) in records(&stream) {
         match kind {
             FORMAT => {
@@ -45,42 +47,46 @@ pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
                     NumberFormat::parse(&text(data.get(4..).unwrap_or_default())),
                 )
             }
-            XF => styles.push(word(data, 2)),
+            FONT => struck_fonts.push(word(data, 2) & 0x08 != 0),
+            XF => styles.push((usize::from(word(data, 0)), word(data, 2))),
             BOUND_SHEET => {
                 sheets.push(usize::from(word(data, 0)) | usize::from(word(data, 2)) << 16)
             }
             _ => {}
         }
     }
-    let formats: Vec<NumberFormat> = styles
-        .iter()
-        .map(|id| codes.get(id).copied().unwrap_or_default())
-        .collect();
+    let styles = styles.into_iter().map(|(font, format)| CellStyle {
+        format: codes.get(&format).copied().unwrap_or_default(),
+        // No font has the number 4.
+        is_struck: struck_fonts.get(font - usize::from(font > 4)) == Some(&true),
+    });
+    let styles: Vec<CellStyle> = styles.collect();
     Ok(sheets
         .into_iter()
-        .map(|start| sheet(stream.get(start..).unwrap_or_default(), &formats))
+        .map(|start| sheet(stream.get(start..).unwrap_or_default(), &styles))
         .collect())
 }
 
-fn sheet(stream: &[u8], formats: &[NumberFormat]) -> Annotations {
+fn sheet(stream: &[u8], styles: &[CellStyle]) -> Annotations {
     let mut annotations = Annotations::default();
     let (mut object_kind, mut object_id, mut missing_chars) = (0, 0, 0);
     let mut note_texts: HashMap<u16, String> = HashMap::new();
     for (kind, data) in records(stream) {
         let (row, column) = (u64::from(word(data, 0)) + 1, usize::from(word(data, 2)));
         match kind {
-            NUMBER | RK | FORMULA | MUL_RK => {
+            NUMBER | RK | FORMULA | MUL_RK | LABEL_SST => {
                 let cells = if kind == MUL_RK {
                     data.len().saturating_sub(6) / 6
                 } else {
                     1
                 };
                 for index in 0..cells {
-                    let format = formats.get(usize::from(word(data, 4 + 6 * index)));
-                    let format = format.filter(|format| **format != NumberFormat::Plain);
-                    annotations
-                        .formats
-                        .extend(format.map(|format| ((row, column + index), *format)));
+                    let style = styles.get(usize::from(word(data, 4 + 6 * index)));
+                    let (style, cell) = (style.copied().unwrap_or_default(), (row, column + index));
+                    if style.format != NumberFormat::Plain && kind != LABEL_SST {
+                        annotations.formats.insert(cell, style.format);
+                    }
+                    annotations.struck.extend(style.is_struck.then_some(cell));
                 }
             }
             ROW if word(data, 12) & 0x20 != 0 => annotations.hidden_rows.add(row, row),

@@ -8,11 +8,12 @@ use memchr::memmem::Finder;
 
 use super::address::{Area, Position};
 use super::annotations::{Annotations, moved};
+use super::number_format::{CellStyle, NumberFormat};
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::open::{Archive, open_archive};
 use crate::documents::xml::{Node, Relationship, part, relationships, walk};
 
-pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
+pub fn annotations(path: &Path, styles: &[CellStyle]) -> Result<Vec<Annotations>> {
     let mut archive = open_archive(path)?;
     let root = relationships(&mut archive, "")?;
     let workbook = root.iter().find(|link| link.kind == "officeDocument");
@@ -25,17 +26,28 @@ pub fn annotations(path: &Path) -> Result<Vec<Annotations>> {
     })?;
     let links = relationships(&mut archive, workbook)?;
     let read = |id: &String| match links.iter().find(|link| link.id == *id) {
-        Some(link) => sheet(&mut archive, &link.target, recalculates),
+        Some(link) => sheet(&mut archive, &link.target, recalculates, styles),
         None => Ok(Annotations::default()),
     };
     sheets.iter().map(read).collect()
 }
 
-fn sheet(archive: &mut Archive, name: &str, recalculates: bool) -> Result<Annotations> {
+fn sheet(
+    archive: &mut Archive,
+    name: &str,
+    recalculates: bool,
+    styles: &[CellStyle],
+) -> Result<Annotations> {
     let links = relationships(archive, name)?;
     let mut annotations = Annotations::default();
     if may_be_annotated(part(archive, name)?)? {
         read_cells(part(archive, name)?, &links, recalculates, &mut annotations)?;
+    }
+    if styles
+        .iter()
+        .any(|style| style.is_struck || is_scaled(style))
+    {
+        read_styles(part(archive, name)?, styles, &mut annotations)?;
     }
     for link in &links {
         match (link.kind.as_str(), part(archive, &link.target)) {
@@ -162,6 +174,33 @@ fn read_cells(
     })?;
     annotations.uncalculated.extend(zeros.into_iter().flatten());
     Ok(())
+}
+
+fn is_scaled(style: &CellStyle) -> bool {
+    matches!(style.format, NumberFormat::Scaled(_))
+}
+
+/// Notes the struck cells, and the first that is scaled. Formats are applied as cells are read.
+fn read_styles(xml: impl Read, styles: &[CellStyle], annotations: &mut Annotations) -> Result<()> {
+    let mut cell = None;
+    walk(xml, |node| match node {
+        Node::Open("c", attributes) => {
+            let area = Area::parse(&attributes.text_or_empty("r"));
+            cell = area.zip(styles.get(attributes.get("s").unwrap_or(0)));
+        }
+        Node::Text(text) if !text.trim().is_empty() => {
+            if let Some((area, style)) = cell.take() {
+                annotations
+                    .struck
+                    .extend(style.is_struck.then_some(area.first));
+                if is_scaled(style) && annotations.formats.is_empty() {
+                    annotations.formats.insert(area.first, style.format);
+                }
+            }
+        }
+        Node::Close("c") => cell = None,
+        _ => {}
+    })
 }
 
 fn read_comments(xml: impl Read, annotations: &mut Annotations) -> Result<()> {
