@@ -250,3 +250,67 @@ async fn an_assumed_century_and_an_offset_show_with_the_query() {
         );
     }
 }
+
+#[tokio::test]
+async fn rows_that_add_up_others_are_named_whatever_they_are_called() {
+    let statement = "account,n,feb\nGoods,100,110\nServices,50,60\nRevenue,150,170\nRent,20,20\nWages,70,75\nExpenses,90,95\nNet,60,75\n";
+    for (file, expected) in [
+        (statement, "rowid 3, 6 hold the sum"),
+        (
+            "region,n\nAll regions,600\nNorth,100\nSouth,200\nWest,300\n",
+            "The first row holds the sum",
+        ),
+        (
+            "region,city,n\nNorth,A,100\nNorth,B,200\nNorth,All,300\nSouth,C,50\nSouth,D,70\nSouth,All,120\n",
+            "\n420\n",
+        ),
+        (
+            ",day,number,n\nAlpha,,,\n,2026-01-15,1,100\n,2026-01-16,2,50\nTotal for Alpha,,,150\nBeta,,,\n,2026-01-17,3,70\nTotal for Beta,,,70\nTOTAL,,,220\n",
+            "\n220\n",
+        ),
+    ] {
+        assert_has(&query(file, "SELECT sum(n) FROM t").await, expected);
+    }
+    let by_chance = "item,n,m\na,1,2\nb,1,3\nc,2,5\nd,9,1\n";
+    let result = query(by_chance, "SELECT sum(n) FROM t").await;
+    assert!(!result.contains("the sum of"), "{result}");
+}
+
+#[tokio::test]
+async fn a_real_row_with_the_word_total_stays() {
+    for (file, sum) in [
+        (
+            "item,n,price\nSoap,1,3.5\nMilk,1,1.2\nColgate Total,2,4.1\nTea,1,2\n",
+            5,
+        ),
+        (
+            "day,payee,n,memo\n2026-01-14,Rent,-500,a\n2026-01-15,Pay,900,b\n2026-01-16,TOTAL,-60,\n2026-01-17,Cafe,-4,c\n",
+            336,
+        ),
+    ] {
+        assert_has(
+            &query(file, "SELECT sum(n) FROM t").await,
+            &format!("\n{sum}\n"),
+        );
+    }
+}
+
+#[tokio::test]
+async fn years_and_titles_in_a_header_leave_each_column_its_name() {
+    for (file, rows) in [
+        (
+            "product,2023,2024\nA,1500,2100\nB,900,950\n",
+            "product,2023,2024\nA,1500,2100\n",
+        ),
+        (
+            "region,2025,,2026,\n,units,sales,units,sales\nN,1,10,2,20\nS,3,30,4,40\n",
+            "region,2025 units,2025 sales,2026 units,2026 sales\nN,1,",
+        ),
+        (
+            "In millions,,,First half\n,Sales,Profit,Depreciation\nNA,100,20,-3\nEU,90,15,-4\n",
+            ",Depreciation First half\n",
+        ),
+    ] {
+        assert_has(&query(file, "SELECT * FROM t").await, rows);
+    }
+}

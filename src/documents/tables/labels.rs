@@ -5,7 +5,7 @@ use crate::documents::sheets::{Cell, Row};
 /// Ordered by how much each says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Label {
-    /// Such as "North total", "Total Wine" or "New Balance", which may as well be the name of a firm.
+    /// Such as "North total", "All", "Total Wine" or "New Balance", which may as well be a name.
     MentionsTotal,
     /// Such as "Closing balance".
     Balance,
@@ -91,8 +91,12 @@ impl Label {
             Some(Self::Balance)
         } else {
             let mentions_total = !last.is_empty() && (is_total(first) || is_total(last));
-            (mentions_total || hints_at_summary(first) || hints_at_summary(last))
-                .then_some(Self::MentionsTotal)
+            let is_all = ["all", "(all)", "alle"].map(|all| all.eq_ignore_ascii_case(text));
+            (mentions_total
+                || is_all.contains(&true)
+                || hints_at_summary(first)
+                || hints_at_summary(last))
+            .then_some(Self::MentionsTotal)
         }
     }
 }

@@ -29,7 +29,7 @@ impl Layout {
         let (mut start, has_header) = find_start(&cells);
         if let [.., above, found] = &cells[..=start]
             && has_header
-            && is_words(above)
+            && (is_words(above) || is_words_or_years(above))
             && filled(above) > 1
             && found[0].is_empty()
             && is_subheader(found, &cells[start + 1..])
@@ -85,11 +85,15 @@ impl Layout {
     }
 }
 
-/// Whether the row has several cells, and all are words or consecutive years.
 pub fn could_be_header(row: &Row) -> bool {
+    is_words_or_years(&row.cells)
+}
+
+/// Whether the row has several cells, and all are words or consecutive years.
+fn is_words_or_years(row: &[Cell]) -> bool {
     let years: Option<Vec<i32>> = row
-        .filled()
-        .filter(|cell| !is_word(cell))
+        .iter()
+        .filter(|cell| !cell.is_empty() && !is_word(cell))
         .map(|cell| {
             cell.text()
                 .parse()
@@ -97,7 +101,7 @@ pub fn could_be_header(row: &Row) -> bool {
                 .filter(|year| (1900..=2100).contains(year))
         })
         .collect();
-    filled(&row.cells) > 1
+    filled(row) > 1
         && years.is_some_and(|years| {
             years.len() != 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1)
         })
@@ -252,6 +256,14 @@ fn is_subheader(row: &[Cell], below: &[Cells]) -> bool {
 /// "Price" that spans "net" and "gross" gives "Price net" and "Price gross".
 fn name_parts(header: &mut Cells, parts: &[Cell]) {
     header.resize(header.len().max(parts.len()), Cell::EMPTY);
+    // Where the lower row alone names a column, it is no row of units, and what stands above its
+    // other names may be a title.
+    let first_heading = header.iter().skip(1).position(|cell| !cell.is_empty());
+    let has_own_names = parts
+        .iter()
+        .skip(1)
+        .take(first_heading.unwrap_or(0))
+        .any(is_present);
     let mut start = 0;
     for span in header.chunk_by_mut(|_, next| next.is_empty()) {
         let parts = parts.get(start..).unwrap_or_default();
@@ -267,6 +279,8 @@ fn name_parts(header: &mut Cells, parts: &[Cell]) {
                 *cell = Cell::Text(format!("{group} {}", part.text()).into());
             } else if cell.is_empty() && is_present(part) {
                 *cell = part.to_owned();
+            } else if has_own_names && is_present(part) {
+                *cell = Cell::Text(format!("{} {group}", part.text()).into());
             }
         }
     }
@@ -275,6 +289,13 @@ fn name_parts(header: &mut Cells, parts: &[Cell]) {
 /// Years and dates can head columns too, but then the next row holds something else.
 fn is_data(row: &[Cell], next: Option<&Cells>) -> bool {
     let is_period = |cell: &Cell| is_date(cell) || matches!(cell.text().parse(), Ok(1900..=2100));
+    // An amount under one of several years may look like a year itself.
+    if is_words_or_years(row) && !next.is_some_and(|next| is_words_or_years(next)) {
+        let mut pairs = row.iter().zip(next.into_iter().flatten());
+        if pairs.any(|(cell, below)| is_period(cell) && is_number(below) && !is_period(below)) {
+            return false;
+        }
+    }
     row.iter()
         .enumerate()
         .any(|(index, cell)| match is_period(cell) {

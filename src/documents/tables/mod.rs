@@ -24,6 +24,7 @@ mod query;
 mod role;
 mod schema;
 mod selection;
+mod subtotals;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! Judges a row by the columns above it: it is data, or something that people put among data.
 
-use super::cell_type::{MARKS, is_value, is_word, number_in};
+use super::cell_type::{MARKS, is_date, is_value, is_word, number_in};
 use super::labels::{Label, starts_remark};
 use super::layout::could_be_header;
 use super::profile::Profile;
@@ -75,11 +75,16 @@ impl Above {
         if values == 0 {
             return self.role_of_words(row, first, is_misplaced, set_off);
         }
-        let adds_up = self.adds_up(row, has_gaps);
+        // Small counts add up by chance, which must not cost "Colgate Total" its row.
+        let is_like_data = label == Some(Label::MentionsTotal) && !has_gaps;
+        let adds_up = self.adds_up(row, has_gaps, if is_like_data { 10.0 } else { 1.0 });
+        let is_dated = row.filled().any(is_date);
         // A code such as A7 under a column of numbers is an entry, and no label.
         let is_label = start > 0 || !first.text().contains(char::is_numeric);
         match label {
             Some(_) if adds_up || is_misplaced => Role::Summary,
+            // TOTAL is also a firm that sells fuel.
+            Some(Label::Total) if words == 1 && has_gaps && is_dated => Role::FinalSummary,
             Some(Label::Total) if words == 1 && has_gaps => Role::Summary,
             Some(Label::Balance) if has_gaps => Role::Summary,
             Some(Label::Total) if words == 1 && is_word(first) => Role::FinalSummary,
@@ -91,7 +96,9 @@ impl Above {
             _ if adds_up && self.rows > 3 && has_gaps && words <= 1 && !in_typed_column => {
                 Role::FinalSummary
             }
-            None if adds_up && self.rows > 1 && words == 0 && start > 0 => Role::FinalSummary,
+            None if adds_up && self.rows > 1 && words == 0 && start > 0 && !is_dated => {
+                Role::FinalSummary
+            }
             Some(_) => Role::Doubtful,
             None if adds_up && self.rows > 1 && has_gaps && !in_typed_column => Role::Doubtful,
             None => Role::Data,
@@ -137,9 +144,9 @@ impl Above {
         })
     }
 
-    /// Whether a number is the sum of its column, or of the rows since the latest summary, give
-    /// or take a rounded cent. One row proves nothing unless the row also `looks_different`.
-    pub fn adds_up(&self, row: &Row, looks_different: bool) -> bool {
+    /// Whether a number of at least `least` is the sum of its column, or of the rows since the latest
+    /// summary, give or take a rounded cent. One row proves nothing unless the row also `looks_different`.
+    pub fn adds_up(&self, row: &Row, looks_different: bool, least: f64) -> bool {
         let (section_rows, section_sums) = &self.section_start;
         let columns = row.cells.iter().zip(&self.profiles).enumerate();
         columns
@@ -154,7 +161,7 @@ impl Above {
                 numbers.any(|number| {
                     sums.iter().any(|(rows, sum)| {
                         (*rows > 1 || looks_different)
-                            && sum.abs() >= 1.0
+                            && sum.abs() >= least
                             && (number.value - sum).abs() < 0.015
                     })
                 })

@@ -2,12 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use super::cell_type::{Parsed, is_value};
+use super::cell_type::{Parsed, is_date, is_value};
 use super::labels::{is_page_number, starts_remark};
 use super::layout::{Layout, is_rule, quote_rows};
 use super::profile::Profile;
 use super::role::{Above, Role};
 use super::schema::count_rows;
+use super::subtotals::RunningSums;
 use crate::documents::error::Result;
 use crate::documents::sheets::{Cell, Grid, OwnedRow, Row};
 
@@ -53,6 +54,7 @@ pub struct Survey<'a> {
     after_gaps: Vec<(u64, OwnedRow)>,
     /// The rowid of the latest row that holds the sum of those above it.
     summing_row: u64,
+    sums: RunningSums,
 }
 
 impl<'a> Survey<'a> {
@@ -80,6 +82,7 @@ impl<'a> Survey<'a> {
             doubtful: None,
             after_gaps: Vec::new(),
             summing_row: 0,
+            sums: RunningSums::default(),
         };
         let width = layout.header.as_ref().map_or(0, Vec::len);
         survey.above.profiles.resize_with(width, Profile::default);
@@ -217,7 +220,8 @@ impl<'a> Survey<'a> {
         // Any row may turn out to be the last, but summing is too slow for each row of a long file.
         if self.rules != Rules::KeepAll
             && (4..1000).contains(&rowid)
-            && self.above.adds_up(row, false)
+            && self.above.adds_up(row, false, 1.0)
+            && (self.above.adds_up(row, false, 10.0) || !row.filled().any(is_date))
         {
             self.summing_row = rowid;
         }
@@ -245,6 +249,9 @@ impl<'a> Survey<'a> {
         let cells = profiles.iter_mut().zip(&row.cells);
         self.parsed
             .extend(cells.map(|(profile, cell)| profile.observe(cell, row.number)));
+        if self.rules != Rules::KeepAll {
+            self.sums.add_row(&self.above.profiles);
+        }
         store(row, &self.parsed)
     }
 
@@ -289,6 +296,7 @@ impl<'a> Survey<'a> {
                 self.summing_row
             ));
         }
+        notes.extend(self.sums.note(&self.above.profiles));
         // Many empty rows are only spacing.
         let is_odd = |(rowid, row): &&(u64, OwnedRow)| {
             *rowid == self.above.rows && *rowid > 3 || !row.filled().any(is_value)
