@@ -334,3 +334,38 @@ async fn a_strike_out_annotation_marks_the_words_under_it() {
         assert_has(&Workspace::new().read("a.pdf", file).await, expected);
     }
 }
+
+#[tokio::test]
+async fn text_that_runs_into_a_figure_does_not_join_it() {
+    // The long text ends at 102.8, where the column of quantities begins.
+    let table =
+        at(50, 0, "Item") + &at(102, 0, "Qty") + &at(50, 14, "Model 3000") + &at(102, 14, "7");
+    assert!(!text_of(&table).await.contains("30007"));
+    let watermark = "BT /F 60 Tf 50 770 Td (COPY) Tj ET\n".to_owned();
+    let text = text_of(
+        &(watermark
+            + &at(20, 10, "Tea")
+            + &at(212, 10, "4")
+            + &at(20, 30, "Cup")
+            + &at(212, 30, "5")),
+    )
+    .await;
+    assert!(
+        text.contains("Cup\t5\n") && text.ends_with("\nCOPY"),
+        "{text}"
+    );
+    let spaced = "BT /F 10 Tf 50 800 Td 2 Tc (1,250.00) Tj ET";
+    assert_eq!(text_of(spaced).await, "1,250.00");
+}
+
+#[tokio::test]
+async fn a_drawn_check_box_has_a_note_and_a_bullet_has_none() {
+    for (shape, has_note) in [
+        ("36 799 9 9 re S", true),
+        ("42 801 4 4 re f", false),
+        ("300 99 9 9 re S", false),
+    ] {
+        let text = text_of(&format!("{shape} {}", at(50, 0, "Express"))).await;
+        assert_eq!(text.contains("drawn boxes"), has_note, "{text}");
+    }
+}

@@ -1,5 +1,7 @@
 //! Collects what a page draws: its text, and the places of its pictures.
 
+use std::ops::RangeInclusive;
+
 use hayro::hayro_interpret::font::{Glyph, GlyphRun};
 use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro::hayro_interpret::{
@@ -16,6 +18,8 @@ use crate::documents::text::markup::SymbolFont;
 
 /// Glyphs are measured in thousandths of an em.
 const UNITS_PER_EM: f64 = 1000.0;
+/// In points, of a check box or a radio button.
+const BOX_SIDES: RangeInclusive<f64> = 6.0..=16.0;
 
 #[derive(Default)]
 pub struct PageContent {
@@ -32,6 +36,8 @@ pub struct PageContent {
     pub backgrounds: Vec<Rect>,
     /// Thin, level lines.
     pub rules: Vec<Rect>,
+    /// Small white or outlined squares and circles.
+    pub boxes: Vec<Rect>,
     /// The glyphs in these areas are struck through.
     struck_areas: Vec<Rect>,
     page: Rect,
@@ -114,6 +120,7 @@ impl<'a> Device<'a> for PageContent {
             return;
         };
         self.glyphs += run.glyphs().len();
+        self.spans.begin_run(run.glyphs().len());
         if matches!(mode, DrawMode::Invisible) {
             self.invisible_glyphs += run.glyphs().len();
         }
@@ -168,7 +175,15 @@ impl<'a> Device<'a> for PageContent {
             let (count, covered) = self.curves;
             self.curves = (count + 1, Some(covered.unwrap_or(area).union(area)));
         }
-        if !is_white(&props.paint) {
+        let is_white = is_white(&props.paint);
+        if BOX_SIDES.contains(&area.width())
+            && (area.width() - area.height()).abs() < 1.0
+            && path.elements().len() > 3
+            && (is_white || matches!(mode, DrawMode::Stroke(_)))
+        {
+            self.boxes.push(area);
+        }
+        if !is_white {
             self.backgrounds.push(area);
             self.rules.extend(as_rule(area, props.transform, mode));
         } else if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..))

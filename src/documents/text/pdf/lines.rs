@@ -74,6 +74,7 @@ impl Line {
                     let has_space = last.space_after || (right_to_left && span.space_after);
                     match gap {
                         CELL_GAP.. => None,
+                        _ if span.begins_cell => None,
                         WORD_GAP.. if has_space || narrow_gap == NarrowGap::PartsWords => Some(" "),
                         WORD_GAP.. if gap < 0.25 && script != last_script => Some(" "),
                         WORD_GAP.. => None,

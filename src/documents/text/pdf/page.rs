@@ -25,6 +25,10 @@ const PICTURE_SHARE: f64 = 0.02;
 const SCAN_SHARE: f64 = 0.4;
 /// Rounded boxes and bullets are fewer curved shapes than a drawing has.
 const DRAWING_CURVES: usize = 20;
+/// In points.
+const WATERMARK_SIZE: f32 = 30.0;
+/// A chart may have thousands of small marks, and each is compared with all text.
+const MAX_BOXES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quality {
@@ -62,6 +66,7 @@ pub fn read<'a>(
     let mut text = lay_out(&spans, narrow_gap, earlier_rows);
     if quality == Quality::Sound {
         text += &picture_note(&content);
+        text += box_note(&content.boxes, &spans);
     }
     text += &annotations::lines(page, &text);
     if text.is_empty() && quality == Quality::Sound {
@@ -116,13 +121,13 @@ fn quality(content: &PageContent, lacks_font: bool, page: &Page) -> Quality {
     }
 }
 
-/// Text that runs in another direction than most, such as a watermark, comes after the rest.
+/// A watermark, and text that runs in another direction than most, come after the rest.
 fn lay_out(spans: &[Span], narrow_gap: NarrowGap, earlier_rows: &mut EarlierRows) -> String {
     let right_to_left = is_mostly_right_to_left(spans.iter().map(|span| span.text.as_str()));
-    let mut by_direction: BTreeMap<i16, Vec<&Span>> = BTreeMap::new();
+    let mut by_direction: BTreeMap<(bool, i16), Vec<&Span>> = BTreeMap::new();
     for span in spans {
         by_direction
-            .entry(span.place.direction)
+            .entry((is_watermark(span, spans), span.place.direction))
             .or_default()
             .push(span);
     }
@@ -143,6 +148,35 @@ fn lay_out(spans: &[Span], narrow_gap: NarrowGap, earlier_rows: &mut EarlierRows
         );
     }
     text
+}
+
+/// Whether the span is in very large type, and much smaller text is written across it.
+fn is_watermark(span: &Span, spans: &[Span]) -> bool {
+    let own = span.place;
+    let is_across = |Span { place, .. }: &Span| {
+        place.direction == own.direction
+            && place.size * 3.0 < own.size
+            && (own.baseline - 0.7 * own.size..own.baseline).contains(&place.baseline)
+            && place.right.min(own.right) - place.left.max(own.left) > 0.3 * place.size
+    };
+    own.size >= WATERMARK_SIZE && span.text.chars().nth(1).is_some() && spans.iter().any(is_across)
+}
+
+/// A printed form draws its boxes and their ticks as shapes.
+fn box_note(boxes: &[Rect], spans: &[Span]) -> &'static str {
+    let has_label = |area: &Rect| {
+        spans.iter().any(|Span { place, .. }| {
+            let [left, right, em] = [place.left, place.right, place.size].map(f64::from);
+            let gap = (left - area.x1).max(area.x0 - right);
+            (area.y0..area.y1).contains(&place.middle().y) && (-1.0..2.0 * em).contains(&gap)
+        })
+    };
+    match boxes.iter().take(MAX_BOXES).any(has_label) {
+        true => {
+            "[This page has drawn boxes, whose ticks are not in the text. read_file with `page` shows them.]\n"
+        }
+        false => "",
+    }
 }
 
 fn picture_note(content: &PageContent) -> String {

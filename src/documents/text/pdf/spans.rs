@@ -12,6 +12,10 @@ pub const WORD_GAP: f32 = 0.12;
 pub const CELL_GAP: f32 = 1.0;
 /// No gutter between columns is narrower.
 pub const GUTTER: f32 = 0.7;
+/// Programs that draw fewer glyphs at a time may also begin a run in the middle of a number.
+const LONG_RUN: usize = 8;
+/// How far back the start of a column is looked for.
+const SPANS_ABOVE: usize = 60;
 
 /// Where text lies, measured along its own direction of writing, so that turned text works too.
 #[derive(Clone, Copy)]
@@ -52,6 +56,8 @@ pub struct Span {
     /// Counts the spans in the order that they are drawn.
     pub order: usize,
     pub space_after: bool,
+    /// It begins a cell, although the text before it reaches up to it.
+    pub begins_cell: bool,
     /// Of the first space that is drawn after the span, in ems.
     space_width: f32,
     pub marks: Marks,
@@ -63,6 +69,8 @@ pub struct SpanBuilder {
     /// The last glyph's left edge and the length of its text.
     last_glyph: (f32, usize),
     drawn_spaces: usize,
+    /// The glyphs of the latest run, and whether the next glyph is the first after a long one.
+    run: (usize, bool),
 }
 
 impl SpanBuilder {
@@ -70,7 +78,13 @@ impl SpanBuilder {
         &self.spans
     }
 
+    /// A run is the glyphs that one operator draws.
+    pub fn begin_run(&mut self, glyphs: usize) {
+        self.run = (glyphs, self.run.0 >= LONG_RUN);
+    }
+
     pub fn add(&mut self, text: &str, place: Place, marks: Marks) {
+        let begins_cell = std::mem::take(&mut self.run.1) && self.is_overflowed(text, place);
         if text.chars().all(char::is_whitespace) {
             if let Some(span) = self.spans.last_mut().filter(|_| !text.is_empty()) {
                 self.drawn_spaces += usize::from(!span.space_after);
@@ -84,6 +98,7 @@ impl SpanBuilder {
         let mut line = place.baseline;
         if let Some(span) = self.spans.last_mut()
             && (span.place.direction, span.marks) == (place.direction, marks)
+            && !begins_cell
         {
             if span.absorb(text, place, last_glyph) {
                 return;
@@ -103,9 +118,25 @@ impl SpanBuilder {
             line,
             order: self.spans.len(),
             space_after: false,
+            begins_cell,
             space_width: 0.0,
             marks,
         });
+    }
+
+    /// Whether this digit begins a column, into which the text of the cell before it has run.
+    fn is_overflowed(&self, text: &str, glyph: Place) -> bool {
+        let Some((before, earlier)) = self.spans.split_last() else {
+            return false;
+        };
+        let is_above = |span: &Span| {
+            (span.place.left - glyph.left).abs() < 0.02 && span.line < glyph.baseline - glyph.size
+        };
+        text.starts_with(char::is_numeric)
+            && !before.space_after
+            && before.text.ends_with(char::is_alphanumeric)
+            && (glyph.baseline - before.line).abs() < 0.1 * glyph.size
+            && earlier.iter().rev().take(SPANS_ABOVE).any(is_above)
     }
 
     /// Marks the text under a white box of a few lines, which is how editors take text away.
@@ -150,15 +181,21 @@ impl SpanBuilder {
         (self.spans, NarrowGap::PartsWords)
     }
 
-    /// Makes "TITLE" of a word that is set as "T I T L E".
+    /// Makes "TITLE" of a word that is set as "T I T L E", and "1.50" of "1 . 5 0".
     fn join_spaced_letters(&mut self) {
         let is_chained = |a: &Span, b: &Span| {
             let is_short = |span: &Span| span.text.chars().nth(3).is_none();
             is_short(a) && is_short(b) && a.has_narrow_gap_to(b)
         };
-        for chain in self.spans.chunk_by_mut(is_chained).filter(|c| c.len() >= 5) {
+        for chain in self.spans.chunk_by_mut(is_chained).filter(|c| c.len() >= 4) {
             let is_letter = |span: &&Span| span.text.parse().is_ok_and(char::is_alphabetic);
-            if chain.iter().filter(is_letter).count() * 2 <= chain.len() {
+            let is_word =
+                chain.len() > 4 && chain.iter().filter(is_letter).count() * 2 > chain.len();
+            let is_amount = chain.array_windows().any(|[a, mark, b]| {
+                let is_digit = |span: &Span| span.text.parse().is_ok_and(char::is_numeric);
+                is_digit(a) && matches!(&*mark.text, "." | ",") && is_digit(b)
+            });
+            if !is_word && !is_amount {
                 continue;
             }
             let gap = |[a, b]: &[Span; 2]| (b.place.left - a.place.right) / a.place.size;
@@ -228,6 +265,7 @@ impl Span {
     fn has_narrow_gap_to(&self, next: &Self) -> bool {
         let (own, other) = (self.place, next.place);
         (own.direction, self.marks) == (other.direction, next.marks)
+            && !next.begins_cell
             && (other.baseline - own.baseline).abs() < 0.1 * own.size
             && (WORD_GAP..GUTTER).contains(&((other.left - own.right) / own.size))
     }
