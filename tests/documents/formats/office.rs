@@ -116,3 +116,17 @@ async fn unescaped_rtf_text_is_utf8_if_it_can_be_and_else_in_the_code_page() {
         assert_eq!(Workspace::new().read("a.rtf", rtf).await, expected);
     }
 }
+
+/// python-pptx made this deck.
+#[tokio::test]
+async fn a_deck_gives_its_charts_labels_and_marks_what_is_beside_a_slide() {
+    let deck = include_bytes!("../samples/charts.pptx");
+    let text = Workspace::new().read("a.pptx", deck).await;
+    for part in [
+        "| 2026-01-01 | 5 |",
+        "| 2025 Q2 | 2 |\n| 2026 Q1 | 3 |",
+        "and so hidden]\nold price 999",
+    ] {
+        assert_has(&text, part);
+    }
+}

@@ -13,8 +13,19 @@ use crate::documents::xml::{self, Node};
 struct Series {
     name: String,
     labels: BTreeMap<u32, String>,
+    /// The levels of labels above those, such as years over quarters. Each names its first point.
+    groups: Vec<BTreeMap<u32, String>>,
     labels_are_dates: bool,
     values: BTreeMap<u32, String>,
+}
+
+impl Series {
+    fn label(&self, index: u32) -> String {
+        let groups = self.groups.iter().rev();
+        let groups = groups.filter_map(|level| Some(level.range(..=index).next_back()?.1));
+        let parts = groups.chain(self.labels.get(&index)).map(String::as_str);
+        parts.collect::<Vec<_>>().join(" ")
+    }
 }
 
 pub fn chart_text(part: &[u8]) -> Result<String> {
@@ -26,6 +37,11 @@ pub fn chart_text(part: &[u8]) -> Result<String> {
                 // The newer kinds of chart, such as waterfalls, say `data` and `…Dim`.
                 "ser" | "data" => series.push(Series::default()),
                 "pt" => index = attributes.get("idx").unwrap_or(0),
+                "lvl" if path.iter().any(|open| open == "cat" || open == "strDim") => {
+                    if let Some(series) = series.last_mut().filter(|one| !one.labels.is_empty()) {
+                        series.groups.push(BTreeMap::new());
+                    }
+                }
                 _ => {}
             }
             path.push(name.to_owned());
@@ -43,7 +59,8 @@ pub fn chart_text(part: &[u8]) -> Result<String> {
                 _ if text.trim().is_empty() || is_in(&["errBars", "extLst"]) => {}
                 (Some("v" | "pt"), Some(series)) if is_in(&["cat", "xVal", "strDim"]) => {
                     let date = series.labels_are_dates.then(|| iso_date(text)).flatten();
-                    let label = series.labels.entry(index).or_default();
+                    let level = series.groups.last_mut().unwrap_or(&mut series.labels);
+                    let label = level.entry(index).or_default();
                     label.push_str(date.as_deref().unwrap_or(text));
                 }
                 (Some("formatCode"), Some(series)) if is_in(&["cat", "xVal"]) => {
@@ -68,11 +85,11 @@ pub fn chart_text(part: &[u8]) -> Result<String> {
 /// Office stores a date as a count of days.
 fn iso_date(days: &str) -> Option<String> {
     let epoch = NaiveDate::from_ymd_opt(1899, 12, 30)?;
-    Some(
-        epoch
-            .checked_add_days(Days::new(days.parse().ok()?))?
-            .to_string(),
-    )
+    let days = days
+        .parse()
+        .ok()
+        .filter(|days: &f64| days.fract() == 0.0 && *days >= 0.0)?;
+    Some(epoch.checked_add_days(Days::new(days as u64))?.to_string())
 }
 
 fn write_table(series: &[Series], output: &mut Markdown) {
@@ -93,10 +110,7 @@ fn write_table(series: &[Series], output: &mut Markdown) {
         let values = series
             .iter()
             .map(|one| one.values.get(index).map_or("", String::as_str));
-        write_row(
-            series[0].labels.get(index).map_or("", String::as_str),
-            values.collect(),
-        );
+        write_row(&series[0].label(*index), values.collect());
     }
     output.close_table();
 }

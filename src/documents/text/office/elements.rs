@@ -46,13 +46,36 @@ pub fn slides(sections: &[Section]) -> String {
             true => format!("[Slide {number}, hidden]"),
             false => format!("[Slide {number}]"),
         });
-        write_elements(&slide.elements, &mut output);
+        let elements = slide.elements.chunks(1);
+        let (beside, on): (Vec<_>, Vec<_>) = elements.partition(|one| is_beside(&one[0], slide));
+        on.iter().for_each(|one| write_elements(one, &mut output));
+        if !beside.is_empty() {
+            output.write_block("[Beside the slide, and so hidden]");
+            beside
+                .iter()
+                .for_each(|one| write_elements(one, &mut output));
+        }
         if let Some(notes) = &slide.speaker_notes {
             output.write_block("[Speaker notes]");
             write_elements(notes, &mut output);
         }
     }
     output.finish()
+}
+
+/// Whether the element lies wholly outside the slide, where authors keep what they do not show.
+fn is_beside(element: &Element, slide: &Section) -> bool {
+    const EMUS_PER_TWIP: i64 = 635;
+    let (Element::TextBox(shape), Some(page)) = (element, &slide.page_setup) else {
+        return false;
+    };
+    let is_outside = |start: Option<i64>, length: Option<u64>, twips: u32| {
+        start.zip(length).is_some_and(|(start, length)| {
+            start >= i64::from(twips) * EMUS_PER_TWIP || start.saturating_add_unsigned(length) < 0
+        })
+    };
+    is_outside(shape.x_emu, shape.width_emu, page.width_twips)
+        || is_outside(shape.y_emu, shape.height_emu, page.height_twips)
 }
 
 fn write_elements(elements: &[Element], output: &mut Markdown) {
