@@ -209,3 +209,15 @@ async fn markdown_becomes_a_word_file_in_which_text_stays_text() {
         "no image named \"chart.png\"; its images are my photo.jpg",
     );
 }
+
+#[tokio::test]
+async fn a_line_over_dates_breaks_where_a_value_is_missing() {
+    let lines = async |march: &str| {
+        let sql = format!(
+            "VALUES ('2026-01-01', 1), ('2026-02-01', 2), ('2026-03-01', {march}), ('2026-04-01', 4), ('2026-05-01', 5)"
+        );
+        let svg = chart(&sql, ChartKind::Line, "c.svg").await.unwrap();
+        String::from_utf8(svg).unwrap().matches("<polyline").count()
+    };
+    assert_eq!(lines("NULL").await, lines("3").await + 1);
+}

@@ -34,6 +34,9 @@ pub fn draw(chart: &Chart) -> Result<String> {
     let y = Axis::of_numbers((if low < high / 2.0 { low.min(0.0) } else { low }, high));
     let frame = Frame::new(chart, x, y, places.is_some());
     let count = chart.values().count();
+    let mut sorted_places = places.cloned().unwrap_or_default();
+    sorted_places.sort_by(f64::total_cmp);
+    sorted_places.dedup();
     render(chart, frame.height(), |canvas| {
         let mut plot = frame.draw(canvas)?;
         for (series, color) in chart.series.iter().zip(COLORS) {
@@ -52,8 +55,14 @@ pub fn draw(chart: &Chart) -> Result<String> {
             let mut points: Vec<(f64, f64)> = series.values.iter().map(point).collect();
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             let has_dots = points.len() <= MAX_DOTS;
-            // A label without a value breaks the line.
-            for run in points.chunk_by(|a, b| places.is_some() || b.0 - a.0 < 1.5) {
+            // A label without a value breaks the line, unless series have labels of their own.
+            let has_most = points.len() * 4 >= sorted_places.len() * 3;
+            let rank = |x: f64| sorted_places.partition_point(|place| *place < x);
+            let are_neighbours = |a: &(f64, f64), b: &(f64, f64)| match places {
+                Some(_) => !has_most || rank(b.0) <= rank(a.0) + 1,
+                None => b.0 - a.0 < 1.5,
+            };
+            for run in points.chunk_by(are_neighbours) {
                 let line = LineSeries::new(
                     run.iter().copied(),
                     color.filled().stroke_width(if has_dots { 5 } else { 3 }),
