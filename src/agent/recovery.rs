@@ -64,7 +64,7 @@ impl Recovery {
                 untried.pop().map(|next| self.omission = next).is_some()
             }
             // An outage is likelier, so there is one more try, without the turns that failed.
-            ModelErrorKind::Unavailable if error.is_internal => {
+            ModelErrorKind::Unavailable if error.may_be_prompt => {
                 let is_first = self.untried_omissions.replace(Vec::new()).is_none();
                 let next = omissions(window, false).pop().filter(|_| is_first);
                 next.map(|next| self.omission = next).is_some()

@@ -41,8 +41,8 @@ pub struct ModelError {
     pub retry_in: Option<Duration>,
     /// The prompt was not sent, or was turned away before any model read it.
     pub is_free: bool,
-    /// The server answered 500, which something in the prompt may cause as well as an outage.
-    pub is_internal: bool,
+    /// Something in the prompt may cause this as well as an outage, as with a 500 or a firewall.
+    pub may_be_prompt: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,6 +73,10 @@ impl From<ModelError> for Outcome {
 pub(super) enum AttemptError {
     Provider(Box<ProviderError>),
     Unreachable(String),
+    /// The server took the connection, and closed it without an answer.
+    HungUp(String),
+    /// The first event shows that the server is Ollama, which may have dropped the images.
+    IsOllama,
     /// The server hung up on a large request, as proxies do past their size limit.
     UploadCut,
     NoFirstToken(Duration),
@@ -116,6 +120,7 @@ impl AttemptError {
         match self {
             Self::Provider(error) => error.is_transient(),
             Self::Unreachable(_)
+            | Self::HungUp(_)
             | Self::UploadCut
             | Self::Unfinished
             | Self::OutputWithheld
@@ -125,16 +130,18 @@ impl AttemptError {
     }
 
     pub fn explain(&self, redactor: &Redactor) -> ModelError {
-        let (is_free, is_internal) = match self {
-            Self::Provider(error) => (error.http_status.is_some(), error.http_status == Some(500)),
+        let (is_free, may_be_prompt) = match self {
+            Self::Provider(error) => (error.http_status.is_some(), error.may_be_prompt()),
             Self::Unreachable(_) | Self::UploadCut | Self::OverContext { .. } | Self::NoVision => {
                 (true, false)
             }
+            Self::HungUp(_) => (true, true),
+            Self::Unfinished | Self::EndedEarly(_) => (false, true),
             _ => (false, false),
         };
         ModelError {
             is_free,
-            is_internal,
+            may_be_prompt,
             ..self.in_words(redactor)
         }
     }
@@ -145,7 +152,7 @@ impl AttemptError {
         let (kind, message, cause) = match self {
             Self::Provider(error) => return explain_provider_error(error, &quote(&error.message)),
             Self::Filtered(explanation) => return filtered(&quote(explanation), ""),
-            Self::Unreachable(cause) => (Unavailable, UNAVAILABLE, format!(
+            Self::Unreachable(cause) | Self::HungUp(cause) => (Unavailable, UNAVAILABLE, format!(
                 "The model server could not be reached: {}. Check that it is running, and check --model-url.",
                 quote(cause)
             )),
@@ -168,7 +175,7 @@ impl AttemptError {
             Self::PromptCut { sent, read } => (TooLong, TOO_LONG, format!(
                 "The model server cut the prompt: it read {read} tokens of more than {sent}. {RAISE_OLLAMA_CONTEXT} For another server, set `context_tokens` to the size of its context."
             )),
-            Self::NoVision => (TooManyImages(0), BAD_IMAGE, "The model reads no images. Choose a --model that does.".into()),
+            Self::NoVision | Self::IsOllama => (TooManyImages(0), BAD_IMAGE, "The model reads no images. Choose a --model that does.".into()),
             Self::OutputWithheld => (Unavailable, BROKE_OFF, "The model wrote a tool call that its server could not read.".into()),
             Self::NotAStream => (Unavailable, UNAVAILABLE,
                 "The model server did not answer with an event stream. Check --model-url and --provider.".into()),
@@ -194,7 +201,7 @@ impl ModelError {
             usage: None,
             retry_in: None,
             is_free: false,
-            is_internal: false,
+            may_be_prompt: false,
         }
     }
 }

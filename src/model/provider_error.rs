@@ -256,6 +256,7 @@ impl ProviderError {
                 Cause::TooManyImages(self.image_limit())
             }
             _ if self.blames_image => Cause::Image,
+            403 if self.mentions(&["your account"]) => Cause::Forbidden,
             // A 404 is about the account's own policy, which leaves no route to the model.
             status if status != 404 && self.mentions(FILTERED) => Cause::Filtered,
             413 => Cause::TooLarge,
@@ -267,6 +268,12 @@ impl ProviderError {
             400 | 415 | 422 => Cause::Request,
             _ => Cause::Other,
         }
+    }
+
+    /// Whether another prompt might pass, although the error does not say so.
+    pub fn may_be_prompt(&self) -> bool {
+        matches!(self.cause(), Cause::Forbidden | Cause::Other)
+            && matches!(self.http_status, Some(403 | 406 | 410..=500))
     }
 
     /// Whether the same request might succeed later.

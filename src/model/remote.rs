@@ -20,7 +20,7 @@ use super::retry::Retries;
 use super::stream::{self, Deadline, ReplyBuilder};
 use super::vendor::Vendor;
 use crate::config::ModelConfig;
-use crate::domain::Reply;
+use crate::domain::{Reply, Stop};
 use crate::http_client::{self, HttpClient};
 
 /// The smallest body limit that proxies have by default.
@@ -153,6 +153,12 @@ impl Remote {
                 self.remember(&adaptations);
                 return Ok(reply);
             };
+            if let AttemptError::IsOllama = error {
+                self.learned.lock().vendor = Vendor::Ollama;
+                let checked = self.check_vision(sent.images).await;
+                checked.map_err(|error| explain(&error))?;
+                continue;
+            }
             if let AttemptError::Provider(refusal) = &mut error {
                 refusal.set_images_sent(sent.images, &self.config.id);
                 let adapt = |prompt: &Prompt| {
@@ -227,11 +233,18 @@ impl Remote {
 
         let mut deadline = Deadline::new(config.first_byte_timeout, config.silence_timeout);
         let response = deadline.limit(client.execute(request)).await?;
-        let response = response.map_err(|error| match is_large && !error.is_connect() {
-            true => AttemptError::UploadCut,
-            false => AttemptError::Unreachable(http_client::cause(error)),
+        let response = response.map_err(|error| match (error.is_connect(), is_large) {
+            (true, _) => AttemptError::Unreachable(http_client::cause(error)),
+            (false, true) => AttemptError::UploadCut,
+            (false, false) => AttemptError::HungUp(http_client::cause(error)),
         })?;
+        builder.stops_for_ollama = sent.images > 0 && self.vendor() == Vendor::Unknown;
         stream::read(response, config.provider, deadline, builder).await?;
+        // llama.cpp calls a cut answer complete on the Responses API.
+        let limit = config.max_output_tokens.map(u64::from);
+        if builder.stop == Some(Stop::Finished) && limit == Some(builder.counts.completion) {
+            builder.stop = Some(Stop::Length);
+        }
         if builder.is_from_ollama && self.vendor() == Vendor::Unknown {
             self.learned.lock().vendor = Vendor::Ollama;
             self.check_vision(sent.images).await?;

@@ -133,6 +133,14 @@ async fn a_model_whose_images_ollama_would_drop_is_told_of_them() {
 }
 
 #[tokio::test]
+async fn an_image_in_the_first_request_to_ollama_fails_no_turn() {
+    let server = Setup::with_model(ollama(true).await).start().await;
+    let images = [json!({"url": data_url("image/png", png(2, 2))})];
+    let turn = server.client().await.turn(json!({"images": images})).await;
+    assert_eq!(turn.text(), "Read.");
+}
+
+#[tokio::test]
 async fn the_built_in_tools_leave_room_for_a_chat_in_ollamas_default_context() {
     let server = Setup::with_model(ollama(true).await).start().await;
     let mut client = server.client().await;

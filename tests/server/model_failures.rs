@@ -51,6 +51,26 @@ async fn a_refused_message_leaves_the_prompt_and_nothing_else_does() {
 }
 
 #[tokio::test]
+async fn a_failure_that_looks_like_an_outage_leaves_no_conversation_stuck() {
+    let failures: [fn() -> Step; 5] = [
+        || fails(403, "Request blocked"),
+        || fails(406, "No"),
+        || fails(451, "No"),
+        || raw(String::new()),
+        || raw(finish("something_new")),
+    ];
+    for failure in failures {
+        let setup = Setup::with_model(refusing(failure).await);
+        let server = setup.flags("--model-retries 0").start().await;
+        let mut client = server.client().await;
+        client.ask("my name is Zoë").await.result();
+        client.ask("POISON").await.ended_in("AGENT_ERROR");
+        assert_eq!(client.ask("and now?").await.text(), "Fine.");
+        assert_holds(last_prompt(&server), "my name is Zoë");
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_is_explained_after_the_fallback_has_been_tried() {
     let spare = scripted([says("Spare."), fails(401, "No")]).await;
     let config = format!(

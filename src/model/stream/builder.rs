@@ -39,6 +39,8 @@ pub struct ReplyBuilder<'a> {
     /// Why the model refused, in its provider's words.
     pub explanation: String,
     pub is_from_ollama: bool,
+    /// Whether to end the stream if it proves to be Ollama's before any token.
+    pub stops_for_ollama: bool,
 }
 
 /// Sets a field that a server may send late, or again.
@@ -66,6 +68,7 @@ impl<'a> ReplyBuilder<'a> {
             finish_reason: String::new(),
             explanation: String::new(),
             is_from_ollama: false,
+            stops_for_ollama: false,
         }
     }
 
@@ -107,6 +110,14 @@ impl<'a> ReplyBuilder<'a> {
     /// Whether the answer itself has begun, as opposed to reasoning or white space.
     pub fn has_text(&self) -> bool {
         self.has_text
+    }
+
+    pub fn note_ollama(&mut self) -> Result<(), AttemptError> {
+        self.is_from_ollama = true;
+        match self.stops_for_ollama && self.bytes == 0 {
+            true => Err(AttemptError::IsOllama),
+            false => Ok(()),
+        }
     }
 
     /// Changes whenever the model has added something.

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::builder::ReplyBuilder;
 use super::chat_calls::Calls;
 use super::fields::{First, Raw, Text};
+use super::finish_reason::stop_for;
 use super::reader::{EventError, EventReader, Flow};
 use super::think_tags::ThinkTags;
 use super::usage;
@@ -29,6 +30,8 @@ struct Chunk<'a> {
 struct Choice<'a> {
     delta: Option<Delta<'a>>,
     finish_reason: Text<'a>,
+    /// The provider's own reason, which OpenRouter may have turned into `stop`.
+    native_finish_reason: Raw<'a>,
     error: Raw<'a>,
 }
 
@@ -75,7 +78,9 @@ impl EventReader for Chat {
         let reasoning = delta
             .reasoning_content
             .or(delta.reasoning.parse().unwrap_or_default());
-        builder.is_from_ollama |= chunk.system_fingerprint.json() == Some(r#""fp_ollama""#);
+        if chunk.system_fingerprint.json() == Some(r#""fp_ollama""#) {
+            builder.note_ollama()?;
+        }
         builder.token(Channel::Reasoning, &reasoning)?;
         let rare = [
             chunk.usage,
@@ -119,12 +124,20 @@ impl EventReader for Chat {
         usage::read(chunk.usage, &mut builder.counts);
         if !choice.finish_reason.is_empty() {
             builder.finish_with(&choice.finish_reason);
+            let native: Text = choice.native_finish_reason.parse().unwrap_or_default();
+            if matches!(stop_for(&native), Some(Stop::Length | Stop::Refused)) {
+                builder.finish_with(&native);
+            }
         }
         Ok(Flow::More)
     }
 
     fn done(&mut self, builder: &mut ReplyBuilder) {
-        builder.stop.get_or_insert_default();
+        // Without a finish reason, a call that has no arguments yet may have been cut off.
+        let last = builder.calls.last();
+        if last.is_none_or(|call| !call.arguments.trim().is_empty()) {
+            builder.stop.get_or_insert_default();
+        }
     }
 
     fn finish(&mut self, builder: &mut ReplyBuilder) -> Result<(), AttemptError> {

@@ -99,6 +99,31 @@ async fn a_malformed_call_is_asked_for_again_but_only_twice() {
 }
 
 #[tokio::test]
+async fn an_answer_that_only_looks_complete_is_cut() {
+    let (mut native, mut at_limit) = (finish("stop"), finish("stop"));
+    native["choices"][0]["native_finish_reason"] = json!("MAX_TOKENS");
+    at_limit["usage"] = json!({"completion_tokens": 40});
+    for end in [native, at_limit] {
+        let server = Server::start([Answer::stream(sse(&[
+            chunk(json!({"content": "Half"})),
+            end,
+        ]))])
+        .await;
+        let model = server.model_with(Openai, |config| config.max_output_tokens = Some(40));
+        assert_eq!(ask(&model, &[user("Hi")]).await.unwrap().stop, Stop::Length);
+    }
+    let begun = json!({"tool_calls": [{"id": "a", "function": {"name": "look", "arguments": ""}}]});
+    let cut = Answer::stream(sse(&[chunk(begun)]) + "data: [DONE]\n\n");
+    assert!(
+        read(Openai, cut)
+            .await
+            .unwrap_err()
+            .cause
+            .contains("broke off")
+    );
+}
+
+#[tokio::test]
 async fn a_call_that_ollama_swallows_is_no_silent_success() {
     let mut end = finish("stop");
     (end["system_fingerprint"], end["usage"]) =
