@@ -113,19 +113,19 @@ impl Verifier {
         let claims =
             Claims::deserialize(&all).map_err(|_| explain(ErrorKind::InvalidToken.into()))?;
         all.retain(|name, _| self.claim_names.contains(name));
-        claims.check_audience(self.audience.as_deref())?;
+        claims.check_audience(self.audience.as_deref(), shared)?;
         claims.identity(all)
     }
 }
 
 impl Claims {
     /// A token that names an app is good only if that app is ours (RFC 7519, section 4.1.3).
-    fn check_audience(&self, ours: Option<&str>) -> Result<(), AuthError> {
+    fn check_audience(&self, ours: Option<&str>, by_secret: bool) -> Result<(), AuthError> {
+        // In a token that an app signs itself, `client_id` may well be its word for a customer.
+        let is_oauth = !by_secret || self.token_use == "access";
         let is_origin = self.azp.as_str().is_some_and(|azp| azp.contains("://"));
         let (claim, value) = match &self.aud {
-            Value::Null if self.token_use == "access" && !self.client_id.is_null() => {
-                ("client_id", &self.client_id)
-            }
+            Value::Null if is_oauth && !self.client_id.is_null() => ("client_id", &self.client_id),
             Value::Null if self.azp.is_string() && !is_origin => ("azp", &self.azp),
             aud => ("aud", aud),
         };
@@ -179,6 +179,9 @@ fn explain(error: jsonwebtoken::errors::Error) -> AuthError {
         ErrorKind::ImmatureSignature => invalid("it is not valid yet"),
         ErrorKind::InvalidSignature => invalid("its signature is wrong"),
         ErrorKind::InvalidIssuer => invalid("its `iss` is not --jwt-issuer"),
+        ErrorKind::MissingRequiredClaim(claim) if claim == "sub" => {
+            invalid("it has no `sub` that is a string")
+        }
         ErrorKind::MissingRequiredClaim(claim) => invalid(&format!("it has no `{claim}`")),
         ErrorKind::InvalidAlgorithm | ErrorKind::InvalidKeyFormat => {
             invalid("its algorithm does not fit its key")

@@ -264,6 +264,9 @@ async fn a_token_for_another_app_never_gets_in() {
         assert_refused(&by_issuer, &key.token(claims(app.clone())), claim).await;
         assert_refused(&by_issuer, &hs256(claims(app)), "--jwt-audience is not set").await;
     }
+    let oauth = claims(json!({"client_id": "other"}));
+    assert_refused(&by_issuer, &key.token(oauth.clone()), "`client_id`").await;
+    by_issuer.client_as(&hs256(oauth)).await;
     let clerk = claims(json!({"azp": "https://app.example"}));
     by_issuer.client_as(&key.token(clerk)).await;
 }
