@@ -42,11 +42,13 @@ use crate::domain::{
 use crate::fairness::pace;
 use crate::model::{Model, OutputFormat};
 use crate::quotas::{QuotaError, TokenBudget};
-use crate::tools::{Effect, Readiness, ToolOutput, Toolset};
+use crate::tools::{Effect, Readiness, ToolOutput, ToolRoom, Toolset};
 
 /// Reports of progress are saved together, this far apart, and those past the count are dropped.
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_WAITING_REPORTS: usize = 8;
+/// The tokens that tools may take of a context whose size is not known.
+const USUAL_TOOL_TOKENS: usize = 80_000;
 
 pub struct Agent<'a> {
     pub definition: &'a AgentDefinition,
@@ -107,13 +109,11 @@ impl Agent<'_> {
         may_call_tools: bool,
     ) -> Result<(), Superseded> {
         let fallback = self.definition.fallback.as_ref();
-        // Past a model's cap on tools, each step offers those that the model has searched for.
-        let max_tools = fallback
-            .map_or(usize::MAX, Model::max_tools)
-            .min(self.model.max_tools());
-        if self.tools.exceeds(max_tools) {
+        // Past a model's room for tools, each step offers those that the model has searched for.
+        let room = tool_room(self.model, fallback);
+        if self.tools.exceeds(room) {
             let history = journal.history().await?;
-            self.tools = Arc::new(self.tools.capped(max_tools, history.iter()));
+            self.tools = Arc::new(self.tools.capped(room, history.iter()));
         }
         let turn = Progress::of_last(journal.records());
         let schema = turn.and_then(|turn| turn.user.output_schema.clone());
@@ -148,13 +148,10 @@ impl Agent<'_> {
 
     /// A write that already ran for a replaced message never runs again unasked.
     fn readiness(&self, turn: Progress, progress: &CallProgress) -> Readiness {
-        let mut ran = turn
-            .user
-            .replaces
-            .iter()
-            .flat_map(|replaced| &replaced.writes);
-        let name = &progress.call.name;
-        let is_repeat = progress.answer.is_none() && ran.any(|call| call.tool == *name);
+        let (name, replaced) = (&progress.call.name, turn.user.replaces.iter());
+        let ran = replaced.flat_map(|replaced| &replaced.writes);
+        let mut ran = ran.filter(|call| call.tool == *name).peekable();
+        let is_repeat = progress.answer.is_none() && ran.peek().is_some();
         let mut approval = match self.tools.readiness(progress, &turn.user.supports) {
             Readiness::Run(Effect::Write) | Readiness::Ask(Question::ClientTool) if is_repeat => {
                 Approval::default()
@@ -162,12 +159,14 @@ impl Agent<'_> {
             Readiness::Ask(Question::Approval(approval)) if is_repeat => approval,
             other => return other,
         };
-        let question = approval
-            .description
-            .unwrap_or_else(|| format!("Run {name} again?"));
-        approval.description = Some(format!(
-            "This already ran for the message that was replaced. {question}"
-        ));
+        // The widget knows these sentences, and shows them in its own language.
+        let warning = match ran.any(|call| call.had_arguments(&progress.call.arguments)) {
+            true => "This already ran for the message that was replaced.",
+            false => "This tool already ran, with other values, for the message that was replaced.",
+        };
+        let title = self.tools.title_of(name).unwrap_or(name);
+        let question = (approval.description).unwrap_or_else(|| format!("Run {title} again?"));
+        approval.description = Some(format!("{warning} {question}"));
         Readiness::Ask(Question::Approval(approval))
     }
 
@@ -263,5 +262,16 @@ impl Agent<'_> {
             directive,
             ..output.into_result(call)
         }))
+    }
+}
+
+/// What both models take. A third of a prompt is kept for the instructions and the messages.
+fn tool_room(model: &Model, fallback: Option<&Model>) -> ToolRoom {
+    let tokens =
+        |model: &Model| (model.max_prompt_tokens()).map_or(USUAL_TOOL_TOKENS, |all| all / 3 * 2);
+    let other = fallback.unwrap_or(model);
+    ToolRoom {
+        tools: model.max_tools().min(other.max_tools()),
+        tokens: tokens(model).min(tokens(other)),
     }
 }

@@ -89,7 +89,8 @@ fn block_on(work: LocalBoxFuture<'_, CommandResult<ExitCode>>) -> CommandResult<
         Ok(1) => tokio::runtime::Builder::new_current_thread(),
         _ => tokio::runtime::Builder::new_multi_thread(),
     };
-    let runtime = builder.enable_all().build()?;
+    // The check of a deeply nested schema recurses, and in a debug build passes tokio's 2 MiB.
+    let runtime = builder.thread_stack_size(16 << 20).enable_all().build()?;
     let outcome = runtime.block_on(work);
     // A tool that is stuck in a blocking call must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));

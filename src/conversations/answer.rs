@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
-use crate::domain::{ConversationId, Decision, FieldError, InteractionKind, Position, Question};
+use crate::domain::{
+    ConversationId, Decision, FieldError, InteractionKind, Position, Question, shorten,
+};
 use crate::journal::Cursor;
 use crate::store::StoreError;
 use crate::tools::interactions;
 use crate::turn::OpenQuestion;
+
+const MAX_REASON_CHARS: usize = 2000;
 
 /// What a client says to the question that is waiting.
 pub enum Submission<'a> {
@@ -15,6 +19,8 @@ pub enum Submission<'a> {
         /// Without it, the approval is for the question that the client was sent last.
         call_id: Option<&'a str>,
     },
+    /// Declines an approval, with the user's words for the model.
+    Denial { call_id: &'a str, reason: &'a str },
     Form {
         interaction_id: Option<&'a str>,
         kind: Option<&'a str>,
@@ -97,6 +103,12 @@ impl Submission<'_> {
                     (true, true) => Ok(Decision::Approved),
                     (true, false) => Ok(Decision::Declined),
                 }
+            }
+            (&Self::Denial { call_id, reason }, _) => {
+                let (approved, call_id) = (false, Some(call_id));
+                Self::Approval { approved, call_id }.decision(conversation, open, cursors)?;
+                let reason = shorten(reason, MAX_REASON_CHARS, "…");
+                Ok(Decision::DeclinedBecause(reason.into_owned()))
             }
             (
                 &Self::Form {

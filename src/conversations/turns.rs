@@ -25,6 +25,7 @@ pub struct NewTurn<'a> {
 pub enum CallAnswer {
     /// `false` also declines a form.
     Approved(bool),
+    DeniedBecause(String),
     Values(Value),
     Result {
         result: String,
@@ -102,7 +103,9 @@ impl OpenTurn {
         let call = calls.find(|progress| progress.call.id == call_id);
         let call = call.ok_or(AnswerError::NothingWaiting)?;
         let (pause, given) = match (call.earlier_pause, answer) {
-            (Some(approval), CallAnswer::Approved(_)) => (Some(approval), Some(Decision::Approved)),
+            (Some(approval), CallAnswer::Approved(_) | CallAnswer::DeniedBecause(_)) => {
+                (Some(approval), Some(Decision::Approved))
+            }
             _ => (
                 call.pause,
                 call.answer.map(|(_, answer)| answer.decision.clone()),
@@ -138,6 +141,8 @@ impl CallAnswer {
         };
         match (self, question) {
             (Self::Approved(approved), Question::Interaction(_)) => form(None, !approved),
+            (Self::DeniedBecause(_), Question::Interaction(_)) => form(None, true),
+            (Self::DeniedBecause(reason), _) => Submission::Denial { call_id, reason },
             (Self::Values(values), _) => form(Some(values), false),
             (&Self::Approved(approved), _) => Submission::Approval {
                 approved,
@@ -154,7 +159,11 @@ impl CallAnswer {
     fn led_to(&self, decision: &Decision, question: &Question) -> bool {
         match (self, decision, question) {
             (Self::Approved(true), Decision::Approved, _)
-            | (Self::Approved(false), Decision::Declined, _) => true,
+            | (
+                Self::Approved(false) | Self::DeniedBecause(_),
+                Decision::Declined | Decision::DeclinedBecause(_),
+                _,
+            ) => true,
             (Self::Values(values), Decision::Submitted(kept), Question::Interaction(form)) => {
                 let checked = interactions::validate(form.kind, Some(&form.spec), values);
                 checked.is_ok_and(|values| values == *kept)

@@ -31,7 +31,9 @@ pub use journal::{
 };
 pub use meter::{Meter, ModelUse};
 pub use model_request::{HistoryEdits, ModelRequest, PromptRecipe, PromptText, short_hash};
-pub use numbers::{first_long_number, quote_long_numbers, unquote_long_numbers};
+pub use numbers::{
+    first_long_number, numbers_and_brackets, quote_long_numbers, unquote_long_numbers,
+};
 pub use progress::{CallProgress, Progress, TurnStatus};
 pub use question::{Approval, Decision, FieldError, Interaction, InteractionKind, Question};
 pub use replacement::{RanCall, Replacement};

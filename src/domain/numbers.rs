@@ -43,6 +43,11 @@ pub fn unquote_long_numbers(json: String) -> String {
 }
 
 fn long_numbers(json: &str) -> impl Iterator<Item = Range<usize>> {
+    numbers_and_brackets(json).filter(|token| token.len() > 1 && is_long(&json[token.clone()]))
+}
+
+/// The places of those that stand outside strings.
+pub fn numbers_and_brackets(json: &str) -> impl Iterator<Item = Range<usize>> {
     let (bytes, mut at) = (json.as_bytes(), 0);
     std::iter::from_fn(move || {
         loop {
@@ -61,10 +66,9 @@ fn long_numbers(json: &str) -> impl Iterator<Item = Range<usize>> {
                     at += rest
                         .take_while(|b| matches!(b, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'))
                         .count();
-                    if is_long(&json[start..at]) {
-                        return Some(start..at);
-                    }
+                    return Some(start..at);
                 }
+                b'{' | b'}' | b'[' | b']' => return Some(start..at),
                 _ => {}
             }
         }

@@ -140,6 +140,8 @@ pub enum Decision {
         failed: bool,
     },
     Declined,
+    /// An approval was declined with these words of the user's.
+    DeclinedBecause(String),
     Expired,
 }
 

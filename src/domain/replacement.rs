@@ -24,3 +24,11 @@ pub struct RanCall {
     pub status: CallStatus,
     pub result: String,
 }
+
+impl RanCall {
+    /// True also when the arguments were cut too short to tell.
+    pub fn had_arguments(&self, json: &str) -> bool {
+        let parse = serde_json::from_str::<serde_json::Value>;
+        parse(&self.arguments).map_or(true, |own| parse(json).is_ok_and(|other| other == own))
+    }
+}

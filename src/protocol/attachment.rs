@@ -77,6 +77,16 @@ impl<'de> Deserialize<'de> for Attachments {
     }
 }
 
+/// For requests that can be refused without harm, where a value that is no list is a mistake.
+pub(super) fn list_or_null<'de, D: Deserializer<'de>>(input: D) -> Result<Attachments, D::Error> {
+    #[derive(Deserialize)]
+    struct List(#[serde(deserialize_with = "list")] Attachments);
+    fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Attachments, D::Error> {
+        input.deserialize_seq(ListVisitor::<&RawValue>(read_entry))
+    }
+    Ok(Option::deserialize(input)?.map_or_else(Attachments::default, |List(list)| list))
+}
+
 /// The same list, read without a first pass that finds each entry's end. A malformed entry fails it.
 #[derive(Debug, Default)]
 pub(super) struct WellFormed(pub Attachments);
@@ -96,7 +106,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
     type Value = Attachments;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any JSON value")
+        f.write_str("a list")
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Attachments, A::Error> {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::action::{ClientTool, client_tools, result_text};
-use super::attachment::{File, Image};
+use super::attachment::{File, Image, list_or_null};
 use super::decode::check_id;
 use super::error::ClientError;
 use crate::conversations::CallAnswer;
@@ -23,10 +23,10 @@ const MAX_TREE_BYTES: usize = 64 << 10;
 pub struct TurnRequest {
     /// May be blank or absent when something is attached.
     message: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_null")]
     #[schemars(with = "Option<Vec<Image>>")]
     pub(super) images: Attachments,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_null")]
     #[schemars(with = "Option<Vec<File>>")]
     pub(super) files: Attachments,
     /// Continues this conversation. Without it, the turn starts a new one.

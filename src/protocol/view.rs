@@ -230,7 +230,7 @@ pub(super) fn resolution<'a>(call: &'a ToolCall, answer: &'a Answer, at: i64) ->
             Decision::Submitted(_) | Decision::Returned { .. } | Decision::Delivered { .. } => {
                 Verdict::Submitted
             }
-            Decision::Declined => Verdict::Declined,
+            Decision::Declined | Decision::DeclinedBecause(_) => Verdict::Declined,
             Decision::Expired => Verdict::Expired,
         },
         decided_by: answer.by.as_ref().map(|caller| match caller {

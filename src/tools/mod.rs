@@ -43,4 +43,4 @@ pub use output::{ToolError, ToolOutput};
 pub use output_schema::output_problems;
 pub use selection::{Selection, UserTools};
 pub use toolbox::Toolbox;
-pub use toolset::{Readiness, Toolset, output_of_answer};
+pub use toolset::{Readiness, ToolRoom, Toolset, output_of_answer};

@@ -66,13 +66,18 @@ impl Policy {
             && self.allow.iter().all(|allow| allow.permits(caller))
     }
 
-    pub fn question(&self, arguments: &Arguments) -> Result<Option<Question>, ToolError> {
+    pub fn question(
+        &self,
+        spec: &ToolSpec,
+        arguments: &Arguments,
+    ) -> Result<Option<Question>, ToolError> {
         if self.approver == Approver::Nobody {
             return Ok(None);
         }
         let arguments = arguments.with_quoted_numbers()?;
         Ok(Some(Question::Approval(Approval {
-            description: self.wording.as_ref().map(|words| words.fill(&arguments)),
+            description: (self.wording.as_ref())
+                .map(|words| words.fill(&arguments, &spec.parameters)),
             by_backend: self.approver == Approver::Backend,
         })))
     }

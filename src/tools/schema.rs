@@ -69,7 +69,7 @@ pub(super) fn compile(schema: &Value, draft: Draft) -> Result<(Schemas, SchemaIn
     // This loader knows no scheme, so a `$ref` reaches neither a file nor the network.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     compiler.set_default_draft(draft);
-    let explain = |error: CompileError| format!("{error:#}");
+    let explain = |error: CompileError| format!("{error:#}").replace(LOCATION, "");
     compiler
         .add_resource(LOCATION, schema.clone())
         .map_err(explain)?;

@@ -16,7 +16,7 @@ use crate::context::TurnContext;
 use crate::domain::{
     CallProgress, CallStatus, Decision, Entry, Question, Record, ToolCall, ToolSpec,
 };
-use crate::model::ToolSpecs;
+use crate::model::{TOKENS_PER_MESSAGE, ToolSpecs, estimate_tokens};
 
 /// How many tools the error for an unknown name lists.
 const MAX_NAMED_TOOLS: usize = 128;
@@ -31,6 +31,13 @@ pub struct Toolset {
     without_knowledge: OnceLock<Arc<Self>>,
     /// What the model is offered.
     pub specs: ToolSpecs,
+}
+
+/// How many tools a model can be offered, and how many tokens they may take.
+#[derive(Clone, Copy)]
+pub struct ToolRoom {
+    pub tools: usize,
+    pub tokens: usize,
 }
 
 /// What must happen for a call to get its result.
@@ -91,15 +98,18 @@ impl Toolset {
         self.tools.iter().find(|tool| tool.spec().name == name)
     }
 
-    pub fn exceeds(&self, max_tools: usize) -> bool {
-        self.tools.len() > max_tools
+    pub fn exceeds(&self, room: ToolRoom) -> bool {
+        let has_others = || self.tools.iter().any(|tool| !tool.is_built_in());
+        self.search.is_some()
+            || self.tools.len() > room.tools
+            || self.specs.tokens() > room.tokens && has_others()
     }
 
-    /// The same tools, of which the model is offered `max_tools`: a tool that searches them all,
+    /// The same tools, of which the model is offered those that fit: a tool that searches them all,
     /// those that its latest searches in `records` found, and the first of the rest.
     pub fn capped<'a>(
         &self,
-        max_tools: usize,
+        room: ToolRoom,
         records: impl DoubleEndedIterator<Item = &'a Arc<Record>>,
     ) -> Self {
         let found = records.rev().flat_map(|record| match &record.entry {
@@ -109,12 +119,26 @@ impl Toolset {
         let search: Arc<dyn Callable> = Arc::new(ToolSearch::new(self.tools.clone()));
         let others = self.tools.iter().map(|tool| tool.spec());
         let others = others.filter(|spec| spec.name != search.spec().name);
+        let built_in = self.tools.iter().filter(|tool| tool.is_built_in());
+        let mut tokens: usize = built_in.map(|tool| tokens_of(tool.spec())).sum();
         let mut offered = HashSet::new();
-        for name in found.chain(others.clone().map(|spec| &spec.name)) {
-            if offered.len() + 1 >= max_tools {
+        let found = found.filter_map(|name| self.named(name));
+        for tool in found.chain(&self.tools) {
+            let name = &tool.spec().name;
+            if offered.len() + 1 >= room.tools {
                 break;
             }
-            offered.insert(name);
+            if offered.contains(name) {
+                continue;
+            }
+            let more = match tool.is_built_in() {
+                true => 0,
+                false => tokens_of(tool.spec()),
+            };
+            if more == 0 || tokens + more <= room.tokens {
+                tokens += more;
+                offered.insert(name);
+            }
         }
         let specs = others
             .filter(|spec| offered.contains(&spec.name))
@@ -250,6 +274,10 @@ impl Toolset {
     }
 }
 
+fn tokens_of(spec: &ToolSpec) -> usize {
+    estimate_tokens(&serde_json::to_string(spec).unwrap_or_default()) + TOKENS_PER_MESSAGE
+}
+
 /// What the answer to a call's question makes of the call. `None` lets it run.
 pub fn output_of_answer(question: &Question, decision: &Decision) -> Option<ToolOutput> {
     let refusal = match (question, decision) {
@@ -264,6 +292,9 @@ pub fn output_of_answer(question: &Question, decision: &Decision) -> Option<Tool
             return Some(ToolError::outcome_unknown("The client gave no result in time.").into());
         }
         (Question::Approval(_), Decision::Approved) => return None,
+        (Question::Approval(_), Decision::DeclinedBecause(reason)) => {
+            &format!("The user denied this call, so it did not run. They said: {reason}")
+        }
         (Question::Approval(approval), decision) => match (approval.by_backend, decision) {
             (false, Decision::Expired) => {
                 "The user did not approve this call in time, so it did not run."

@@ -50,13 +50,19 @@ impl Wording {
         })
     }
 
-    /// `arguments` has its long numbers quoted.
-    pub fn fill(&self, arguments: &Value) -> String {
+    /// `arguments` has its long numbers quoted. One that is missing has its default in `parameters`.
+    pub fn fill(&self, arguments: &Value, parameters: &Value) -> String {
         let filled = self.0.iter().map(|piece| match piece {
             Piece::Text(text) => text.clone(),
             Piece::Argument(path) => {
                 let nested = || path.split('.').try_fold(arguments, |at, key| at.get(key));
-                let text = text_of(arguments.get(path).or_else(nested));
+                let default = || {
+                    let schema = path
+                        .split('.')
+                        .fold(parameters, |at, key| &at["properties"][key]);
+                    schema.get("default")
+                };
+                let text = text_of(arguments.get(path).or_else(nested).or_else(default));
                 shorten(&one_line(&text), MAX_VALUE_CHARS, "…").into_owned()
             }
         });
@@ -93,8 +99,10 @@ mod tests {
     #[test]
     fn arguments_are_filled_in_once_and_stay_on_the_line() {
         let arguments = json!({"a": "{b}\n\u{202e}x", "b": {"c": [1, "two"]}, "d.e": true});
-        let filled = Wording::parse("{a} / {b.c} / {d.e} / {f} / { } {").fill(&arguments);
-        assert_eq!(filled, "{b} x / 1, two / true / (not given) / { } {");
+        let parameters = json!({"properties": {"a": {"default": 1}, "g": {"default": 30}}});
+        let wording = Wording::parse("{a} / {b.c} / {d.e} / {f} / {g} / { } {");
+        let filled = wording.fill(&arguments, &parameters);
+        assert_eq!(filled, "{b} x / 1, two / true / (not given) / 30 / { } {");
     }
 
     proptest! {
@@ -102,7 +110,7 @@ mod tests {
 
         #[test]
         fn text_around_a_placeholder_is_kept(before in "[a{ é]{0,9}", after in "[a} é]{0,9}") {
-            let filled = Wording::parse(&format!("{before}{{x}}{after}")).fill(&json!({"x": 7}));
+            let filled = Wording::parse(&format!("{before}{{x}}{after}")).fill(&json!({"x": 7}), &Value::Null);
             prop_assert_eq!(filled, format!("{before}7{after}"));
         }
     }

@@ -182,6 +182,40 @@ async fn past_the_cap_the_model_finds_a_tool_and_a_malformed_one_costs_only_itse
 }
 
 #[tokio::test]
+async fn tools_that_are_too_large_many_or_deep_for_the_model_fail_no_turn() {
+    let described = |name: String, words: usize| {
+        let mut tool = tool(&name, true);
+        tool["description"] = "word ".repeat(words).into();
+        tool
+    };
+    let mut deep = tool("deep", true);
+    for _ in 0..70 {
+        let inner = deep["inputSchema"].take();
+        deep["inputSchema"] = json!({"type": "object", "properties": {"a": inner}});
+    }
+    let mut tools = vec![described("huge".into(), 200_000), deep];
+    tools.extend((0..60).map(|n| described(format!("report_{n}"), 110)));
+    let host = mcp_host(tools, |_| mcp_text("ran")).await;
+    for context in ["", "[models.scripted]\ncontext_tokens = 8000"] {
+        let steps = [
+            calls("find_more_tools", json!({"query": "report 59"})),
+            says("Found."),
+        ];
+        let setup = Setup::scripted(steps).await.flags("--mcp-wait-secs 60");
+        let setup = setup.toml(context).mcp(json!({"s": {"url": host.url}}));
+        let server = setup.start().await;
+        assert_eq!(server.client().await.ask("go").await.text(), "Found.");
+        let request = server.model().request(1).await.json;
+        let names = offered(&request);
+        assert!(
+            names.contains(&"read_file") && names.contains(&"s__report_59"),
+            "{names:?}"
+        );
+        assert!(!names.contains(&"s__huge"));
+    }
+}
+
+#[tokio::test]
 async fn a_config_with_comments_is_read_and_calls_carry_the_trace() {
     let collector = Host::start(async |_| "").await;
     let host = mcp_host(vec![tool("look", true)], |call| {

@@ -115,18 +115,22 @@ impl OpenConversation {
         let turn = Progress::of_last(&records).ok_or(TurnError::NoTurn)?;
         let is_same = link_stored_files(&self.workspace(), turn.user, input).await?;
         if known.is_some() {
+            let is_open = is_same && is_streaming(turn);
             let is_repeat = match &message.intent {
                 Intent::Send | Intent::Edit => {
                     is_same && !matches!(turn.outcome(), Some(Outcome::Failed(_)))
                 }
                 Intent::Regenerate(answer) => {
-                    let named = answer.as_ref().and_then(|id| self.id().part_of(id));
-                    named.is_some_and(|(turn, _)| turn < replaced)
+                    match answer.as_ref().and_then(|id| self.id().part_of(id)) {
+                        Some((named, _)) if named == replaced => false,
+                        Some((named, _)) => named < replaced || is_open,
+                        None => is_open,
+                    }
                 }
                 // The history of an active turn ends with its message, and a reloaded page runs that.
                 Intent::Run => is_same && turn.outcome().is_none(),
             };
-            if is_repeat || is_same && is_streaming(turn) {
+            if is_repeat {
                 return Ok(Some(replaced));
             }
         }
@@ -189,7 +193,7 @@ fn results_among(answers: Vec<ChatAnswer>) -> Result<Vec<(String, Decision)>, Co
                 let advice = "`resume` cannot approve a call in a run that has a new message. Send the approval first, or cancel it.";
                 return Err(ConversationError::Invalid(advice.to_owned()));
             }
-            CallAnswer::Approved(false) | CallAnswer::Values(_) => {}
+            CallAnswer::Approved(false) | CallAnswer::DeniedBecause(_) | CallAnswer::Values(_) => {}
         }
     }
     Ok(results)

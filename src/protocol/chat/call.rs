@@ -43,11 +43,10 @@ impl<'a> CallOutcome<'a> {
         };
         let decision = progress.answer.map(|(_, answer)| &answer.decision);
         match (progress.pause, decision) {
-            (Some((_, Question::Approval(approval))), Some(Decision::Declined))
-                if !approval.by_backend =>
-            {
-                Self::Denied(&result.content)
-            }
+            (
+                Some((_, Question::Approval(approval))),
+                Some(Decision::Declined | Decision::DeclinedBecause(_)),
+            ) if !approval.by_backend => Self::Denied(&result.content),
             _ if result.is_error => Self::Error(&result.content),
             _ => Self::Output(&result.content),
         }

@@ -189,7 +189,7 @@ impl Callable for HttpTool {
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
-        self.policy.question(arguments)
+        self.policy.question(&self.spec, arguments)
     }
 
     fn may_defer(&self) -> bool {

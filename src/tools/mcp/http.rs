@@ -1,7 +1,7 @@
 //! The HTTP side of an MCP connection.
 //!
-//! The library's own client sends everything but tool calls. Those are sent here, where their text
-//! can be reached (see `wire`) and a proxy's failure can be told from the server's.
+//! The library's own client sends everything but tool lists and calls. Those are sent here, where
+//! their text can be reached (see `wire`) and a proxy's failure can be told from the server's.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -89,7 +89,7 @@ impl McpHttpClient {
         token.map_err(|_| HttpStatusError::new(StatusCode::UNAUTHORIZED.as_u16(), None).into())
     }
 
-    async fn post_call(
+    async fn post_and_repair(
         &self,
         uri: &str,
         message: &ClientJsonRpcMessage,
@@ -189,9 +189,9 @@ impl StreamableHttpClient for McpHttpClient {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
-        let is_call = matches!(&message, JsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_)));
-        let response = if is_call {
-            self.post_call(&uri, &message, session, headers).await
+        let is_for_tools = matches!(&message, JsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_) | ClientRequest::ListToolsRequest(_)));
+        let response = if is_for_tools {
+            self.post_and_repair(&uri, &message, session, headers).await
         } else {
             let mut limits = StreamableHttpResponseLimits::default();
             limits.max_sse_event_size = self.max_message;

@@ -193,7 +193,7 @@ impl Callable for McpTool {
 
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
-        self.policy.question(arguments)
+        self.policy.question(&self.spec, arguments)
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {

@@ -1,13 +1,20 @@
 //! The text of an MCP message, before the library parses it.
 //!
-//! The library reads JSON into `Value`s, which refuse half an emoji and round long numbers.
+//! The library reads JSON into `Value`s, which refuse half an emoji and deep nesting, and round long
+//! numbers.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::domain::{first_long_number, quote_long_numbers, replace_lone_surrogates};
+use crate::domain::{
+    first_long_number, numbers_and_brackets, quote_long_numbers, replace_lone_surrogates,
+};
+
+/// The parser gives up at 128 levels, and the whole message would be lost.
+const MAX_DEPTH: usize = 100;
+const TOO_DEEP: &str = r#""[nested too deep, and left out]""#;
 
 #[derive(Deserialize)]
 struct Response<'a> {
@@ -27,12 +34,15 @@ pub fn text_of(message: Vec<u8>) -> String {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
-/// Replaces unpaired surrogates, and quotes the long numbers in a tool's data.
+/// Replaces unpaired surrogates and what is nested too deep, and quotes the long numbers in a tool's data.
 pub fn repair_incoming(message: String) -> String {
     let mut message = match replace_lone_surrogates(&message) {
         Cow::Owned(repaired) => repaired,
         Cow::Borrowed(_) => message,
     };
+    if let Some(shallower) = without_deep_values(&message) {
+        message = shallower;
+    }
     if first_long_number(&message).is_some()
         && let Ok(response) = serde_json::from_str::<Response>(&message)
     {
@@ -45,4 +55,43 @@ pub fn repair_incoming(message: String) -> String {
         message.replace_range(range, &quoted);
     }
     message
+}
+
+/// `None` if nothing is nested too deep.
+fn without_deep_values(json: &str) -> Option<String> {
+    let (mut kept, mut copied, mut depth) = (String::new(), 0, 0usize);
+    for token in numbers_and_brackets(json) {
+        match &json[token.clone()] {
+            "{" | "[" => {
+                depth += 1;
+                if depth == MAX_DEPTH {
+                    kept.extend([&json[copied..token.start], TOO_DEEP]);
+                    copied = token.start;
+                }
+            }
+            "}" | "]" => {
+                if depth == MAX_DEPTH {
+                    copied = token.end;
+                }
+                depth = depth.saturating_sub(1);
+            }
+            _ => {}
+        }
+    }
+    (copied > 0).then(|| kept + &json[copied..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_nested_too_deep_is_left_out() {
+        let nest = |levels, inner| format!("{}{inner}{}", "[".repeat(levels), "]".repeat(levels));
+        let message = |value| format!(r#"{{"a":{value},"b":"]\"[","c":[-1.5]}}"#);
+        let shallow = message(nest(98, "1"));
+        assert_eq!(repair_incoming(shallow.clone()), shallow);
+        let deep = message(nest(500, r#""]""#));
+        assert_eq!(repair_incoming(deep), message(nest(98, TOO_DEEP)));
+    }
 }

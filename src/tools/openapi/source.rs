@@ -80,7 +80,10 @@ impl Source {
         let chosen = self.choose(&all)?;
         let ids: Vec<&str> = chosen.iter().map(|entry| entry.id.as_str()).collect();
         if let Some(stray) = (self.config.per_tool.keys()).find(|id| !ids.contains(&id.as_str())) {
-            let problem = format!("is none of `operations`{}", suggestions(stray, &ids));
+            let problem = format!(
+                "is none of `operations`, and must be a whole id, not a pattern{}",
+                suggestions(stray, &ids)
+            );
             return Err(self.fault(&format!("per_tool.{stray}"), problem));
         }
         let (mut tools, mut apis, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());

@@ -131,7 +131,7 @@ impl Callable for OpenApiTool {
     fn prepare(&self, arguments: &Arguments, _: &[String]) -> Result<Option<Question>, ToolError> {
         self.validator.check(arguments.value())?;
         self.request(arguments.with_quoted_numbers()?)?;
-        self.policy.question(arguments)
+        self.policy.question(&self.spec, arguments)
     }
 
     async fn run(&self, arguments: &Arguments) -> Result<ToolOutput, ToolError> {

@@ -41,6 +41,16 @@ async fn a_reloaded_page_and_a_dropped_request_both_get_the_whole_answer() {
     }
 }
 
+#[tokio::test]
+async fn regenerating_the_answer_that_is_running_gives_a_new_one() {
+    let (step, feed) = held();
+    let server = TestServer::start([step, says("Better.")]).await;
+    let (mut chat, _) = in_mid_answer(server.api(""), Ui::AiSdk, &feed).await;
+    chat.submit(Chat::regenerate).await;
+    chat.assert_shows(&["user: Go.", "assistant: Better."])
+        .await;
+}
+
 fn second_attempt() -> Step {
     raw(delta(json!({"reasoning_content": "Anew."})) + &token("Whole.") + &finish("stop"))
 }

@@ -312,3 +312,22 @@ async fn a_repeated_regeneration_joins_a_turn_that_waits_for_the_backend() {
     }
     assert_eq!(server.model().received().len(), 2);
 }
+
+#[tokio::test]
+async fn the_model_is_told_why_a_call_was_denied() {
+    let (server, tool) = with_refund([calls("refund", json!({})), says("I see.")], "").await;
+    let mut chat = server.api("").chat(Ui::AiSdk);
+    chat.say("Go.").await;
+    let body = chat.approval(false).to_string();
+    let body = body.replace(
+        r#""approved":false"#,
+        r#""approved":false,"reason":"Use the other card""#,
+    );
+    let events = chat.post(serde_json::from_str(&body).unwrap()).await;
+    assert_eq!(chat.finish(events).await, Ending::Finished);
+    assert_holds(
+        &server.model().request(1).await.json,
+        "They said: Use the other card",
+    );
+    assert!(tool.received().is_empty());
+}

@@ -12,6 +12,11 @@ async fn a_bad_field_is_named() {
         (json!({"message": 7}), "message"),
         (json!({"message": " "}), "message"),
         (json!({"wait": "no"}), "wait"),
+        (
+            json!({"files": {"name": "a.csv", "url": "data:,a"}}),
+            "files",
+        ),
+        (json!({"images": "a"}), "images"),
         (json!({"conversation_id": "x"}), "conversation_id"),
         (json!({"agentId": ""}), "agentId"),
         (json!({"idempotencyKey": ""}), "idempotencyKey"),

@@ -106,6 +106,7 @@ struct Part<'a> {
 struct Approval {
     id: String,
     approved: Option<bool>,
+    reason: Option<String>,
 }
 
 impl Request {
@@ -193,7 +194,13 @@ fn answer(parts: Vec<Part>, raw: &RawMessage) -> Result<ChatAnswer, ClientError>
         Some("approval-responded") => match part.approval {
             Some(Approval {
                 id,
+                approved: Some(false),
+                reason: Some(reason),
+            }) if !reason.trim().is_empty() => (id, CallAnswer::DeniedBecause(reason)),
+            Some(Approval {
+                id,
                 approved: Some(approved),
+                ..
             }) => (id, CallAnswer::Approved(approved)),
             _ => return Err(raw.invalid("`approval.approved` must be true or false.")),
         },
