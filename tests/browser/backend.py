@@ -47,6 +47,7 @@ class Backend:
 
     def __init__(self) -> None:
         self.tool_reply: Json = {"result": "done"}
+        self.tool_status = 200
         self.model_requests: list[Json] = []
         self.tool_requests: list[Json] = []
         self.fetched: list[str] = []
@@ -67,7 +68,7 @@ class Backend:
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 if self.path == "/tool":
                     backend.tool_requests.append(request)
-                    self.begin(200, "application/json")
+                    self.begin(backend.tool_status, "application/json")
                     self.wfile.write(json.dumps(backend.tool_reply).encode())
                 elif backend._replies.empty():
                     self.begin(400, "application/json")

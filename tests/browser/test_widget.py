@@ -315,6 +315,36 @@ class Widget(BrowserCase):
         told = re.compile(r"^Die Antwort ist fehlgeschlagen\. \(Fehler-ID: [\da-f-]{36}\)$")
         expect(page.locator(".failure .note")).to_have_text(told)
 
+    def test_the_warning_of_a_repeated_write_is_translated(self) -> None:
+        self.backend.script(calls("publish", n=1), says("Done."), calls("publish", n=2))
+        self.serve()
+        page = self.embed("mode=inline lang=de")
+        page.get_by_role("textbox", name="Nachricht").fill("Los")
+        for name in ("Senden", "Genehmigen", "Neu erstellen"):
+            press(page, name)
+        expect(page.locator(".card")).to_contain_text("mit anderen Werten. „Publish“ erlauben?")
+
+    def test_somebody_who_is_not_signed_in_is_a_visitor_where_that_is_allowed(self) -> None:
+        self.requests_may_fail = True
+        self.backend.script(says("Hello."))
+        self.backend.pages["/token"] = (401, "text/plain", "")
+        self.serve("--allow-anonymous", environment=SECRET)
+        page = self.embed("mode=inline token-url=/token")
+        send(page, "Go")
+        expect(answer_texts(page)).to_have_text(["Hello."])
+
+    def test_escape_closes_the_bubble_over_a_job_and_leaves_it_running(self) -> None:
+        self.backend.script(calls("publish"))
+        self.backend.tool_status = 202
+        self.serve(agents="deferred = true\napproval = false")
+        page = self.embed("")
+        press(page, "Open chat")
+        send(page, "Go")
+        expect(page.get_by_role("log")).to_contain_text("Publish")
+        message_box(page).press("Escape")
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        expect(page.locator(".main")).to_have_attribute("data-activity", "running")
+
     def test_a_wrong_set_up_names_its_setting_in_the_console(self) -> None:
         self.requests_may_fail = True
         agents = "[agents.sales]\npublic = true\n[agents.support]"

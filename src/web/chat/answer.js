@@ -28,6 +28,8 @@ export class AnswerView {
   state = "running";
   /** What a new message would do to the question that waits. @type {StringKey | undefined} */
   warning;
+  /** Whether a tool is at work, whose outcome a stop would leave unknown. */
+  isCalling = false;
   #ui;
   #parts;
   /** @type {MarkdownView[]} */
@@ -80,6 +82,7 @@ export class AnswerView {
         return this.#discardStep();
       case "stream_chunk": {
         const { toolCall, toolResult } = event.data.state.rawResponse;
+        this.isCalling = !toolResult;
         if (toolCall)
           this.#call(toolCall.callId, toolCall.name, toolCall.arguments).entitle(toolCall.title);
         if (toolResult) this.#calls.get(toolResult.callId)?.end(toolResult);

@@ -61,6 +61,7 @@ export class Chat {
     this.#composer = new Composer(ui, {
       onSend: (written) => this.#send(written),
       onStop: () => this.#stop(),
+      isCalling: () => this.#transcript.isCalling,
     });
     this.#welcome = new Welcome(ui, (text, files) => this.#composer.say(text, files));
     this.#transcript = new Transcript(ui, new Renderer(parts.connection), (turnId, draft) =>

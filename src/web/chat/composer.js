@@ -36,14 +36,14 @@ export class Composer {
   /** Files that belong to a message which is queued or on its way. @type {Set<Attachment>} */
   #taken = new Set();
 
-  /** @param {Ui} ui @param {{onSend(written: Written): void, onStop(): void}} handlers */
-  constructor(ui, { onSend, onStop }) {
+  /** @param {Ui} ui @param {{onSend(written: Written): void, onStop(): void, isCalling(): boolean}} handlers */
+  constructor(ui, { onSend, onStop, isCalling }) {
     this.#ui = ui;
     this.#onSend = onSend;
     this.#box = textBox(ui.t("message"), {
       onInput: () => this.#edited(),
       onEnter: () => this.#submit(),
-      onEscape: () => this.#isBusy && (onStop() ?? true),
+      onEscape: () => this.#isBusy && !isCalling() && (onStop() ?? true),
     });
     this.#box.element.placeholder = ui.t("message");
     this.#box.element.setAttribute("aria-describedby", this.#warning.id);

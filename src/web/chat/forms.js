@@ -2,6 +2,7 @@
 
 import { button, h, ignoreSecondClicks, note } from "../shared/dom.js";
 import { explain } from "./errors.js";
+import { ENGLISH } from "./strings/english.js";
 import { argumentList } from "./tool-call.js";
 
 /**
@@ -16,16 +17,29 @@ const INPUT_KINDS = /** @type {const} */ ({
   phone: { type: "tel", autocomplete: "tel" },
 });
 
+/** The strings with which the server begins the approval of a write that an edit would repeat. */
+const REPEAT_WARNINGS = /** @type {const} */ (["ranBefore", "ranOtherwise"]);
+
+/** The tool's own words, with the server's put into the user's language. @param {Ui} ui @param {Approval} approval */
+function approvalQuestion(ui, { toolId, actionDescription }) {
+  const warning = REPEAT_WARNINGS.find((key) => actionDescription.startsWith(ENGLISH[key]));
+  const question = actionDescription.slice(warning ? ENGLISH[warning].length + 1 : 0);
+  // A tool without words of its own is described by its arguments, which the card lists anyway.
+  const again = warning && /^Run (.+) again\?$/.exec(question)?.[1];
+  const isWorded = !again && !question.startsWith(`Run ${toolId} with `);
+  const tool = ui.toolTitle(toolId, again && again !== toolId ? again : undefined);
+  const worded = isWorded ? question : ui.t("allow", { tool });
+  return warning ? `${ui.t(warning)} ${worded}` : worded;
+}
+
 /** @param {Ui} ui @param {Conversation} conversation @param {Approval} approval */
 export function approvalCard(ui, conversation, approval) {
-  const { toolId, callId, arguments: json, actionDescription, approver } = approval;
+  const { callId, arguments: json, approver } = approval;
   const decide = (/** @type {boolean} */ approved) =>
     card.run(() => conversation.confirm(callId, approved));
-  // A tool without words of its own is described by its arguments, which the card lists anyway.
-  const isWorded = !actionDescription.startsWith(`Run ${toolId} with `);
   const card = new Card(
     ui,
-    isWorded ? actionDescription : ui.t("allow", { tool: ui.toolTitle(toolId) }),
+    approvalQuestion(ui, approval),
     [argumentList(json)],
     approver
       ? [h("span", { className: "muted" }, ui.t("othersApprove"))]

@@ -96,6 +96,7 @@ function ownerOf(token = "") {
 async function fetchToken(setting, url) {
   const signal = AbortSignal.timeout(TOKEN_PATIENCE_MS);
   const response = await fetch(url, { credentials: "include", cache: "no-store", signal });
+  if (response.status === 401 && SERVER.admitsVisitors) return undefined;
   if (!response.ok) {
     const key = [401, 403].includes(response.status) ? "signedOut" : "unavailable";
     throw new PlainError(key, `${setting} answered with status ${response.status}.`);

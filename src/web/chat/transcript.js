@@ -69,6 +69,10 @@ export class Transcript {
     return [...this.#running.values()].at(-1)?.state ?? "ended";
   }
 
+  get isCalling() {
+    return [...this.#running.values()].at(-1)?.isCalling ?? false;
+  }
+
   /** What a new message would do to the question that waits. */
   get warning() {
     const key = [...this.#running.values()].at(-1)?.warning;

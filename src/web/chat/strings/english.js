@@ -89,6 +89,8 @@ export const ENGLISH = {
   arguments: "Details",
   result: "Result",
   waitingForYou: "Waiting for you: {question}",
+  ranBefore: "This already ran for the message that was replaced.",
+  ranOtherwise: "This tool already ran, with other values, for the message that was replaced.",
   allow: "Allow “{tool}”?",
   approve: "Approve",
   deny: "Deny",

@@ -83,6 +83,8 @@ export const FRENCH = {
   arguments: "Détails",
   result: "Résultat",
   waitingForYou: "En attente de votre réponse : {question}",
+  ranBefore: "Cela a déjà été exécuté pour le message remplacé.",
+  ranOtherwise: "Cet outil a déjà été exécuté, avec d’autres valeurs, pour le message remplacé.",
   allow: "Autoriser « {tool} » ?",
   approve: "Approuver",
   deny: "Refuser",

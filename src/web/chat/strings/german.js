@@ -84,6 +84,8 @@ export const GERMAN = {
   arguments: "Details",
   result: "Ergebnis",
   waitingForYou: "Wartet auf Sie: {question}",
+  ranBefore: "Das wurde für die ersetzte Nachricht schon ausgeführt.",
+  ranOtherwise: "Dieses Werkzeug lief für die ersetzte Nachricht schon, mit anderen Werten.",
   allow: "„{tool}“ erlauben?",
   approve: "Genehmigen",
   deny: "Ablehnen",

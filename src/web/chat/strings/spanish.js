@@ -83,6 +83,8 @@ export const SPANISH = {
   arguments: "Detalles",
   result: "Resultado",
   waitingForYou: "Espera tu respuesta: {question}",
+  ranBefore: "Esto ya se ejecutó para el mensaje reemplazado.",
+  ranOtherwise: "Esta herramienta ya se ejecutó, con otros valores, para el mensaje reemplazado.",
   allow: "¿Permitir «{tool}»?",
   approve: "Aprobar",
   deny: "Rechazar",
