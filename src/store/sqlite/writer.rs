@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use tokio::sync::oneshot;
 
 use super::connection::Connection;
@@ -195,6 +196,8 @@ impl Writer {
 
 fn open_and_migrate(database: &Path) -> Result<Connection, StoreError> {
     let mut connection = Connection::open(database)?;
+    // Without this, SQLite plans some statements again for each new set of values.
+    (connection.sqlite).set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let pages: i64 = connection
         .sqlite
         .pragma_query_value(None, "page_count", |row| row.get(0))?;
