@@ -5,13 +5,13 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use image::codecs::jpeg::JpegEncoder;
-use image::imageops::FilterType;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
-use super::check::{MAX_BYTES, MAX_SIDE};
+use super::check::MAX_BYTES;
 use super::fax;
+use super::shrink::shrink;
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::worker::Job;
 
@@ -31,7 +31,7 @@ impl Job for FitImage {
 
 pub fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     if let Some(page) = fax::decode(bytes) {
-        return encode(shrink(page.into()), true);
+        return encode(shrink(page.into())?, true);
     }
     let format = image::guess_format(bytes)?;
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -39,7 +39,7 @@ pub fn fit(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     reader.no_limits();
     let mut decoder = reader.into_decoder()?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-    let mut image = shrink(DynamicImage::from_decoder(decoder)?);
+    let mut image = shrink(DynamicImage::from_decoder(decoder)?)?;
     image.apply_orientation(orientation);
     encode(image, format != ImageFormat::Jpeg)
 }
@@ -63,18 +63,6 @@ pub fn encode(image: DynamicImage, lossless: bool) -> ImageResult<Vec<u8>> {
         }
     }
     Ok(encoded)
-}
-
-fn shrink(mut image: DynamicImage) -> DynamicImage {
-    let side = image.width().max(image.height());
-    // The good filter needs 16 bytes a pixel, so a quick one goes first.
-    if side > 3 * MAX_SIDE {
-        image = image.thumbnail(2 * MAX_SIDE, 2 * MAX_SIDE);
-    }
-    if side > MAX_SIDE {
-        image = image.resize(MAX_SIDE, MAX_SIDE, FilterType::CatmullRom);
-    }
-    image
 }
 
 /// JPEG has no transparency, and dark text would vanish on the black that is left without it.

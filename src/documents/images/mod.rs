@@ -4,6 +4,7 @@ mod check;
 mod fax;
 mod fit;
 mod pages;
+mod shrink;
 
 pub use check::{ImageCheck, check_image, has_further_pages};
 pub(super) use fit::FitImage;
