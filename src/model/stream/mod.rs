@@ -32,7 +32,10 @@ use super::error::AttemptError;
 use super::limits::MAX_ERROR_BYTES;
 use super::provider_error::ProviderError;
 use crate::config::Provider;
+use crate::fairness::pace;
 
+/// After this much at once, the stream waits if its caller has had their share of the processor.
+const LARGE_BATCH_BYTES: usize = 16 << 10;
 /// How long a server that has finished its answer gets for the usage, and to end the body.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -83,6 +86,9 @@ async fn pump(
         }
         if builder.stop.is_some() && !decoder.is_closed() {
             deadline.shorten(GRACE);
+        }
+        if bytes.len() > LARGE_BATCH_BYTES {
+            pace().await;
         }
     }
     Ok(())

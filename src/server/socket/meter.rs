@@ -22,6 +22,8 @@ pub const LARGE: u64 = 64 << 10;
 /// While the budget is short, a share is taken back from a sender slower than this.
 const MIN_BYTES_PER_SECOND: f64 = 128.0 * 1024.0;
 const BYTES_BETWEEN_PAUSES: usize = 4 << 20;
+/// Up to this size, as for a token, a copy costs less than the kernel's longer way through `writev`.
+const SMALL_WRITE: usize = 512;
 const HEAD_START: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -212,7 +214,16 @@ impl AsyncWrite for Meter {
         cx: &mut Context,
         slices: &[io::IoSlice],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+        let stream = Pin::new(&mut self.stream);
+        if slices.iter().map(|slice| slice.len()).sum::<usize>() > SMALL_WRITE {
+            return stream.poll_write_vectored(cx, slices);
+        }
+        let (mut joined, mut length) = ([0; SMALL_WRITE], 0);
+        for slice in slices {
+            joined[length..][..slice.len()].copy_from_slice(slice);
+            length += slice.len();
+        }
+        stream.poll_write(cx, &joined[..length])
     }
 
     fn is_write_vectored(&self) -> bool {
