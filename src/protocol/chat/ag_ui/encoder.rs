@@ -1,7 +1,7 @@
 //! Writes one turn, or the rest of it, as one run.
 //!
 //! AG-UI adds to a message that the client has already. Only a snapshot of all messages can take text
-//! back, so one goes out before a replay and after a reset.
+//! back, so one goes out before a replay, after a reset, and after a client tool's result.
 
 use serde_json::json;
 
@@ -197,12 +197,16 @@ impl ChatEncoder for Encoder {
             ChatEvent::Call(call) => write_call(call, out),
             ChatEvent::AwaitsBackend(detail) => out.json(&Event::Custom(Custom::Approval(detail))),
             ChatEvent::Progress(report) => out.json(&Event::Custom(Custom::Progress(report))),
-            // The client has a tool message of its own for this.
+            // The client has a tool message under an id of its own. A later snapshot would replace
+            // that by ours at the thread's end, where an edit cuts it off. So it is replaced now.
             ChatEvent::Outcome {
                 question: Some(Question::ClientTool),
                 was_answered_here: true,
                 ..
-            } => {}
+            } => {
+                self.send_snapshot(view, turn, (Position::MAX, None), out)
+                    .await?;
+            }
             ChatEvent::Outcome { call, outcome, .. } => out.json(&Event::ToolCallResult {
                 message_id: &result_id(call),
                 tool_call_id: &call.id,
