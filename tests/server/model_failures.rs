@@ -52,7 +52,9 @@ async fn a_refused_message_leaves_the_prompt_and_nothing_else_does() {
 
 #[tokio::test]
 async fn a_failure_that_looks_like_an_outage_leaves_no_conversation_stuck() {
-    let failures: [fn() -> Step; 5] = [
+    let failures: [fn() -> Step; 7] = [
+        || Step::Status(403, json!({})),
+        || fails(500, "Oops"),
         || fails(403, "Request blocked"),
         || fails(406, "No"),
         || fails(451, "No"),
@@ -296,20 +298,6 @@ async fn a_wrong_key_or_model_is_logged_at_the_start() {
             .map(|request| request.path)
             .collect();
         assert_eq!(paths, ["/v1/models"]);
-    }
-}
-
-#[tokio::test]
-async fn a_message_that_a_firewall_refuses_or_that_breaks_the_server_spoils_no_later_turn() {
-    let refusals: [fn() -> Step; 2] = [|| Step::Status(403, json!({})), || fails(500, "Oops")];
-    for refusal in refusals {
-        let setup = Setup::with_model(refusing(refusal).await);
-        let server = setup.flags("--model-retries 0").start().await;
-        let mut client = server.client().await;
-        client.ask("my name is Zoë").await.result();
-        client.ask("POISON").await.ended_in("AGENT_ERROR");
-        assert_eq!(client.ask("and now?").await.text(), "Fine.");
-        assert_holds(last_prompt(&server), "my name is Zoë");
     }
 }
 
