@@ -11,7 +11,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::BlobError;
 use super::abandoned::partial_path;
 use super::bucket::Bucket;
-use crate::fairness::write_in_turn;
+use crate::fairness::{pace, write_in_turn};
 
 const FILE_PART: usize = 2 << 20;
 /// S3 wants 5 MiB at least, and some of its imitators want all parts but the last to be equal.
@@ -138,6 +138,7 @@ async fn take_turn<T>(
     disk_bytes: usize,
     write: impl Future<Output = Result<T, BlobError>>,
 ) -> Result<T, BlobError> {
+    pace().await;
     let written = write_in_turn(disk_bytes, write).await;
     written.map_err(std::io::Error::other)?
 }

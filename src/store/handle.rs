@@ -12,6 +12,7 @@ use super::error::StoreError;
 use super::sql::{Database, Row, Statement, Workload, sql};
 use super::{postgres, sqlite};
 use crate::domain::{ConversationId, WebhookKind};
+use crate::fairness::write_in_turn;
 
 /// The hashes of prompt texts, each with its conversation if it is personal.
 type KnownTexts = HashSet<(Option<ConversationId>, String)>;
@@ -110,7 +111,9 @@ impl Store {
         workload: Workload,
         statements: Vec<Statement>,
     ) -> Result<(), StoreError> {
-        let outcome = self.database.write(statements, workload).await;
+        let bytes = statements.iter().map(Statement::text_bytes).sum();
+        let write = self.database.write(statements, workload);
+        let outcome = (write_in_turn(bytes, write).await).map_err(StoreError::failed)?;
         let failed = matches!(outcome, Err(StoreError::Failed(_)));
         self.last_write_failed.store(failed, Ordering::Relaxed);
         outcome

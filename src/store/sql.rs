@@ -62,6 +62,12 @@ pub struct Statement {
     pub params: Vec<Sql>,
 }
 
+impl Statement {
+    pub fn text_bytes(&self) -> usize {
+        self.params.iter().map(Sql::text_bytes).sum()
+    }
+}
+
 macro_rules! sql {
     ($sql:expr $(, $param:expr)* $(,)?) => {
         $crate::store::sql::Statement { sql: $sql, params: vec![$($param.into()),*] }
@@ -75,6 +81,15 @@ pub enum Sql {
     Int(i64),
     Text(String),
     Id(Uuid),
+}
+
+impl Sql {
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            _ => 0,
+        }
+    }
 }
 
 /// Postgres's client logs every parameter at debug level, and a text may be a message or a secret.
@@ -94,11 +109,7 @@ pub struct Row(pub std::vec::IntoIter<Sql>);
 
 impl Row {
     pub fn text_bytes(&self) -> u64 {
-        let length = |value: &Sql| match value {
-            Sql::Text(text) => text.len() as u64,
-            _ => 0,
-        };
-        self.0.as_slice().iter().map(length).sum()
+        self.0.as_slice().iter().map(Sql::text_bytes).sum::<usize>() as u64
     }
 
     pub fn take<T: FromSql>(&mut self) -> Result<T, StoreError> {
