@@ -7,12 +7,10 @@ use std::task::{Context, Poll, ready};
 
 use base64::Engine;
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use http_body::{Frame, SizeHint};
-use parking_lot::Mutex;
 
 use crate::domain::BASE64;
-use crate::fairness::{CallerKey, pay_for_bytes};
+use crate::fairness::{CallerKey, Pause, pay_for_bytes};
 
 /// 192 KiB once encoded. A multiple of three, so that only an image's last piece is padded.
 const PIECE_BYTES: usize = 144 << 10;
@@ -28,8 +26,7 @@ pub struct StreamedBody {
     /// The body is read in the HTTP client's task, which knows no caller.
     caller: CallerKey,
     unpaid_bytes: usize,
-    /// The mutex only makes the body `Sync`.
-    paying: Option<Mutex<BoxFuture<'static, ()>>>,
+    paying: Pause,
 }
 
 impl StreamedBody {
@@ -49,7 +46,7 @@ impl StreamedBody {
             segments,
             caller: CallerKey::current(),
             unpaid_bytes: 0,
-            paying: None,
+            paying: Pause::default(),
         }
     }
 }
@@ -63,12 +60,9 @@ impl http_body::Body for StreamedBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         if self.unpaid_bytes >= BYTES_BETWEEN_PAUSES {
-            let payment = pay_for_bytes(std::mem::take(&mut self.unpaid_bytes));
-            self.paying = Some(Mutex::new(Box::pin(self.caller.clone().scope(payment))));
-        }
-        if let Some(paying) = &mut self.paying {
-            ready!(paying.get_mut().as_mut().poll(cx));
-            self.paying = None;
+            let (caller, bytes) = (self.caller.clone(), self.unpaid_bytes);
+            ready!(self.paying.poll(cx, || caller.scope(pay_for_bytes(bytes))));
+            self.unpaid_bytes = 0;
         }
         let piece = self.segments.pop_front().map(|segment| match segment {
             Segment::Json(json) => json,

@@ -7,14 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
-use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_util::io::poll_read_buf;
 
 use super::scanner::Scanner;
-use crate::fairness::{Busy, Permit, Pool, pace};
+use crate::fairness::{Busy, Pause, Permit, Pool, pace};
 
 /// A message up to this size needs no share of the server's budget.
 pub const LARGE: u64 = 64 << 10;
@@ -43,11 +41,11 @@ pub struct Meter {
     /// In KiB.
     budget: Pool,
     share: Option<Share>,
-    /// The request for a share, while the budget has no room. The mutex only makes the meter `Sync`.
-    waiting: Option<Mutex<BoxFuture<'static, Result<Permit, Busy>>>>,
+    /// The request for a share, while the budget has no room.
+    waiting: Pause<Result<Permit, Busy>>,
     /// Bytes that were read since the last pause or message.
     unpaced: usize,
-    pause: Option<Mutex<BoxFuture<'static, ()>>>,
+    pause: Pause,
     /// When the message that is still arriving began.
     began: Option<Instant>,
     /// The peer has shown a sign of life since this was last cleared.
@@ -69,9 +67,9 @@ impl Meter {
             max_message,
             budget,
             share: None,
-            waiting: None,
+            waiting: Pause::default(),
             unpaced: 0,
-            pause: None,
+            pause: Pause::default(),
             began: None,
             heard: false,
             overrun: None,
@@ -92,7 +90,7 @@ impl Meter {
 
     /// The share of a large message that has just ended. Nothing after it has been read.
     pub fn take_share(&mut self) -> Option<Permit> {
-        self.waiting = None;
+        self.waiting = Pause::default();
         self.share.take().map(|share| share.permit)
     }
 
@@ -101,7 +99,7 @@ impl Meter {
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.waiting.is_some()
+        self.waiting.is_under_way()
     }
 
     /// Whether the message that is arriving has taken too long.
@@ -130,12 +128,10 @@ impl Meter {
                     .ok_or(Overrun::NoRoom),
             );
         }
-        let request = self.waiting.get_or_insert_with(|| {
+        let granted = ready!(self.waiting.poll(cx, || {
             let budget = self.budget.clone();
-            Mutex::new(Box::pin(async move { budget.acquire_many(wanted).await }))
-        });
-        let granted = ready!(request.get_mut().as_mut().poll(cx));
-        self.waiting = None;
+            async move { budget.acquire_many(wanted).await }
+        }));
         let permit = granted.or(Err(Overrun::NoRoom))?;
         let since = Instant::now();
         self.share = Some(Share { permit, since });
@@ -145,9 +141,8 @@ impl Meter {
     /// The codec reads for as long as bytes come, so other callers get their turn here.
     fn poll_pause(&mut self, cx: &mut Context) -> Poll<()> {
         if self.unpaced >= BYTES_BETWEEN_PAUSES {
-            let pause = (self.pause).get_or_insert_with(|| Mutex::new(Box::pin(pace())));
-            ready!(pause.get_mut().as_mut().poll(cx));
-            (self.pause, self.unpaced) = (None, 0);
+            ready!(self.pause.poll(cx, pace));
+            self.unpaced = 0;
         }
         Poll::Ready(())
     }
