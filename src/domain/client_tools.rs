@@ -21,8 +21,9 @@ impl ClientTools {
         serde_json::from_str(self.0.get()).unwrap_or_default()
     }
 
-    pub fn bytes(&self) -> usize {
-        self.0.get().len()
+    /// As serde_json writes it, whatever escapes the client used.
+    pub fn json(&self) -> &str {
+        self.0.get()
     }
 }
 

@@ -150,7 +150,7 @@ impl UserMessage {
             .chain(&self.context)
             .chain(&self.output_schema);
         let texts = optional.chain([&self.text, &self.note, &self.info, &self.instructions]);
-        let tools = self.client_tools.iter().map(ClientTools::bytes);
+        let tools = self.client_tools.iter().map(|tools| tools.json().len());
         let images = self.images.iter().map(|image| image.name().len());
         texts.map(String::len).chain(tools).chain(images).sum()
     }

@@ -41,8 +41,8 @@ impl MessageInput {
         self.replaces.is_some() && self.is_blank()
     }
 
-    /// The error names the field.
-    pub(super) fn check(&self, limits: &Limits) -> Result<(), String> {
+    /// Gives the names of the client's tools. The error names the field.
+    pub(super) fn check(&self, limits: &Limits) -> Result<Vec<String>, String> {
         let (text, limit) = (&self.text, limits.max_message_chars);
         if text.len() > limit && text.chars().nth(limit).is_some() {
             return Err(format!(
@@ -77,12 +77,8 @@ impl MessageInput {
         self.images.count + self.files.count == 0 && self.text.trim().is_empty()
     }
 
-    pub fn tool_specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().flat_map(ClientTools::specs).collect()
-    }
-
-    fn check_tools(&self) -> Result<(), String> {
-        let tools = self.tool_specs();
+    fn check_tools(&self) -> Result<Vec<String>, String> {
+        let tools: Vec<_> = self.tools.iter().flat_map(ClientTools::specs).collect();
         if tools.len() > MAX_CLIENT_TOOLS {
             return Err(format!(
                 "`tools` is over the limit of {MAX_CLIENT_TOOLS} tools."
@@ -111,7 +107,7 @@ impl MessageInput {
                 "`tools` is over the limit of {}.",
                 byte_size(MAX_CLIENT_TOOLS_BYTES as u64)
             )),
-            false => Ok(()),
+            false => Ok(tools.into_iter().map(|tool| tool.name).collect()),
         }
     }
 }

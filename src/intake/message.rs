@@ -89,8 +89,8 @@ impl Intake {
         }
     }
 
-    /// Checks what can be checked without the conversation.
-    pub fn check(&self, input: &MessageInput) -> Result<(), IntakeError> {
+    /// Checks what can be checked without the conversation, and gives the names of the client's tools.
+    pub fn check(&self, input: &MessageInput) -> Result<Vec<String>, IntakeError> {
         input.check(&self.limits).map_err(IntakeError::Invalid)
     }
 
@@ -203,6 +203,9 @@ fn add_info(message: &mut UserMessage, agent: &AgentConfig, backend: Option<&Bac
 }
 
 fn without_info_tags(tools: ClientTools) -> Option<ClientTools> {
+    if !tools.json().contains('<') {
+        return Some(tools);
+    }
     let mut tools = tools.specs();
     for tool in &mut tools {
         tool.description = escape_info_tag(&tool.description).into_owned();

@@ -143,7 +143,7 @@ pub struct ClientTool {
     parameters: Option<Map<String, Value>>,
 }
 
-/// Real schemas of the largest size have about a third of this.
+/// One in four bytes of the largest list. A real schema also holds names and descriptions.
 const MAX_CLIENT_TOOLS_PARTS: usize = 30_000;
 
 /// The list is measured before it is parsed, since a tree takes many times the memory of its text.

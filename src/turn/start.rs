@@ -13,7 +13,7 @@ use super::error::TurnError;
 use super::replacement::replace_from;
 use super::runners::Runners;
 use crate::agent::{AgentDefinition, Journal};
-use crate::domain::{Caller, Decision, Entry, Position, ToolSpec};
+use crate::domain::{Caller, Decision, Entry, Position};
 use crate::fairness::CallerKey;
 use crate::intake::{Intake, IntakeError, MessageInput, Sender, TakenMessage};
 use crate::journal::{Conversation, Follower, Tail, Writer};
@@ -66,10 +66,9 @@ impl Starter {
 
     /// Checks what can be checked without the conversation.
     pub async fn check(&self, input: MessageInput) -> Result<CheckedMessage, TurnError> {
-        self.intake.check(&input)?;
-        let is_taken = |tool: &ToolSpec| self.setup.has_tool(&tool.name);
-        if let Some(taken) = input.tool_specs().into_iter().find(is_taken) {
-            return Err(TurnError::ToolNameTaken(taken.name));
+        let mut tool_names = self.intake.check(&input)?.into_iter();
+        if let Some(taken) = tool_names.find(|name| self.setup.has_tool(name)) {
+            return Err(TurnError::ToolNameTaken(taken));
         }
         if let Some(schema) = &input.output_schema {
             let problems = output_problems(schema.get(), None).await;
