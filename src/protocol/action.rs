@@ -1,7 +1,7 @@
 //! What clients send.
 
 use schemars::JsonSchema;
-use serde::de::Error as _;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -181,10 +181,24 @@ pub struct SubmitToolResult {
     pub is_error: Option<bool>,
 }
 
+/// For the fields that are parsed into a tree, which takes many times the memory of its text.
+const MAX_TREE_BYTES: usize = 64 << 10;
+
+pub(super) fn small<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    input: D,
+) -> Result<T, D::Error> {
+    let json = <&RawValue>::deserialize(input)?.get();
+    if json.len() > MAX_TREE_BYTES {
+        let limit = byte_size(MAX_TREE_BYTES as u64);
+        return Err(D::Error::custom(format!("over the limit of {limit}")));
+    }
+    let mut parser = serde_json::Deserializer::from_str(json);
+    serde_path_to_error::deserialize(&mut parser).map_err(D::Error::custom)
+}
+
 /// Many requests may wait at once, each with its tree. No form has more than a few dozen values.
 pub fn form_values<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
-    const MAX_TREE_BYTES: usize = 64 << 10;
-    match Option::<Value>::deserialize(input)? {
+    match small(input)? {
         Some(values) if tree_overhead(&values) > MAX_TREE_BYTES => {
             Err(D::Error::custom("far more values than a form has"))
         }

@@ -2,21 +2,17 @@
 //! `conversationId` or `outputSchema` would otherwise give a wrong answer without a word.
 
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::action::{ClientTool, client_tools, form_values, result_text};
+use super::action::{ClientTool, client_tools, form_values, result_text, small};
 use super::attachment::{File, Image, list_or_null};
 use super::decode::check_id;
 use super::error::ClientError;
 use crate::conversations::CallAnswer;
-use crate::domain::{Attachments, ClientTools, User, byte_size};
+use crate::domain::{Attachments, ClientTools, User};
 use crate::intake::MessageInput;
-
-/// For the fields that are parsed into a tree, which takes many times the memory of its text.
-const MAX_TREE_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -162,22 +158,22 @@ fn some_result<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D:
     result_text(input).map(Some)
 }
 
-pub(super) fn small<'de, D: Deserializer<'de>, T: DeserializeOwned>(
-    input: D,
-) -> Result<T, D::Error> {
-    let json = <&RawValue>::deserialize(input)?.get();
-    if json.len() > MAX_TREE_BYTES {
-        let limit = byte_size(MAX_TREE_BYTES as u64);
-        return Err(D::Error::custom(format!("over the limit of {limit}")));
-    }
-    let mut parser = serde_json::Deserializer::from_str(json);
-    serde_path_to_error::deserialize(&mut parser).map_err(D::Error::custom)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::protocol::SendMessage;
+
+    #[test]
+    fn a_forms_values_are_limited_as_text_and_as_a_tree() {
+        let refusal = |values: Value| {
+            let answer = serde_json::json!({"callId": "c", "values": values}).to_string();
+            let refusal = serde_json::from_str::<AnswerRequest>(&answer).err();
+            refusal.map(|error| error.to_string()).unwrap_or_default()
+        };
+        assert_eq!(refusal("a".repeat(60_000).into()), "");
+        assert!(refusal("a".repeat(70_000).into()).contains("limit of 64 KiB"));
+        assert!(refusal(vec![0; 20_000].into()).contains("far more values"));
+    }
 
     #[test]
     fn a_turn_takes_every_field_of_send_message() {

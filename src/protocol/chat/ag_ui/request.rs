@@ -11,14 +11,13 @@ use serde_json::{Map, Value};
 use crate::conversations::{CallAnswer, ChatAnswer, ChatMessage, Intent};
 use crate::domain::{ClientTools, Content};
 use crate::intake::MessageInput;
-use crate::protocol::action::{ClientTool, client_tools, result_text};
+use crate::protocol::action::{ClientTool, client_tools, result_text, small};
 use crate::protocol::chat::body::{ChatBody, RawMessage};
 use crate::protocol::chat::input::{
     add_attachment, add_text, check_message_id, parts, tool_result,
 };
 use crate::protocol::decode::{check_id, fields};
 use crate::protocol::error::ClientError;
-use crate::protocol::turn_request::small;
 
 const MAX_RESUME_ENTRIES: usize = 128;
 
