@@ -14,7 +14,7 @@ use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{Peer, RoleClient, ServiceError};
 
 use super::result_message::ResultMessage;
-use super::wire::{self, repair_incoming, text_of};
+use super::wire::{self, text_of};
 use crate::context::TurnContext;
 use crate::fairness::{giving_way, pace};
 use crate::tools::spool::Spool;
@@ -105,7 +105,7 @@ impl OpenCalls {
     fn keep_result(&self, message: Vec<u8>, keep: impl FnOnce(String) -> ResultMessage) -> String {
         let message = text_of(message);
         let Some(id) = wire::id_of_content(&message) else {
-            return repair_incoming(message);
+            return wire::for_library(message);
         };
         let kept = keep(message);
         let mut state = self.state.lock();

@@ -92,15 +92,18 @@ pub fn text_of(message: Vec<u8>) -> String {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
-/// Replaces unpaired surrogates and what is nested too deep, and quotes the long numbers in a tool's data.
+/// Replaces unpaired surrogates and what is nested too deep.
 pub fn repair_incoming(message: String) -> String {
-    let mut message = match replace_lone_surrogates(&message) {
+    let message = match replace_lone_surrogates(&message) {
         Cow::Owned(repaired) => repaired,
         Cow::Borrowed(_) => message,
     };
-    if let Some(shallower) = without_deep_values(&message) {
-        message = shallower;
-    }
+    without_deep_values(&message).unwrap_or(message)
+}
+
+/// The repaired message, with the long numbers in a tool's data quoted.
+pub fn for_library(message: String) -> String {
+    let mut message = repair_incoming(message);
     if first_long_number(&message).is_some()
         && let Ok(response) = serde_json::from_str::<Response>(&message)
     {
