@@ -7,6 +7,9 @@ use super::{FileError, Workspace};
 use crate::documents::{Source, is_container};
 use crate::domain::{FileHandle, Origin, safe_name};
 
+/// A call holds the names of them all, and a conversation may have a thousand full archives.
+const MAX_MEMBERS_PER_CALL: usize = 10_000;
+
 impl Workspace {
     /// A file or a member by its name, ready for a parser. A member is not stored for this.
     pub async fn find_source(&self, name: &str) -> Result<Source, FileError> {
@@ -30,12 +33,20 @@ impl Workspace {
             containers.extend(is_container(&source.file).then(|| source.clone()));
             sources.extend(wanted(&source.file).then_some(source));
         }
-        for container in containers {
-            for (file, member) in documents.members(&container).await.unwrap_or_default() {
-                if member.problem.is_none() && wanted(&file) {
-                    sources.push(documents.extract_member(&container, file, member).await?);
-                }
+        let mut members = Vec::new();
+        for container in &containers {
+            let listed = documents.members(container).await.unwrap_or_default();
+            let usable = listed.into_iter();
+            let usable = usable.filter(|(file, member)| member.problem.is_none() && wanted(file));
+            members.extend(usable.map(|(file, member)| (container, file, member)));
+            if members.len() > MAX_MEMBERS_PER_CALL {
+                return Err(FileError::Unusable(format!(
+                    "this conversation's archives together are over the limit of {MAX_MEMBERS_PER_CALL} files for one call; read_file still reads any of them"
+                )));
             }
+        }
+        for (container, file, member) in members {
+            sources.push(documents.extract_member(container, file, member).await?);
         }
         Ok(sources)
     }

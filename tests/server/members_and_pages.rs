@@ -59,6 +59,23 @@ async fn a_member_of_an_archive_is_a_file_to_every_tool() {
 }
 
 #[tokio::test]
+async fn a_search_of_too_many_members_is_refused_and_each_can_still_be_read() {
+    let tools = [
+        ("search_files", json!({"query": "tea"})),
+        ("read_file", json!({"name": "10.zip/999.txt"})),
+    ];
+    let server = TestServer::start([calls_all("", &tools), says("Done.")]).await;
+    let names = Vec::from_iter((0..1000).map(|number| format!("{number}.txt")));
+    let full = zip(&Vec::from_iter(names.iter().map(|name| (&**name, "tea"))));
+    let files = Vec::from_iter((0..11).map(|number| file(&format!("{number}.zip"), full.clone())));
+    let mut client = server.client().await;
+    client.turn(json!({"message": "go", "files": files})).await;
+    let results = server.model().last_texts();
+    assert_holds(&results[results.len() - 2], "limit of 10000 files");
+    assert_holds(&results[results.len() - 1], "tea");
+}
+
+#[tokio::test]
 async fn a_member_is_stored_once_however_often_it_is_sent() {
     let send = |name| [calls("send_file", json!({"names": [name]})), says("Here.")];
     let steps = ["x.zip/a.txt", "x.zip/b.txt", "x.zip/a.txt"].map(send);

@@ -54,6 +54,17 @@ async fn an_archive_lists_its_files_under_safe_and_distinct_names() {
 }
 
 #[tokio::test]
+async fn a_very_long_path_loses_its_outer_folders() {
+    let [outer, middle, inner] = ["o", "m", "i"].map(|letter| letter.repeat(150));
+    let path = format!("{outer}/{middle}/{inner}/note.txt");
+    let mut workspace = Workspace::new();
+    workspace.read("a.zip", archive(&[(&path, b"Kept")])).await;
+    let name = format!("a.zip/{middle}/{inner}/note.txt");
+    let text = text_of_member(&workspace, &workspace.sources[0], &name).await;
+    assert_eq!(text, "Kept");
+}
+
+#[tokio::test]
 async fn bombs_meet_limits_that_nesting_does_not_multiply() {
     let mut workspace = Workspace::new();
     let deep = (0..9).fold(b"x".to_vec(), |inner, _| archive(&[("n.zip", &inner)]));
