@@ -51,8 +51,9 @@ impl ModelCaller<'_> {
             open.streamed_bytes += token.len();
             tokens(channel, token);
         };
-        let outcome =
-            Box::pin(model.reply(prompt, retries, &mut count_and_stream, &open.call_bytes)).await;
+        let outcome = model
+            .reply(prompt, retries, &mut count_and_stream, &open.call_bytes)
+            .await;
         let written = open.close();
         METRICS.models.record(model.id(), began, outcome.is_err());
         let (usage, is_free) = match &outcome {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ pub enum Channel {
 /// A step's tokens in the order they came, with neighbours of one channel joined.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Vec<(Channel, String)>")]
-pub struct Parts(Vec<Run>);
+pub struct Parts(SmallVec<[Run; 1]>);
 
 #[derive(Debug, Clone, PartialEq)]
 struct Run {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
@@ -48,7 +49,7 @@ type SharedTurns = HashMap<(Position, ResultText), Vec<Weak<Record>>>;
 
 struct State {
     tail: Tail,
-    followers: Vec<FollowerSlot>,
+    followers: SmallVec<[FollowerSlot; 1]>,
 }
 
 struct FollowerSlot {
@@ -70,7 +71,7 @@ impl Conversation {
             gate: tokio::sync::Mutex::default(),
             state: Mutex::new(State {
                 tail: Tail::at(row.head),
-                followers: Vec::new(),
+                followers: SmallVec::new(),
             }),
             shared_turns: tokio::sync::Mutex::default(),
             observer,

@@ -21,6 +21,8 @@ pub struct Cursor {
     turn: Position,
     /// That turn, as far as it was last looked at.
     records: Vec<Arc<Record>>,
+    /// A copy from that turn's message, which is three cache misses away for each token.
+    request_id: Option<Box<str>>,
     seq: Seq,
     results: ResultText,
     /// Whether to go on to later turns.
@@ -30,6 +32,7 @@ pub struct Cursor {
 }
 
 pub enum Update<'a> {
+    Tokens(Tokens<'a>),
     Event {
         /// Up to the entry that this event comes from.
         turn: Progress<'a>,
@@ -40,6 +43,18 @@ pub enum Update<'a> {
     Stalled(Progress<'a>),
     /// With the turn that was being read, if any.
     Deleted(Option<Progress<'a>>),
+}
+
+/// All the tokens of one channel that were waiting.
+pub struct Tokens<'a> {
+    pub turn: Position,
+    /// The id of the request that began the turn.
+    pub request_id: &'a str,
+    pub seq: u64,
+    pub channel: Channel,
+    pub text: String,
+    /// The turn up to the reply that these belong to.
+    pub records: &'a [Arc<Record>],
 }
 
 /// An [`Update`] that does not borrow the cursor yet.
@@ -107,6 +122,7 @@ impl Cursor {
             follower: Follower::register(conversation.clone(), endless),
             turn,
             records: Vec::new(),
+            request_id: None,
             seq: Seq::default(),
             results: ResultText::Abridged,
             endless,
@@ -176,17 +192,25 @@ impl Cursor {
         let Some(next) = self.advance().await? else {
             return Ok(None);
         };
-        let read = &self.records[..self.records.len().min(self.seq.index + 1)];
-        let (turn, seq) = (Progress::of_last(read), self.seq.number());
+        if self.request_id.is_none() {
+            self.request_id = self.request_id().map(Box::from);
+        }
+        let records = &self.records[..self.records.len().min(self.seq.index + 1)];
+        let (turn, seq) = (|| Progress::of_last(records), self.seq.number());
         Ok(match next {
-            Next::Deleted => Some(Update::Deleted(turn)),
-            Next::Stalled => turn.map(Update::Stalled),
-            Next::Token(channel, text) => turn.map(|turn| Update::Event {
-                turn,
-                seq,
-                event: TurnEvent::Token(channel, text),
+            Next::Deleted => Some(Update::Deleted(turn())),
+            Next::Stalled => turn().map(Update::Stalled),
+            Next::Token(channel, text) => self.request_id.as_deref().map(|request_id| {
+                Update::Tokens(Tokens {
+                    turn: self.turn,
+                    request_id,
+                    seq,
+                    channel,
+                    text,
+                    records,
+                })
             }),
-            Next::Event(nth) => turn.and_then(|turn| {
+            Next::Event(nth) => turn().and_then(|turn| {
                 let event = of_last_record(turn).into_iter().nth(nth)?;
                 Some(Update::Event { turn, seq, event })
             }),
@@ -288,7 +312,7 @@ impl Cursor {
         (self.seq.index, self.seq.read) = (self.seq.index + 1, 0);
         if ended {
             (self.turn, self.seq) = (self.position(), Seq::default());
-            self.records = Vec::new();
+            (self.records, self.request_id) = (Vec::new(), None);
             self.finished = !self.endless;
         }
     }

@@ -1,11 +1,10 @@
 //! The events that a journal entry stands for. They depend on the journal alone, so a replay gives
 //! what the live stream gave, and their order never depends on scheduling.
 
-use crate::domain::{Answer, Channel, Entry, Outcome, Progress, Question, ToolCall, ToolResult};
+use crate::domain::{Answer, Entry, Outcome, Progress, Question, ToolCall, ToolResult};
 
 pub enum TurnEvent<'a> {
     Accepted,
-    Token(Channel, String),
     Reset,
     Asked {
         call: &'a ToolCall,

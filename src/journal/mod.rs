@@ -42,7 +42,7 @@ mod writer;
 
 pub use cache::{CacheSettings, ConversationCache};
 pub use conversation::{Conversation, Follower, Observer};
-pub use cursor::{Cursor, Update};
+pub use cursor::{Cursor, Tokens, Update};
 pub use events::TurnEvent;
 pub use history::HistoryReader;
 pub use seq::entry_index;

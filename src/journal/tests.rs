@@ -108,13 +108,15 @@ fn turn_with_result(content: String) -> Vec<Entry> {
 /// Each event that is ready, as its `seq` and its text. Other events than tokens are `|`, or `<` for a reset.
 async fn drain(cursor: &mut Cursor) -> Vec<(u64, String)> {
     let mut events = Vec::new();
-    while let Some(Update::Event { seq, event, .. }) = cursor.next().await.unwrap() {
-        let text = match event {
-            TurnEvent::Token(_, text) => text,
-            TurnEvent::Reset => "<".to_owned(),
-            _ => "|".to_owned(),
-        };
-        events.push((seq, text));
+    loop {
+        events.push(match cursor.next().await.unwrap() {
+            Some(Update::Tokens(tokens)) => (tokens.seq, tokens.text),
+            Some(Update::Event { seq, event, .. }) => match event {
+                TurnEvent::Reset => (seq, "<".to_owned()),
+                _ => (seq, "|".to_owned()),
+            },
+            _ => break,
+        });
     }
     events
 }

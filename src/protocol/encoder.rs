@@ -12,7 +12,7 @@ use super::reply::ReplyData;
 use super::view::{View, resolution};
 use crate::conversations::ConversationError;
 use crate::domain::{Channel, Outcome, Position, Progress, Question, ToolCall, shorten};
-use crate::journal::{TurnEvent, Update};
+use crate::journal::{Tokens, TurnEvent, Update};
 
 const STALLED: &str =
     "The server's storage is failing. The turn is kept, and goes on when the storage is back.";
@@ -57,6 +57,7 @@ impl FrameEncoder {
     /// `None` for an update that this client is not sent.
     pub async fn encode(&mut self, view: View<'_>, update: Update<'_>) -> Option<String> {
         let (turn, error) = match update {
+            Update::Tokens(tokens) => return self.encode_tokens(view, &tokens),
             Update::Event { turn, seq, event } => {
                 if !self.wants(view.dialect, turn.first().position, &event) {
                     return None;
@@ -86,18 +87,30 @@ impl FrameEncoder {
         Some(Frame::new(request_id, Event::error(request_id, &error)).encode())
     }
 
+    fn encode_tokens(&mut self, view: View<'_>, tokens: &Tokens) -> Option<String> {
+        self.mid_step = true;
+        if self.quiet_turn == Some(tokens.turn) {
+            return None;
+        }
+        let (request_id, token) = (self.request_id().unwrap_or(tokens.request_id), &tokens.text);
+        let data = TokenData { request_id, token };
+        let event = match tokens.channel {
+            Channel::Text => Event::StreamToken(Token { token, data }),
+            Channel::Reasoning => Event::StreamReasoning(Token { token, data }),
+        };
+        Some(turn_frame(view, tokens.turn, tokens.seq, request_id, event))
+    }
+
     fn wants(&mut self, dialect: Dialect, turn: Position, event: &TurnEvent) -> bool {
-        let is_token = matches!(event, TurnEvent::Token(..));
         // A plain client cannot take tokens back, so it gets the right text at the end.
         if self.mid_step && matches!(event, TurnEvent::Reset) && dialect == Dialect::Plain {
             self.quiet_turn = Some(turn);
         }
-        self.mid_step = is_token;
-        let is_progress = is_token
-            || matches!(
-                event,
-                TurnEvent::Call(_) | TurnEvent::Progress(..) | TurnEvent::Result(..)
-            );
+        self.mid_step = false;
+        let is_progress = matches!(
+            event,
+            TurnEvent::Call(_) | TurnEvent::Progress(..) | TurnEvent::Result(..)
+        );
         !is_progress || self.quiet_turn != Some(turn)
     }
 }
@@ -133,16 +146,6 @@ impl<'a> EventFrame<'a> {
                 skipped: &self.turn.user.skipped,
                 message: dialect.v1_only(|| Box::new(self.view.message(self.turn))),
             })),
-            TurnEvent::Token(channel, token) => {
-                let token = Token {
-                    token,
-                    data: TokenData { request_id, token },
-                };
-                self.encode(match channel {
-                    Channel::Text => Event::StreamToken(token),
-                    Channel::Reasoning => Event::StreamReasoning(token),
-                })
-            }
             TurnEvent::Reset => self.encode(dialect.v1_only(|| Event::StreamReset {
                 data: self.addressed(Empty {}),
             })?),
@@ -282,18 +285,22 @@ impl<'a> EventFrame<'a> {
     }
 
     fn encode(self, event: Event) -> String {
-        let conversation = self.view.conversation();
-        let place = self.view.dialect.v1_only(|| Place {
-            conversation_id: self.view.public_id,
-            turn_id: conversation.entry_id(self.turn.first().position),
-            seq: self.seq,
-        });
-        Frame {
-            place,
-            ..Frame::new(Some(self.request_id), event)
-        }
-        .encode()
+        let turn = self.turn.first().position;
+        turn_frame(self.view, turn, self.seq, self.request_id, event)
     }
+}
+
+fn turn_frame(view: View, turn: Position, seq: u64, request_id: &str, event: Event) -> String {
+    let place = view.dialect.v1_only(|| Place {
+        conversation_id: view.public_id,
+        turn_id: view.conversation().entry_id(turn),
+        seq,
+    });
+    Frame {
+        place,
+        ..Frame::new(Some(request_id), event)
+    }
+    .encode()
 }
 
 pub(super) fn action_description(call: &ToolCall, approval: &crate::domain::Approval) -> String {

@@ -8,7 +8,7 @@ use super::event::{Event, Frame};
 use super::sse::{SseBuffer, SseEncoder};
 use super::view::View;
 use crate::domain::Position;
-use crate::journal::{TurnEvent, Update};
+use crate::journal::{Tokens, TurnEvent, Update};
 
 #[derive(Default)]
 pub struct TurnStream {
@@ -38,9 +38,11 @@ impl SseEncoder for TurnStream {
         update: Update<'_>,
         out: &mut SseBuffer,
     ) -> ControlFlow<()> {
-        let mut id = None;
-        if let Update::Event { seq, event, .. } = &update {
-            id = Some(*seq);
+        let id = match &update {
+            Update::Tokens(Tokens { seq, .. }) | Update::Event { seq, .. } => Some(*seq),
+            Update::Stalled(_) | Update::Deleted(_) => None,
+        };
+        if let Update::Event { event, .. } = &update {
             match event {
                 TurnEvent::Asked { question, .. } => self.has_asked = question.is_for_client(),
                 TurnEvent::Answered(..) => self.has_asked = false,

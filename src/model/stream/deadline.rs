@@ -5,13 +5,17 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::model::error::AttemptError;
 
-/// One timer that is moved only when it fires early, so that a token costs no timer work.
+/// One timer that is looked at and moved only when it is due, so that a token costs no timer work.
+/// It wakes the task that first waited, so it must stay with that one.
 pub struct Deadline {
     timer: Pin<Box<Sleep>>,
+    /// When the timer will wake the task. `None` until it has been polled.
+    wakes_at: Option<Instant>,
     first_token: Duration,
     silence: Duration,
     since: Instant,
@@ -23,6 +27,7 @@ impl Deadline {
     pub fn new(first_token: Duration, silence: Duration) -> Self {
         Self {
             timer: Box::pin(sleep(first_token.min(silence))),
+            wakes_at: None,
             first_token,
             silence,
             since: Instant::now(),
@@ -39,15 +44,22 @@ impl Deadline {
         if silence < self.silence {
             self.silence = silence;
             self.timer.set(sleep(silence));
+            self.wakes_at = None;
         }
     }
 
     fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
+        let now = Instant::now();
         if std::mem::take(&mut self.has_progressed) {
-            self.since = Instant::now();
+            self.since = now;
+        }
+        if self.wakes_at.is_some_and(|at| now < at) {
+            return Poll::Pending;
         }
         loop {
-            ready!(self.timer.as_mut().poll(cx));
+            self.wakes_at = Some(self.timer.deadline());
+            // A task that has used up its budget would not be registered with the timer.
+            ready!(pin!(unconstrained(self.timer.as_mut())).poll(cx));
             let (limit, failure) = match self.has_started {
                 true => (self.silence, AttemptError::Silent(self.silence)),
                 false => (

@@ -4,15 +4,14 @@
 //! model sends a chunk for each token, so each token would cost two switches between tasks. Here
 //! the body's waker takes the chunk, and the connection goes straight on to the next.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::Stream;
 use futures_util::task::AtomicWaker;
-use http_body::Body as _;
 use parking_lot::Mutex;
-use reqwest::{Body, Response, Version};
+use reqwest::{Response, Version};
 
 /// Past this size, the connection waits for the reader.
 const MAX_BATCH_BYTES: usize = 64 << 10;
@@ -28,7 +27,7 @@ struct Shared {
 }
 
 struct Buffer {
-    body: Option<Body>,
+    body: Option<Response>,
     batch: Vec<u8>,
 }
 
@@ -38,15 +37,14 @@ impl ReadAhead {
             reads_in_waker: response.version() < Version::HTTP_2,
             reader: AtomicWaker::new(),
             buffer: Mutex::new(Buffer {
-                body: Some(response.into()),
+                body: Some(response),
                 batch: Vec::new(),
             }),
         }))
     }
 
     pub fn has_arrived_whole(&self) -> bool {
-        let buffer = self.0.buffer.lock();
-        buffer.body.as_ref().is_none_or(Body::is_end_stream)
+        self.0.buffer.lock().body.is_none()
     }
 }
 
@@ -89,11 +87,12 @@ impl Buffer {
         let waker = Waker::from(shared.clone());
         while self.batch.len() < MAX_BATCH_BYTES
             && let Some(body) = &mut self.body
-            && let Poll::Ready(frame) = Pin::new(body).poll_frame(&mut Context::from_waker(&waker))
         {
-            match frame {
-                Some(Ok(frame)) => self.batch.extend(frame.data_ref().map_or(&[][..], |b| b)),
-                Some(Err(_)) | None => self.body = None,
+            let polled = pin!(body.chunk()).poll(&mut Context::from_waker(&waker));
+            match polled {
+                Poll::Ready(Ok(Some(chunk))) => self.batch.extend_from_slice(&chunk),
+                Poll::Ready(Ok(None) | Err(_)) => self.body = None,
+                Poll::Pending => break,
             }
         }
     }

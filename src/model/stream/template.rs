@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::fields::Text;
 use crate::domain::Channel;
 
@@ -11,9 +13,9 @@ const MAX_EVENT_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Template {
-    /// The bytes before and after the token's quotes.
-    before: Vec<u8>,
-    after: Vec<u8>,
+    /// The bytes before the token's quotes, and from `split` on those after them.
+    around: SmallVec<[u8; 256]>,
+    split: usize,
     channel: Option<Channel>,
 }
 
@@ -29,17 +31,17 @@ impl Template {
                 .get(token.end..)
                 .and_then(|close| close.strip_prefix(b"\""))
         {
-            before.clone_into(&mut self.before);
-            after.clone_into(&mut self.after);
-            self.channel = Some(channel);
+            self.around.clear();
+            self.around.extend_from_slice(before);
+            self.around.extend_from_slice(after);
+            (self.split, self.channel) = (before.len(), Some(channel));
         }
     }
 
     pub fn token_in<'a>(&self, event: &'a [u8]) -> Option<(Channel, Text<'a>)> {
         let channel = self.channel?;
-        let string = unpadded(event)?
-            .strip_prefix(&*self.before)?
-            .strip_suffix(&*self.after)?;
+        let (before, after) = self.around.split_at(self.split);
+        let string = unpadded(event)?.strip_prefix(before)?.strip_suffix(after)?;
         string.strip_prefix(b"\"")?;
         let token: Text = serde_json::from_slice(string).ok()?;
         (!token.is_empty()).then_some((channel, token))

@@ -135,7 +135,6 @@ impl<E: ChatEncoder> ChatStream<E> {
     async fn take_event(&mut self, at: &mut At<'_>, event: TurnEvent<'_>) -> Written {
         self.end_block(at).await?;
         match event {
-            TurnEvent::Token(..) => Ok(()),
             TurnEvent::Accepted => self.write(at, ChatEvent::Accepted).await,
             TurnEvent::Reset => match self.streamed.take() {
                 Some((reply, had_text)) if is_void(at.turn, reply) => {
@@ -287,15 +286,19 @@ impl<E: ChatEncoder> SseEncoder for ChatStream<E> {
         let written = match update {
             Update::Stalled(_) => Ok(()),
             Update::Deleted(_) => Err(ConversationError::NoConversation.into()),
-            Update::Event { turn, seq, event } => {
+            Update::Tokens(tokens) => {
+                let Some(turn) = Progress::of_last(tokens.records) else {
+                    return ControlFlow::Continue(());
+                };
+                let block = Block {
+                    reply: tokens.turn + entry_index(tokens.seq),
+                    channel: tokens.channel,
+                };
                 let at = &mut At { view, turn, out };
-                match event {
-                    TurnEvent::Token(channel, token) => {
-                        let reply = turn.first().position + entry_index(seq);
-                        self.take_token(at, Block { reply, channel }, &token).await
-                    }
-                    event => Box::pin(self.take_event(at, event)).await,
-                }
+                self.take_token(at, block, &tokens.text).await
+            }
+            Update::Event { turn, event, .. } => {
+                Box::pin(self.take_event(&mut At { view, turn, out }, event)).await
             }
         };
         let Err(error) = written else {

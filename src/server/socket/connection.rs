@@ -24,6 +24,8 @@ pub struct Connection {
     was_blocked: bool,
     /// The codec keeps its buffer at the size of the largest message, so after one we drop it.
     oversized: bool,
+    /// The codec has read, and so may hold messages that the socket no longer tells of.
+    has_read: bool,
 }
 
 /// A codec's buffers would be half of a waiting socket's memory, so it exists only while it holds bytes.
@@ -48,6 +50,7 @@ impl Connection {
             unsent: 0,
             was_blocked: false,
             oversized: false,
+            has_read: false,
         }
     }
 
@@ -115,7 +118,9 @@ impl Connection {
                 self.drop_codec();
                 continue;
             }
-            let Poll::Ready(next) = open.poll_next_unpin(cx) else {
+            self.has_read = self.has_read || open.get_ref().poll_readable(cx).is_ready();
+            let next = self.has_read.then(|| open.poll_next_unpin(cx));
+            let Some(Poll::Ready(next)) = next else {
                 if self.is_flushed() && !self.is_receiving() {
                     self.drop_codec();
                 }
@@ -164,7 +169,7 @@ impl Connection {
 
     fn drop_codec(&mut self) {
         let meter = self.transport.take().map(Transport::into_meter);
-        self.transport = meter.map(Transport::Bare);
+        (self.transport, self.has_read) = (meter.map(Transport::Bare), false);
     }
 }
 

@@ -185,6 +185,7 @@ impl Waiting {
         while let Some(update) = self.cursor.next().await? {
             match update {
                 Update::Event { turn, .. } => is_paused = turn.waiting().is_some(),
+                Update::Tokens(_) => is_paused = false,
                 Update::Stalled(_) => {}
                 Update::Deleted(_) => return Err(TurnError::NoTurn.into()),
             }
