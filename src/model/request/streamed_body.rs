@@ -1,4 +1,4 @@
-//! A request body of known length that encodes its images piece by piece as it is sent.
+//! A request body of known length that is sent piece by piece, and encodes its images as it goes.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -16,7 +16,7 @@ use crate::fairness::{CallerKey, Pause, pay_for_bytes};
 const PIECE_BYTES: usize = 144 << 10;
 const BYTES_BETWEEN_PAUSES: usize = 1 << 20;
 
-enum Segment {
+pub enum Segment {
     Json(Bytes),
     Image(Bytes),
 }
@@ -30,20 +30,9 @@ pub struct StreamedBody {
 }
 
 impl StreamedBody {
-    /// Each image goes in at its offset in `json`.
-    pub fn new(json: Bytes, images: Vec<(usize, Bytes)>) -> Self {
-        let mut segments = VecDeque::new();
-        let mut start = 0;
-        for (offset, image) in images {
-            segments.extend([
-                Segment::Json(json.slice(start..offset)),
-                Segment::Image(image),
-            ]);
-            start = offset;
-        }
-        segments.push_back(Segment::Json(json.slice(start..)));
+    pub fn new(segments: Vec<Segment>) -> Self {
         Self {
-            segments,
+            segments: segments.into(),
             caller: CallerKey::current(),
             unpaid_bytes: 0,
             paying: Pause::default(),
