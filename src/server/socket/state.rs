@@ -60,8 +60,10 @@ impl Socket {
         admitted: Admitted,
         dialect: Dialect,
     ) -> Box<Self> {
+        // Sockets that connect together, as after a restart, would otherwise be pinged together.
+        let first_ping = (service.limits.ping_interval).mul_f64(1.0 - fastrand::f64() / 2.0);
         Box::new(Self {
-            next_ping: Instant::now() + service.limits.ping_interval,
+            next_ping: Instant::now() + first_ping,
             service,
             connection: Connection::new(meter),
             identity: admitted.identity,
