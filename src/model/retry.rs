@@ -63,8 +63,6 @@ impl Retries {
                 .saturating_mul(self.made + 1)
                 .min(MAX_BACKOFF)
                 .max(asked),
-            // A server may close a kept connection at any time, and a new one will do.
-            None if self.made == 0 && matches!(error, AttemptError::HungUp(_)) => Duration::ZERO,
             None => {
                 let wait = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.made));
                 wait.min(MAX_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
@@ -81,17 +79,5 @@ impl Retries {
             self.waited += wait;
             wait
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_first_hang_up_is_tried_again_at_once() {
-        let (mut retries, error) = (Retries::patient(), AttemptError::HungUp(String::new()));
-        assert_eq!(retries.next(&error, 5, false), Some(Duration::ZERO));
-        assert!(retries.next(&error, 5, false) > Some(FIRST_BACKOFF));
     }
 }

@@ -1,50 +1,40 @@
 //! A JSON request body in the making. Images stay bytes until they are sent.
-//!
-//! A long history is written in pieces of one size. Each is freed as soon as it is sent, and its
-//! memory fits the next request, whatever that one's length.
 
 use bytes::Bytes;
 
-use super::streamed_body::{Segment, StreamedBody};
+use super::streamed_body::StreamedBody;
 use crate::model::prompt::{ImageData, is_blank};
 
 /// Bytes checked for escapes at once. The compiler turns the check into vector instructions.
 const BLOCK: usize = 32;
 
-const FIRST_BYTES: usize = 4 << 10;
-const PIECE_BYTES: usize = 32 << 10;
-
 pub struct Body {
-    earlier: Vec<Segment>,
-    /// The piece that is being written.
     json: Vec<u8>,
+    /// Each goes in as base64 at its offset.
+    images: Vec<(usize, Bytes)>,
 }
 
 impl Body {
-    pub fn new() -> Self {
+    pub fn with_capacity(bytes: usize) -> Self {
         Self {
-            earlier: Vec::new(),
-            json: Vec::with_capacity(FIRST_BYTES),
+            json: Vec::with_capacity(bytes),
+            images: Vec::new(),
         }
     }
 
     pub fn image_bytes(&self) -> usize {
-        let bytes = |segment: &Segment| match segment {
-            Segment::Json(_) => 0,
-            Segment::Image(image) => image.len(),
-        };
-        self.earlier.iter().map(bytes).sum()
+        self.images.iter().map(|(_, image)| image.len()).sum()
     }
 
     pub fn raw(&mut self, json: &str) -> &mut Self {
-        self.put(json.as_bytes());
+        self.json.extend_from_slice(json.as_bytes());
         self
     }
 
     /// Starts an array's next item with `json`.
     pub fn item(&mut self, json: &str) -> &mut Self {
         if self.json.last() != Some(&b'[') {
-            self.raw(",");
+            self.json.push(b',');
         }
         self.raw(json)
     }
@@ -84,8 +74,7 @@ impl Body {
     }
 
     pub fn base64(&mut self, bytes: &Bytes) -> &mut Self {
-        self.end_piece(0);
-        self.earlier.push(Segment::Image(bytes.clone()));
+        self.images.push((self.json.len(), bytes.clone()));
         self
     }
 
@@ -93,7 +82,7 @@ impl Body {
     fn escaped(&mut self, text: &str) -> &mut Self {
         let mut rest = text.as_bytes();
         while let Some(at) = first_special(rest) {
-            self.put(&rest[..at]);
+            self.json.extend_from_slice(&rest[..at]);
             match rest[at] {
                 b'"' => self.raw("\\\""),
                 b'\\' => self.raw(r"\\"),
@@ -104,24 +93,8 @@ impl Body {
             };
             rest = &rest[at + 1..];
         }
-        self.put(rest);
+        self.json.extend_from_slice(rest);
         self
-    }
-
-    fn put(&mut self, mut bytes: &[u8]) {
-        while self.json.len() + bytes.len() > PIECE_BYTES {
-            let (fitting, rest) = bytes.split_at(PIECE_BYTES - self.json.len());
-            self.json.reserve_exact(fitting.len());
-            self.json.extend_from_slice(fitting);
-            self.end_piece(PIECE_BYTES);
-            bytes = rest;
-        }
-        self.json.extend_from_slice(bytes);
-    }
-
-    fn end_piece(&mut self, next_capacity: usize) {
-        let piece = std::mem::replace(&mut self.json, Vec::with_capacity(next_capacity));
-        self.earlier.push(Segment::Json(piece.into()));
     }
 }
 
@@ -134,36 +107,10 @@ fn first_special(bytes: &[u8]) -> Option<usize> {
 }
 
 impl From<Body> for reqwest::Body {
-    fn from(mut body: Body) -> Self {
-        if body.earlier.is_empty() {
-            return body.json.into();
-        }
-        body.end_piece(0);
-        Self::wrap(StreamedBody::new(body.earlier))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use http_body::Body as _;
-    use http_body_util::BodyExt;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_body_is_whole_wherever_its_pieces_end() {
-        for length in (PIECE_BYTES - 24..PIECE_BYTES + 4).chain([0, 5 * PIECE_BYTES]) {
-            let text = "x".repeat(length) + "é\n\u{1}";
-            let mut body = Body::new();
-            body.raw("[").item("").string(&text).item("[").item("1");
-            body.item("\"").base64(&"abc".into()).raw("\"]]");
-            assert_eq!(body.image_bytes(), 3);
-            let body = reqwest::Body::from(body);
-            let stated = body.size_hint().exact();
-            let sent = body.collect().await.unwrap().to_bytes();
-            let expected = serde_json::json!([text, [1, "YWJj"]]).to_string();
-            assert!(sent == expected, "{length}");
-            assert_eq!(stated, Some(sent.len() as u64));
+    fn from(body: Body) -> Self {
+        match body.images.is_empty() {
+            true => body.json.into(),
+            false => Self::wrap(StreamedBody::new(body.json.into(), body.images)),
         }
     }
 }

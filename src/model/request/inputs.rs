@@ -12,6 +12,8 @@ use crate::model::quirks::{Quirk, Quirks};
 use crate::model::replay::{Replay, ReplayItem};
 use crate::model::vendor::Vendor;
 
+/// Room for the JSON around one message, and for its escapes.
+const MESSAGE_OVERHEAD: usize = 128;
 /// Without this, a model that is told of attached files makes up what they hold.
 const NO_TOOLS: &str =
     "You have no tools, so you cannot open or send files. Say so if you are asked to.";
@@ -139,5 +141,15 @@ impl<'a> Request<'a> {
     /// A call's name and arguments as they are sent.
     pub fn sent_call(&self, call: &'a ToolCall) -> (Cow<'a, str>, Cow<'a, str>) {
         self.prompt.tools.renames().to_model(call)
+    }
+
+    pub fn size_guess(&self) -> usize {
+        let sizes = self.prompt.messages.iter().map(|message| match message {
+            Message::User { text, note, .. } => text.len() + note.len(),
+            Message::Assistant(reply) => reply.parts.len(),
+            Message::Result { call, content, .. } => call.arguments.len() + content.len(),
+        });
+        let messages: usize = sizes.map(|size| size + size / 16 + MESSAGE_OVERHEAD).sum();
+        messages + self.system.len() + self.our_tools.len() + 4 * MESSAGE_OVERHEAD
     }
 }

@@ -35,7 +35,7 @@ pub fn check_extra(config: &ModelConfig) -> Result<(), InvalidModel> {
 
 pub fn write(request: &Request) -> Body {
     let config = request.config;
-    let mut body = Body::new();
+    let mut body = Body::with_capacity(request.size_guess());
     body.raw(r#"{"stream":true"#);
     if request.field(&mut body, "model") {
         body.string(&config.id);

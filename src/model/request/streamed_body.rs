@@ -1,4 +1,4 @@
-//! A request body of known length that is sent piece by piece, and encodes its images as it goes.
+//! A request body of known length that encodes its images piece by piece as it is sent.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -16,7 +16,7 @@ use crate::fairness::{CallerKey, Pause, pay_for_bytes};
 const PIECE_BYTES: usize = 144 << 10;
 const BYTES_BETWEEN_PAUSES: usize = 1 << 20;
 
-pub enum Segment {
+enum Segment {
     Json(Bytes),
     Image(Bytes),
 }
@@ -30,9 +30,20 @@ pub struct StreamedBody {
 }
 
 impl StreamedBody {
-    pub fn new(segments: Vec<Segment>) -> Self {
+    /// Each image goes in at its offset in `json`.
+    pub fn new(json: Bytes, images: Vec<(usize, Bytes)>) -> Self {
+        let mut segments = VecDeque::new();
+        let mut start = 0;
+        for (offset, image) in images {
+            segments.extend([
+                Segment::Json(json.slice(start..offset)),
+                Segment::Image(image),
+            ]);
+            start = offset;
+        }
+        segments.push_back(Segment::Json(json.slice(start..)));
         Self {
-            segments: segments.into(),
+            segments,
             caller: CallerKey::current(),
             unpaid_bytes: 0,
             paying: Pause::default(),
