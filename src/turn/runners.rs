@@ -123,7 +123,7 @@ impl Runners {
         let turn_id = conversation.id().entry_id(turn.first().position);
         let span = tracing::warn_span!("turn", conversation = %conversation.id(), turn = %turn_id);
         let caller = CallerKey::of(&turn.user.caller);
-        let run = Box::pin(self.clone().run(writer, budget, missing_permit, stopped));
+        let run = self.clone().run(writer, budget, missing_permit, stopped);
         Some(self.tasks.spawn(caller.scope(run).instrument(span)))
     }
 
