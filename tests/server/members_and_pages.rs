@@ -62,17 +62,20 @@ async fn a_member_of_an_archive_is_a_file_to_every_tool() {
 async fn a_search_of_too_many_members_is_refused_and_each_can_still_be_read() {
     let tools = [
         ("search_files", json!({"query": "tea"})),
-        ("read_file", json!({"name": "10.zip/999.txt"})),
+        ("read_file", json!({"name": "10.zip/999.csv"})),
+        ("list_files", json!({})),
     ];
     let server = TestServer::start([calls_all("", &tools), says("Done.")]).await;
-    let names = Vec::from_iter((0..1000).map(|number| format!("{number}.txt")));
+    let names = Vec::from_iter((0..1000).map(|number| format!("{number}.csv")));
     let full = zip(&Vec::from_iter(names.iter().map(|name| (&**name, "tea"))));
     let files = Vec::from_iter((0..11).map(|number| file(&format!("{number}.zip"), full.clone())));
     let mut client = server.client().await;
     client.turn(json!({"message": "go", "files": files})).await;
     let results = server.model().last_texts();
-    assert_holds(&results[results.len() - 2], "limit of 10000 files");
-    assert_holds(&results[results.len() - 1], "tea");
+    let expected = ["limit of 10000 files", "tea", "10.zip"];
+    for (result, part) in results[results.len() - tools.len()..].iter().zip(expected) {
+        assert_holds(result, part);
+    }
 }
 
 #[tokio::test]

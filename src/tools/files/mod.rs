@@ -15,6 +15,7 @@ use crate::config::Limits;
 use crate::context::TurnContext;
 use crate::documents::holds_table;
 use crate::model::attachment_line;
+use crate::workspace::FileError;
 
 pub fn file_tools(limits: &Limits) -> Vec<BuiltIn> {
     // The parser's own limits should be reached first, since their errors name the cause.
@@ -41,8 +42,10 @@ async fn list_files(_: ListFiles) -> Result<String, ToolError> {
     }
     let lines: Vec<_> = files.iter().map(attachment_line).collect();
     let workspace = turn.workspace();
-    let sources = workspace.sources(files, holds_table).await?;
-    let tables = workspace.shared.documents.describe_tables(&sources).await?;
+    let tables = match workspace.sources(files, holds_table).await {
+        Err(FileError::Unusable(problem)) => format!("[The tables are not listed: {problem}]"),
+        sources => (workspace.shared.documents.describe_tables(&sources?)).await?,
+    };
     Ok(format!("{}\n\n{tables}", lines.join("\n"))
         .trim_end()
         .to_owned())

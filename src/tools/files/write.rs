@@ -117,9 +117,11 @@ async fn write_file(WriteFile { name, content }: WriteFile) -> Result<String, To
         Some((_, "docx")) => {
             let workspace = turn.workspace();
             let is_image = |file: &FileHandle| file.mime_type.starts_with("image/");
-            let images = workspace
-                .sources(turn.list_files().await?, is_image)
-                .await?;
+            // A report that places no image need not open the archives.
+            let images = match content.contains("![") {
+                true => (workspace.sources(turn.list_files().await?, is_image)).await?,
+                false => Vec::new(),
+            };
             let path = workspace
                 .shared
                 .documents
