@@ -1,6 +1,6 @@
 //! Copies conversations from one database into another, row by row.
 
-use super::sql::{Row, Sql, Statement, sql};
+use super::sql::{Row, Sql, Statement, Workload, sql};
 use super::{Store, StoreError};
 use crate::domain::{ConversationId, UserName};
 
@@ -122,7 +122,8 @@ impl Store {
             org,
             sub
         ));
-        target.write(statements).await
+        // Large copies need not take turns, since there are no callers to make room for.
+        target.database.write(statements, Workload::System).await
     }
 
     /// Secrets, prompt texts and the webhooks that wait.

@@ -111,7 +111,11 @@ impl Store {
         workload: Workload,
         statements: Vec<Statement>,
     ) -> Result<(), StoreError> {
-        let bytes = statements.iter().map(Statement::text_bytes).sum();
+        // In an outage, a caller's large commits would each wait out the ones before them.
+        let bytes = match self.is_failing() {
+            true => 0,
+            false => statements.iter().map(Statement::text_bytes).sum(),
+        };
         let write = self.database.write(statements, workload);
         let outcome = (write_in_turn(bytes, write).await).map_err(StoreError::failed)?;
         let failed = matches!(outcome, Err(StoreError::Failed(_)));
