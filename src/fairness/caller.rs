@@ -55,6 +55,11 @@ fn end_timing() {
     }
 }
 
+/// Counts work that is done elsewhere against the current caller.
+pub fn charge(work: Duration) {
+    pacing::charge(&CallerKey::current(), work);
+}
+
 /// Lets other tasks run if this one has had its slice, and waits while the current caller is over
 /// their part of the processor's time. Every pool does this. A loop that does much work without a
 /// pool calls it between pieces, holding no shared lock.

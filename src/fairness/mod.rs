@@ -27,7 +27,7 @@ mod stopwatch;
 mod synced_file;
 
 pub use blocking::{BlockingError, blocking, blocking_if_large};
-pub use caller::pace;
+pub use caller::{charge, pace};
 pub use disk::write_in_turn;
 pub use key::{CallerKey, client_network};
 pub use pacing::cores;

@@ -8,9 +8,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, Stream};
 
 use super::blocking::blocking;
-use super::caller::pace;
-use super::key::CallerKey;
-use super::pacing;
+use super::caller::{charge, pace};
 
 const PIECE: u64 = 256 << 10;
 /// About what a socket's read into fresh memory takes.
@@ -34,8 +32,7 @@ pub fn read_in_pieces(file: File, length: u64) -> impl Stream<Item = io::Result<
 /// For bytes that a library reads or writes in a task of its own. That task knows no caller, so
 /// they are priced by their number.
 pub async fn pay_for_bytes(count: usize) {
-    let work = Duration::from_nanos(count as u64 * NANOS_PER_BYTE);
-    pacing::charge(&CallerKey::current(), work);
+    charge(Duration::from_nanos(count as u64 * NANOS_PER_BYTE));
     pace().await;
 }
 

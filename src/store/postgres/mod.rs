@@ -24,9 +24,13 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::StoreError;
 use super::sql::{Database, Row, Sql, Statement, Workload};
+use crate::fairness;
 
 /// A link that has been cut gives no error, only silence.
 const ANSWER_TIME: Duration = Duration::from_secs(4);
+/// About what Postgres spends on a statement, and on a transaction around it. The time that it
+/// takes to answer would also count the network, and other callers' work.
+const STATEMENT_COST: Duration = Duration::from_micros(120);
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
 
@@ -69,6 +73,7 @@ impl Postgres {
         workload: Workload,
     ) -> Result<Vec<tokio_postgres::Row>, StoreError> {
         let limit = ANSWER_TIME + Duration::from_millis(2 * statements.len() as u64);
+        fairness::charge(STATEMENT_COST * (statements.len() as u32 + 1));
         let begin = begin.clone();
         let work = move |client| transaction(client, begin, statements);
         self.pool.run(workload, limit, work).await
