@@ -12,8 +12,8 @@ use super::key::CallerKey;
 
 /// A caller's part is one in this many of the machine's time.
 const PARTS: u32 = 4;
-/// What a caller may use at once without waiting. A message with attachments takes about 10 ms.
-const BURST: Duration = Duration::from_millis(20);
+/// What a caller may use at once without waiting. A message with 7 MB of attachments takes less.
+const BURST: Duration = Duration::from_millis(10);
 /// The longest wait. One long piece of work must not silence its caller for many times as long.
 pub(super) const MAX_WAIT: Duration = Duration::from_millis(500);
 /// A caller counts as active for this long after asking for something.
@@ -52,12 +52,12 @@ pub(super) fn wait(caller: &CallerKey) -> Option<Duration> {
     wait.filter(|wait| !wait.is_zero())
 }
 
-/// Whether `caller` has used up half of their burst.
+/// Whether `caller` has used up their burst.
 pub(super) fn is_busy(caller: &CallerKey) -> bool {
     caller.is_paced()
         && !LEDGER
             .lock()
-            .excess(caller, BURST / 2, Instant::now())
+            .excess(caller, BURST, Instant::now())
             .is_zero()
 }
 

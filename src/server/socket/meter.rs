@@ -18,7 +18,7 @@ use crate::fairness::{Busy, Pause, Permit, Pool, pace};
 pub const LARGE: u64 = 64 << 10;
 /// While the budget is short, a share is taken back from a sender slower than this.
 const MIN_BYTES_PER_SECOND: f64 = 128.0 * 1024.0;
-const BYTES_BETWEEN_PAUSES: usize = 2 << 20;
+const BYTES_BETWEEN_PAUSES: usize = 512 << 10;
 /// A read counts as at least this much, since tiny fragments cost far more than their bytes.
 const BYTES_PER_READ: usize = 256 << 10;
 /// Up to this size, as for a token, a copy costs less than the kernel's longer way through `writev`.
