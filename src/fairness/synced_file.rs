@@ -4,8 +4,8 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
-/// A disk takes a few milliseconds for this much, and most files are smaller.
-const BYTES_BETWEEN_SYNCS: usize = 4 << 20;
+/// Each commit may wait for this much, and a turn with a tool makes several in a row.
+const BYTES_BETWEEN_SYNCS: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct SyncedFile {
