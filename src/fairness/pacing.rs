@@ -12,8 +12,8 @@ use super::key::CallerKey;
 
 /// A caller's part is one in this many of the machine's time.
 const PARTS: u32 = 4;
-/// What a caller may use at once without waiting. A message with 7 MB of attachments takes less.
-const BURST: Duration = Duration::from_millis(10);
+/// What a caller may use at once without waiting. A message with attachments takes about 10 ms.
+const BURST: Duration = Duration::from_millis(20);
 /// The longest wait. One long piece of work must not silence its caller for many times as long.
 pub(super) const MAX_WAIT: Duration = Duration::from_millis(500);
 /// A caller counts as active for this long after asking for something.
@@ -52,13 +52,8 @@ pub(super) fn wait(caller: &CallerKey) -> Option<Duration> {
     wait.filter(|wait| !wait.is_zero())
 }
 
-/// Whether `caller` has used up their burst.
 pub(super) fn is_busy(caller: &CallerKey) -> bool {
-    caller.is_paced()
-        && !LEDGER
-            .lock()
-            .excess(caller, BURST, Instant::now())
-            .is_zero()
+    caller.is_paced() && LEDGER.lock().is_busy(caller, Instant::now())
 }
 
 /// It is told the time, so it can be tested alone.
@@ -114,6 +109,12 @@ impl Ledger {
         }
     }
 
+    /// Whether `caller` has used up half of their burst. A wait ends when they are within the whole
+    /// of it, so nobody would be busy by that measure.
+    fn is_busy(&self, caller: &CallerKey, now: Instant) -> bool {
+        !self.excess(caller, BURST / 2, now).is_zero()
+    }
+
     /// How long it will be until the caller is no more than `allowed` ahead of their part.
     fn excess(&self, caller: &CallerKey, allowed: Duration, now: Instant) -> Duration {
         let settled_at = self.settled_at.get(caller).unwrap_or(&now);
@@ -163,6 +164,16 @@ mod tests {
         let later = now + ACTIVE + MS;
         ledger.charge(&user("greedy"), 60_000 * MS, later);
         assert_eq!(ledger.wait(&user("greedy"), later), Duration::ZERO);
+    }
+
+    #[test]
+    fn a_caller_who_has_just_waited_is_still_busy() {
+        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        ledger.wait(&user("quiet"), now);
+        ledger.charge(&user("greedy"), 100 * MS, now);
+        let later = now + ledger.wait(&user("greedy"), now);
+        assert!(later > now && ledger.is_busy(&user("greedy"), later));
+        assert!(!ledger.is_busy(&user("quiet"), later));
     }
 
     #[test]
