@@ -23,8 +23,8 @@ pub trait Journal: Send + Sync {
     /// Makes what was appended durable, and only then shows it to clients.
     fn save(&mut self) -> impl Future<Output = Result<(), Superseded>> + Send;
 
-    /// Shows clients a token of the step that is under way.
-    fn stream(&self, channel: Channel, token: &str);
+    /// What shows clients the tokens of the reply that is to be appended next.
+    fn token_stream(&self) -> impl Fn(Channel, &str) + Send + Sync + 'static;
 
     /// All that was streamed since the last save.
     fn streamed(&self) -> Parts;

@@ -1,13 +1,13 @@
 //! One call of a model, measured, traced and charged. Steps, summaries and titles all come here.
 
-use std::mem::take;
-use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
 use futures_util::FutureExt;
 
-use crate::domain::{Channel, Meter, Parts, Reply, Stop, Usage};
-use crate::model::{BYTES_PER_TOKEN, Model, ModelError, PromptSource, Retries, TextPrompt};
+use crate::domain::{Meter, Reply, Stop, Usage};
+use crate::model::{
+    BYTES_PER_TOKEN, Model, ModelError, PromptSource, Retries, TextPrompt, TokenSink,
+};
 use crate::quotas::TokenBudget;
 use crate::telemetry::{METRICS, Span};
 
@@ -29,7 +29,7 @@ impl ModelCaller<'_> {
         self,
         prompt: &impl PromptSource,
         retries: &mut Retries,
-        tokens: &mut (dyn FnMut(Channel, &str) + Send),
+        sink: &TokenSink,
     ) -> Result<Reply, ModelError> {
         let Self {
             model,
@@ -44,17 +44,12 @@ impl ModelCaller<'_> {
         let mut open = OpenCall {
             caller: self,
             prompt_tokens: advance,
-            streamed_bytes: 0,
-            call_bytes: AtomicUsize::new(0),
+            sink,
+            is_closed: false,
         };
-        let mut count_and_stream = |channel, token: &str| {
-            open.streamed_bytes += token.len();
-            tokens(channel, token);
-        };
-        let outcome = model
-            .reply(prompt, retries, &mut count_and_stream, &open.call_bytes)
-            .await;
-        let written = open.close();
+        let outcome = model.reply(prompt, retries, sink).await;
+        open.is_closed = true;
+        let written = open.written_tokens();
         METRICS.models.record(model.id(), began, outcome.is_err());
         let (usage, is_free) = match &outcome {
             Ok(reply) => (reply.usage, false),
@@ -91,11 +86,10 @@ impl ModelCaller<'_> {
         retries: &mut Retries,
     ) -> Result<(Option<String>, Option<Usage>), ModelError> {
         loop {
-            let mut parts = Parts::default();
-            let mut collect = |channel, token: &str| parts.push(channel, token);
-            match self.call(prompt, retries, &mut collect).await {
+            let (sink, parts) = TokenSink::collecting();
+            match self.call(prompt, retries, &sink).await {
                 Ok(reply) => {
-                    let text = parts.text().trim().to_owned();
+                    let text = parts.lock().text().trim().to_owned();
                     let is_usable = !text.is_empty() && reply.stop != Stop::Refused;
                     return Ok((is_usable.then_some(text), reply.usage));
                 }
@@ -113,28 +107,33 @@ impl ModelCaller<'_> {
 struct OpenCall<'a> {
     caller: ModelCaller<'a>,
     prompt_tokens: u64,
-    streamed_bytes: usize,
-    call_bytes: AtomicUsize,
+    sink: &'a TokenSink,
+    is_closed: bool,
 }
 
 impl OpenCall<'_> {
-    /// Gives the estimate of the tokens written, and leaves nothing to account for.
-    fn close(&mut self) -> u64 {
-        self.prompt_tokens = 0;
-        let bytes = take(&mut self.streamed_bytes) + take(self.call_bytes.get_mut());
-        estimate_tokens(bytes).cast_unsigned()
+    fn written_tokens(&self) -> u64 {
+        estimate_tokens(self.sink.token_bytes() + self.sink.call_bytes()).cast_unsigned()
     }
 }
 
 impl Drop for OpenCall<'_> {
     fn drop(&mut self) {
-        let (caller, prompt_tokens) = (self.caller, self.prompt_tokens);
+        if self.is_closed {
+            return;
+        }
+        let ModelCaller {
+            model,
+            budget,
+            meter,
+            ..
+        } = self.caller;
         // No client sees the tool calls that had arrived, so nobody else can charge them. A charge
         // goes on by itself once it has been polled.
-        let unseen = estimate_tokens(*self.call_bytes.get_mut());
-        caller.budget.charge(unseen).now_or_never();
-        let used = caller.model.priced(prompt_tokens, self.close());
-        caller.meter.add(caller.model.id(), used);
+        let unseen = estimate_tokens(self.sink.call_bytes());
+        budget.charge(unseen).now_or_never();
+        let used = model.priced(self.prompt_tokens, self.written_tokens());
+        meter.add(model.id(), used);
     }
 }
 

@@ -1,7 +1,7 @@
 //! One step of the model: its prompt is made to fit, and a failure is retried, worked around or
 //! handed to the fallback model.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 
@@ -12,11 +12,11 @@ use super::sent::edited_window;
 use super::window::Window;
 use super::{images, output, sizing, summary};
 use crate::domain::{
-    Entry, HistoryEdits, ModelRequest, PromptRecipe, PromptText, Record, Reply, Stop,
+    Channel, Entry, HistoryEdits, ModelRequest, PromptRecipe, PromptText, Record, Reply, Stop,
 };
 use crate::model::{
     Model, ModelError, ModelErrorKind, OutputFormat, Prompt, PromptSource, Retries,
-    TOKENS_PER_IMAGE, ToolSpecs, estimate_tokens,
+    TOKENS_PER_IMAGE, TokenSink, ToolSpecs, estimate_tokens,
 };
 use crate::tools::Toolset;
 use crate::workspace::Workspace;
@@ -90,14 +90,8 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                 Ok(window) => StepPrompt::new(self, window),
                 Err(error) => return Ok(Err(error)),
             };
-            let mut unreleased = Some(&prompt);
-            let mut stream = |channel, token: &str| {
-                journal.stream(channel, token);
-                if let Some(prompt) = unreleased.take() {
-                    prompt.release();
-                }
-            };
-            let error = match self.caller.call(&prompt, &mut retries, &mut stream).await {
+            let sink = prompt.releasing_sink(journal.token_stream());
+            let error = match self.caller.call(&prompt, &mut retries, &sink).await {
                 Ok(mut reply) => {
                     if !reply.calls.is_empty() {
                         make_ids_unique(&mut reply, &journal.history().await?);
@@ -252,7 +246,7 @@ struct StepPrompt<'a> {
     tools: &'a ToolSpecs,
     may_call_tools: bool,
     output: Option<OutputFormat<'a>>,
-    window: Mutex<Option<Arc<Window>>>,
+    window: Arc<Mutex<Option<Arc<Window>>>>,
 }
 
 impl<'a> StepPrompt<'a> {
@@ -265,7 +259,7 @@ impl<'a> StepPrompt<'a> {
                 expects_tools: output.expects_tools || window.has_files(),
                 ..output
             }),
-            window: Mutex::new(Some(Arc::new(window))),
+            window: Arc::new(Mutex::new(Some(Arc::new(window)))),
         }
     }
 
@@ -273,8 +267,12 @@ impl<'a> StepPrompt<'a> {
         self.window.lock().clone()
     }
 
-    fn release(&self) {
-        self.window.lock().take();
+    fn releasing_sink(&self, stream: impl Fn(Channel, &str) + Send + Sync + 'static) -> TokenSink {
+        let (window, first) = (self.window.clone(), Once::new());
+        TokenSink::new(move |channel, token| {
+            stream(channel, token);
+            first.call_once(|| drop(window.lock().take()));
+        })
     }
 }
 

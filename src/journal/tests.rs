@@ -271,7 +271,7 @@ async fn live_events(process: &Process, attempts: &[Vec<(bool, String)>]) -> Vec
     for (index, tokens) in attempts.iter().enumerate() {
         let mut writer = Writer::open(cache, conversation).await.unwrap();
         for (is_text, token) in tokens {
-            writer.stream(
+            writer.token_stream()(
                 if *is_text {
                     Channel::Text
                 } else {

@@ -1,6 +1,6 @@
 //! The one way to add to a journal: append entries, commit them, and only then show them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use futures_util::FutureExt;
@@ -42,7 +42,7 @@ pub struct Writer {
     /// Set by [`Self::commit_alongside`]. It fails if that commit did.
     first_commit: Option<Shared<oneshot::Receiver<()>>>,
     /// When the user's message arrived, until its first token has gone out.
-    awaiting_first_token: Mutex<Option<Instant>>,
+    awaiting_first_token: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Writer {
@@ -65,7 +65,7 @@ impl Writer {
             head,
             saving: None,
             first_commit: None,
-            awaiting_first_token: Mutex::default(),
+            awaiting_first_token: Arc::default(),
         })
     }
 
@@ -85,7 +85,7 @@ impl Writer {
 
     /// Has the time from `arrived` to the next token recorded as a metric.
     pub fn time_first_token(&mut self, arrived: Instant) {
-        *self.awaiting_first_token.get_mut() = Some(arrived);
+        *self.awaiting_first_token.lock() = Some(arrived);
     }
 
     /// A message and its new files are one commit, so that no crash leaves one without the other.
@@ -233,11 +233,16 @@ impl Journal for Writer {
         }
     }
 
-    fn stream(&self, channel: Channel, token: &str) {
-        self.conversation
-            .add_token(self.head.length, channel, token);
-        if let Some(arrived) = self.awaiting_first_token.lock().take() {
-            METRICS.first_token.observe(arrived.elapsed().as_secs_f64());
+    fn token_stream(&self) -> impl Fn(Channel, &str) + Send + Sync + 'static {
+        let (conversation, position) = (self.conversation.clone(), self.head.length);
+        let (awaiting, first) = (self.awaiting_first_token.clone(), Once::new());
+        move |channel, token| {
+            conversation.add_token(position, channel, token);
+            first.call_once(|| {
+                if let Some(arrived) = awaiting.lock().take() {
+                    METRICS.first_token.observe(arrived.elapsed().as_secs_f64());
+                }
+            });
         }
     }
 

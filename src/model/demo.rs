@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::calls::new_call_id;
 use super::limits::MAX_CALLS;
-use super::prompt::{Message, Prompt, TokenSink, parse_attachment_line};
+use super::prompt::{Message, Prompt, parse_attachment_line};
+use super::sink::TokenSink;
 use crate::domain::{Channel, Reply, ToolCall, shorten};
 
 const WHO: &str = "I am turnwire's built-in demo: a fixed script, not a language model.";
@@ -36,7 +37,7 @@ struct CallResult<'a> {
     is_error: bool,
 }
 
-pub fn reply(prompt: &Prompt<'_>, tokens: TokenSink<'_>) -> Reply {
+pub fn reply(prompt: &Prompt<'_>, sink: &TokenSink) -> Reply {
     match Turn::newest(prompt).next_step() {
         Step::Call(calls) => Reply {
             calls,
@@ -44,7 +45,7 @@ pub fn reply(prompt: &Prompt<'_>, tokens: TokenSink<'_>) -> Reply {
         },
         Step::Say(text) => {
             text.split_inclusive(' ')
-                .for_each(|word| tokens(Channel::Text, word));
+                .for_each(|word| sink.send(Channel::Text, word));
             Reply::default()
         }
     }

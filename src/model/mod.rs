@@ -20,6 +20,7 @@ mod replay;
 mod request;
 mod retry;
 mod schema;
+mod sink;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -28,7 +29,6 @@ mod tool_specs;
 mod vendor;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 pub use calls::new_call_id;
 pub use error::{InvalidModel, ModelError, ModelErrorKind};
@@ -38,11 +38,12 @@ pub use prompt::{
 };
 pub use retry::Retries;
 pub use schema::inline_schema;
+pub use sink::TokenSink;
 pub use tokens::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};
 pub use tool_specs::ToolSpecs;
 
 use crate::config::{DEMO_MODEL, ModelConfig};
-use crate::domain::{Channel, Reply, Usage};
+use crate::domain::{Reply, Usage};
 use crate::http_client::HttpClient;
 use remote::Remote;
 
@@ -106,19 +107,17 @@ impl Model {
         self.remote.as_ref().is_some_and(Remote::lacks_key)
     }
 
-    /// Asks for one step. The text goes to `tokens` alone, never as an empty string, and the
-    /// reply's `parts` stay empty. `call_bytes` grows as tool calls arrive. Dropping the future
-    /// cancels the request.
+    /// Asks for one step. The text goes to `sink` alone, and the reply's `parts` stay empty.
+    /// Dropping the future cancels the request, and `sink` gets nothing after that.
     pub async fn reply(
         &self,
         prompt: &impl PromptSource,
         retries: &mut Retries,
-        tokens: &mut (dyn FnMut(Channel, &str) + Send),
-        call_bytes: &AtomicUsize,
+        sink: &TokenSink,
     ) -> Result<Reply, ModelError> {
         match &self.remote {
-            Some(remote) => remote.reply(prompt, retries, tokens, call_bytes).await,
-            None => Ok(prompt.with_prompt(|prompt| demo::reply(prompt, tokens))),
+            Some(remote) => remote.reply(prompt, retries, sink).await,
+            None => Ok(prompt.with_prompt(|prompt| demo::reply(prompt, sink))),
         }
     }
 

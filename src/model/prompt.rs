@@ -6,10 +6,7 @@ use bytes::Bytes;
 
 use super::tokens::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens};
 use super::tool_specs::ToolSpecs;
-use crate::domain::{Channel, Detail, FileHandle, Reply, ToolCall, byte_size};
-
-/// Where a reply's text goes as it arrives.
-pub type TokenSink<'a> = &'a mut (dyn FnMut(Channel, &str) + Send + 'a);
+use crate::domain::{Detail, FileHandle, Reply, ToolCall, byte_size};
 
 pub struct Prompt<'a> {
     /// May be empty.

@@ -1,7 +1,6 @@
 //! A model on a server: one request, and what to do when it fails.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -11,12 +10,13 @@ use super::context_size::{ContextSize, PromptSize};
 use super::endpoint::{Endpoint, api_key};
 use super::error::{AttemptError, InvalidModel, ModelError};
 use super::ollama::OllamaModel;
-use super::prompt::{Prompt, PromptSource, TokenSink};
+use super::prompt::{Prompt, PromptSource};
 use super::provider_error::Cause;
 use super::quirks::{Adaptation, Quirk, Quirks};
 use super::renames::Renames;
 use super::request::{self, Body, Request};
 use super::retry::Retries;
+use super::sink::TokenSink;
 use super::stream::{self, Deadline, ReplyBuilder};
 use super::vendor::Vendor;
 use crate::config::ModelConfig;
@@ -114,8 +114,7 @@ impl Remote {
         &self,
         source: &impl PromptSource,
         retries: &mut Retries,
-        tokens: TokenSink<'_>,
-        call_bytes: &AtomicUsize,
+        sink: &TokenSink,
     ) -> Result<Reply, ModelError> {
         let explain = |error: &AttemptError| error.explain(&self.endpoint.redactor);
         let checked = async {
@@ -132,8 +131,7 @@ impl Remote {
         let mut quirks = self.learned.lock().quirks.clone();
         let (mut adaptations, mut first_refusal) = (Vec::new(), None);
         loop {
-            let mut builder = ReplyBuilder::new(&mut *tokens);
-            builder.call_bytes = Some(call_bytes);
+            let mut builder = ReplyBuilder::new(sink.clone());
             let (body, sent) = source.with_prompt(|prompt| self.write(prompt, &quirks));
             let Err(mut error) = self.attempt(body, &sent, &mut builder).await else {
                 let voids_replay = quirks.has(Quirk::StaleReasoning);
@@ -221,7 +219,7 @@ impl Remote {
         &self,
         body: Body,
         sent: &Sent,
-        builder: &mut ReplyBuilder<'_>,
+        builder: &mut ReplyBuilder,
     ) -> Result<(), AttemptError> {
         let client = self.http.get().await;
         let client = client.map_err(|error| AttemptError::Unreachable(error.to_string()))?;

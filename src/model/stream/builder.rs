@@ -1,7 +1,6 @@
 //! A reply while it streams.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::finish_reason::stop_for;
 use super::usage::TokenCounts;
@@ -10,18 +9,17 @@ use crate::domain::{Channel, Reply, Stop, ToolCall};
 use crate::model::calls::new_call_id;
 use crate::model::error::AttemptError;
 use crate::model::limits::{MAX_CALLS, MAX_REPLY_BYTES};
-use crate::model::prompt::{TokenSink, is_blank};
+use crate::model::prompt::is_blank;
 use crate::model::replay::{self, ReplayItem, ReplayKind, ReplyOffset};
+use crate::model::sink::TokenSink;
 
 /// A batch of tokens goes out at this size, and a larger buffer is not kept.
 const MAX_BATCH_BYTES: usize = 8 << 10;
 /// The tokens that an empty reply may take, such as empty think tags and the end mark.
 const MAX_SILENT_TOKENS: u64 = 10;
 
-pub struct ReplyBuilder<'a> {
-    tokens: TokenSink<'a>,
-    /// Counts the bytes of tool calls for a caller that may drop the reply before its end.
-    pub call_bytes: Option<&'a AtomicUsize>,
+pub struct ReplyBuilder {
+    sink: TokenSink,
     batch: String,
     channel: Channel,
     has_streamed: bool,
@@ -50,11 +48,10 @@ fn set(field: &mut String, value: &str) {
     }
 }
 
-impl<'a> ReplyBuilder<'a> {
-    pub fn new(tokens: TokenSink<'a>) -> Self {
+impl ReplyBuilder {
+    pub fn new(sink: TokenSink) -> Self {
         Self {
-            tokens,
-            call_bytes: None,
+            sink,
             batch: String::new(),
             channel: Channel::Text,
             has_streamed: false,
@@ -70,6 +67,11 @@ impl<'a> ReplyBuilder<'a> {
             is_from_ollama: false,
             stops_for_ollama: false,
         }
+    }
+
+    /// Leaves an empty builder with the same sink.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.sink.clone()))
     }
 
     pub fn token(&mut self, channel: Channel, token: &str) -> Result<(), AttemptError> {
@@ -91,7 +93,7 @@ impl<'a> ReplyBuilder<'a> {
 
     pub fn flush(&mut self) {
         if self.has_waiting_tokens() {
-            (self.tokens)(self.channel, &self.batch);
+            self.sink.send(self.channel, &self.batch);
             self.has_streamed = true;
             self.batch.clear();
             self.batch.shrink_to(2 * MAX_BATCH_BYTES);
@@ -215,18 +217,14 @@ impl<'a> ReplyBuilder<'a> {
         set(&mut call.name, name);
         call.arguments.push_str(arguments);
         let growth = size(call).saturating_sub(before);
-        if let Some(count) = self.call_bytes {
-            count.fetch_add(growth, Ordering::Relaxed);
-        }
+        self.sink.add_call_bytes(growth);
         self.reserve(growth)
     }
 
     /// Forgets the call's arguments, so that whole ones can replace them.
     pub fn clear_arguments(&mut self, at: usize) {
         let cleared = std::mem::take(&mut self.calls[at].arguments).len();
-        if let Some(count) = self.call_bytes {
-            count.fetch_sub(cleared, Ordering::Relaxed);
-        }
+        self.sink.remove_call_bytes(cleared);
         self.bytes -= cleared;
     }
 

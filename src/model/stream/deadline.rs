@@ -10,6 +10,9 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use crate::model::error::AttemptError;
 
+/// How long a server that has finished its answer gets for the usage, and to end the body.
+pub const GRACE: Duration = Duration::from_secs(3);
+
 /// One timer that is looked at and moved only when it is due, so that a token costs no timer work.
 /// It wakes the task that first waited, so it must stay with that one.
 pub struct Deadline {
@@ -20,7 +23,6 @@ pub struct Deadline {
     silence: Duration,
     since: Instant,
     has_started: bool,
-    has_progressed: bool,
 }
 
 impl Deadline {
@@ -32,12 +34,11 @@ impl Deadline {
             silence,
             since: Instant::now(),
             has_started: false,
-            has_progressed: false,
         }
     }
 
-    pub fn note_progress(&mut self) {
-        (self.has_started, self.has_progressed) = (true, true);
+    pub fn note_progress(&mut self, at: Instant) {
+        (self.has_started, self.since) = (true, at);
     }
 
     pub fn shorten(&mut self, silence: Duration) {
@@ -48,12 +49,8 @@ impl Deadline {
         }
     }
 
-    fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
-        let now = Instant::now();
-        if std::mem::take(&mut self.has_progressed) {
-            self.since = now;
-        }
-        if self.wakes_at.is_some_and(|at| now < at) {
+    pub fn poll_missed(&mut self, cx: &mut Context<'_>) -> Poll<AttemptError> {
+        if self.wakes_at.is_some_and(|at| Instant::now() < at) {
             return Poll::Pending;
         }
         loop {

@@ -6,6 +6,7 @@ mod chat;
 mod chat_calls;
 mod deadline;
 mod decoder;
+mod decoding;
 mod fields;
 mod finish_reason;
 mod lines;
@@ -17,14 +18,17 @@ mod template;
 mod think_tags;
 mod usage;
 
-use std::time::Duration;
+use std::future::poll_fn;
 
-use futures_util::StreamExt;
 use reqwest::Response;
+use tokio::time::Instant;
 
 pub use builder::ReplyBuilder;
 pub use deadline::Deadline;
+use deadline::GRACE;
+#[cfg(test)]
 pub use decoder::Decoder;
+use decoding::Decoding;
 use read_ahead::ReadAhead;
 pub use usage::TokenCounts;
 
@@ -36,14 +40,12 @@ use crate::fairness::pace;
 
 /// After this much at once, the stream waits if its caller has had their share of the processor.
 const LARGE_BATCH_BYTES: usize = 16 << 10;
-/// How long a server that has finished its answer gets for the usage, and to end the body.
-const GRACE: Duration = Duration::from_secs(3);
 
 pub async fn read(
     response: Response,
     provider: Provider,
     mut deadline: Deadline,
-    builder: &mut ReplyBuilder<'_>,
+    builder: &mut ReplyBuilder,
 ) -> Result<(), AttemptError> {
     if !response.status().is_success() {
         return Err(read_error(response, deadline).await.into());
@@ -52,42 +54,24 @@ pub async fn read(
     let cost = cost.and_then(|cost| cost.to_str().ok()?.parse().ok());
     builder.counts.cost_usd = cost.filter(|cost| *cost > 0.0);
 
-    let mut body = ReadAhead::new(response);
-    let mut decoder = Decoder::new(provider);
-    let read = pump(&mut body, &mut decoder, &mut deadline, builder).await;
-    let result = read.and_then(|()| decoder.finish(builder));
+    let body = ReadAhead::new(response, Decoding::new(provider, builder.take()));
+    let read = pump(&body, &mut deadline).await;
+    let (mut decoding, rest) = body.into_parts().ok_or(AttemptError::Unfinished)?;
+    *builder = decoding.builder;
+    let result = read.and_then(|()| decoding.decoder.finish(builder));
     builder.flush();
-    if result.is_ok() && decoder.is_closed() && !body.has_arrived_whole() {
+    if let Some(mut rest) = rest.filter(|_| result.is_ok() && decoding.decoder.is_closed()) {
         // Dropping a body before its end would close a connection that the next step can use.
-        tokio::spawn(tokio::time::timeout(GRACE, body.count()));
+        let drain = async move { while let Ok(Some(_)) = rest.chunk().await {} };
+        tokio::spawn(tokio::time::timeout(GRACE, drain));
     }
     result
 }
 
-/// Feeds the decoder until the stream's last event, or until no more bytes will come.
-async fn pump(
-    body: &mut ReadAhead,
-    decoder: &mut Decoder,
-    deadline: &mut Deadline,
-    builder: &mut ReplyBuilder<'_>,
-) -> Result<(), AttemptError> {
-    while !decoder.is_closed() {
-        let bytes = match deadline.limit(body.next()).await {
-            Ok(Some(bytes)) => bytes,
-            Err(missed) if builder.stop.is_none() => return Err(missed),
-            Ok(None) | Err(_) => break,
-        };
-        let progress = builder.progress();
-        decoder.feed(&bytes, builder)?;
-        builder.flush();
-        // Comments, pings and empty deltas are no progress: a gateway sends them for a model that hangs.
-        if builder.progress() != progress {
-            deadline.note_progress();
-        }
-        if builder.stop.is_some() && !decoder.is_closed() {
-            deadline.shorten(GRACE);
-        }
-        if bytes.len() > LARGE_BATCH_BYTES {
+/// Decodes until the stream's last event, or until no more bytes will come.
+async fn pump(body: &ReadAhead, deadline: &mut Deadline) -> Result<(), AttemptError> {
+    while let Some(bytes) = poll_fn(|cx| body.poll_batch(cx, deadline)).await? {
+        if bytes > LARGE_BATCH_BYTES {
             pace().await;
         }
     }
@@ -95,7 +79,7 @@ async fn pump(
 }
 
 async fn read_error(mut response: Response, mut deadline: Deadline) -> ProviderError {
-    deadline.note_progress();
+    deadline.note_progress(Instant::now());
     deadline.shorten(GRACE);
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BYTES

@@ -285,14 +285,8 @@ async fn tokens_of_one_read_are_joined_and_none_is_held_back() {
             may_call_tools: true,
             output: None,
         };
-        model
-            .reply(
-                &prompt,
-                &mut Retries::patient(),
-                &mut |_, batch| sender.send(batch.len()).unwrap(),
-                &Default::default(),
-            )
-            .await
+        let sink = TokenSink::new(move |_, batch| sender.send(batch.len()).unwrap());
+        model.reply(&prompt, &mut Retries::patient(), &sink).await
     });
     let mut sizes = Vec::new();
     while sizes.iter().sum::<usize>() < 100 {

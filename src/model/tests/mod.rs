@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Image, ImageData, Message, Model, ModelError, Prompt, Retries, ToolSpecs};
+use super::{Image, ImageData, Message, Model, ModelError, Prompt, Retries, TokenSink, ToolSpecs};
 use crate::config::{ModelConfig, Provider, Secret};
 use crate::domain::{Channel, Parts, Reply, ToolCall, ToolSpec};
 use server::{Answer, Server};
@@ -55,19 +55,13 @@ fn tools(names: &[&str]) -> ToolSpecs {
 
 /// The reply with its tokens put back in, as the server stores it.
 async fn run(model: &Model, prompt: &Prompt<'_>) -> Result<Reply, ModelError> {
-    let mut parts = Parts::default();
-    let mut collect = |channel, token: &str| {
+    let (collect, parts) = TokenSink::collecting();
+    let sink = TokenSink::new(move |channel, token| {
         assert!(!token.is_empty());
-        parts.push(channel, token);
-    };
-    let reply = model
-        .reply(
-            prompt,
-            &mut Retries::patient(),
-            &mut collect,
-            &Default::default(),
-        )
-        .await?;
+        collect.send(channel, token);
+    });
+    let reply = model.reply(prompt, &mut Retries::patient(), &sink).await?;
+    let parts = parts.lock().clone();
     assert!(reply.parts.is_empty());
     Ok(Reply { parts, ..reply })
 }

@@ -254,9 +254,8 @@ fn stream(provider: Provider, tokens: &[Token], calls: &[ToolCall], rng: &mut Rn
 }
 
 fn decode(provider: Provider, mut bytes: &[u8], rng: &mut Rng) -> Option<(Parts, Vec<ToolCall>)> {
-    let mut parts = Parts::default();
-    let mut collect = |channel, token: &str| parts.push(channel, token);
-    let (mut decoder, mut builder) = (Decoder::new(provider), ReplyBuilder::new(&mut collect));
+    let (sink, parts) = TokenSink::collecting();
+    let (mut decoder, mut builder) = (Decoder::new(provider), ReplyBuilder::new(sink));
     let longest = [1, 7, 300, 100_000][rng.usize(..4)];
     while !bytes.is_empty() {
         let read = bytes.split_off(..rng.usize(..=longest).min(bytes.len()))?;
@@ -265,7 +264,7 @@ fn decode(provider: Provider, mut bytes: &[u8], rng: &mut Rng) -> Option<(Parts,
     decoder.finish(&mut builder).ok()?;
     builder.flush();
     let calls = builder.into_reply("", false, None).calls;
-    Some((parts, calls))
+    Some((parts.lock().clone(), calls))
 }
 
 proptest! {

@@ -410,13 +410,13 @@ fn split_content(content: &str, size: usize) -> (String, String) {
     let chunks = chars
         .chunks(size)
         .map(|piece| chunk(json!({"content": String::from_iter(piece)})));
-    let mut parts = Parts::default();
-    let mut collect = |channel, token: &str| parts.push(channel, token);
-    let (mut decoder, mut builder) = (Decoder::new(Openai), ReplyBuilder::new(&mut collect));
+    let (sink, parts) = TokenSink::collecting();
+    let (mut decoder, mut builder) = (Decoder::new(Openai), ReplyBuilder::new(sink));
     let events: Vec<_> = chunks.chain([finish("stop")]).collect();
     decoder.feed(sse(&events).as_bytes(), &mut builder).unwrap();
     decoder.finish(&mut builder).unwrap();
     builder.flush();
+    let parts = parts.lock();
     (parts.reasoning().into(), parts.text().into())
 }
 
