@@ -73,7 +73,7 @@ impl From<Busy> for DocumentError {
 impl From<BlockingError> for DocumentError {
     fn from(error: BlockingError) -> Self {
         match error {
-            BlockingError::Failed(panic) if panic.is_panic() => Self::damaged(panic),
+            BlockingError::Panicked => Self::damaged(error),
             other => Self::Unavailable(other.to_string()),
         }
     }

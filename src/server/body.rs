@@ -131,7 +131,7 @@ async fn decode_sized<T: Send + 'static>(
     match service.decoders.blocking_if_large(size, decode).await {
         Ok(decoded) => decoded,
         Err(BlockingError::Busy(busy)) => Err(busy.into()),
-        Err(BlockingError::Failed(_)) => Err(ClientError::invalid("The body cannot be decoded.")),
+        Err(_) => Err(ClientError::invalid("The body cannot be decoded.")),
     }
 }
 

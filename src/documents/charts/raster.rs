@@ -1,10 +1,10 @@
 //! Turns SVG into PNG.
 
 use std::collections::BTreeSet;
-use std::io::Cursor;
 use std::sync::Arc;
 
-use image::{DynamicImage, ImageFormat, RgbaImage};
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, RgbaImage};
 use resvg::tiny_skia::{Color, Pixmap, Transform};
 use resvg::usvg::fontdb::{Database, Source};
 use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree};
@@ -77,9 +77,9 @@ pub fn rasterize(svg: &str) -> Result<Vec<u8>> {
         &mut pixmap.as_mut(),
     );
     let pixels = RgbaImage::from_raw(width, height, pixmap.take()).ok_or_else(no_size)?;
-    let mut png = Cursor::new(Vec::new());
+    let mut png = Vec::new();
     DynamicImage::from(pixels)
-        .write_to(&mut png, ImageFormat::Png)
+        .write_with_encoder(PngEncoder::new(&mut png))
         .map_err(DocumentError::damaged)?;
-    Ok(png.into_inner())
+    Ok(png)
 }

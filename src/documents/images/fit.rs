@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
+use image::codecs::png::PngEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
@@ -56,7 +57,7 @@ pub fn encode(image: DynamicImage, lossless: bool) -> ImageResult<Vec<u8>> {
     let mut encoded = Vec::new();
     if lossless {
         let pixels = DynamicImage::from(image.to_rgba8());
-        pixels.write_to(Cursor::new(&mut encoded), ImageFormat::Png)?;
+        pixels.write_with_encoder(PngEncoder::new(&mut encoded))?;
         if encoded.len() <= MAX_BYTES {
             return Ok(encoded);
         }

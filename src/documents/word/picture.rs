@@ -3,6 +3,8 @@
 use std::io::Cursor;
 use std::path::PathBuf;
 
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
 use office_oxide::ir::{self, Element};
@@ -80,7 +82,10 @@ fn for_word(bytes: Vec<u8>) -> ImageResult<Encoded> {
 }
 
 fn converted(image: &DynamicImage, format: ImageFormat) -> ImageResult<Encoded> {
-    let mut bytes = Cursor::new(Vec::new());
-    image.write_to(&mut bytes, format)?;
-    Ok((bytes.into_inner(), format, (image.width(), image.height())))
+    let mut bytes = Vec::new();
+    match format {
+        ImageFormat::Jpeg => image.write_with_encoder(JpegEncoder::new(&mut bytes))?,
+        _ => image.write_with_encoder(PngEncoder::new(&mut bytes))?,
+    }
+    Ok((bytes, format, (image.width(), image.height())))
 }

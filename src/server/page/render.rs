@@ -77,7 +77,7 @@ pub(in crate::server) async fn render(
             .await
             .map_err(|error| match error {
                 BlockingError::Busy(busy) => busy.into(),
-                BlockingError::Failed(_) => {
+                BlockingError::Panicked | BlockingError::Stopped => {
                     ClientError::invalid("This text could not be rendered.")
                 }
             })??,
