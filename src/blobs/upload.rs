@@ -11,9 +11,8 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::BlobError;
 use super::abandoned::partial_path;
 use super::bucket::Bucket;
-use crate::fairness::{pace, write_in_turn};
+use crate::fairness::{BYTES_BETWEEN_SYNCS, pace, write_in_turn};
 
-const FILE_PART: usize = 2 << 20;
 /// S3 wants 5 MiB at least, and some of its imitators want all parts but the last to be equal.
 const BUCKET_PART: usize = 5 << 20;
 
@@ -43,7 +42,7 @@ impl Upload {
             bucket,
             path,
             part_size: if file.is_some() {
-                FILE_PART
+                BYTES_BETWEEN_SYNCS
             } else {
                 BUCKET_PART
             },

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use tokio::sync::oneshot;
 use tokio::task::JoinError;
 
 use super::key::CallerKey;
@@ -22,9 +23,10 @@ static THREADS: LazyLock<Pool> =
 pub enum BlockingError {
     #[error(transparent)]
     Busy(#[from] Busy),
-    /// The work panicked, or the runtime is shutting down.
-    #[error(transparent)]
-    Failed(#[from] JoinError),
+    #[error("the server hit an internal error")]
+    Panicked,
+    #[error("the server is shutting down")]
+    Stopped,
 }
 
 /// `spawn_blocking` for work that a caller can cause. The work should take well under a second.
@@ -40,6 +42,13 @@ pub async fn blocking_if_large<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, BlockingError> {
     THREADS.blocking_if_large(bytes, work).await
+}
+
+/// For work whose caller is not known yet, so that nobody can be made to wait for it.
+pub async fn blocking_for_nobody<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    tokio::task::spawn_blocking(|| giving_way(work)).await
 }
 
 impl Pool {
@@ -60,19 +69,30 @@ impl Pool {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, BlockingError> {
+        let (done, output) = oneshot::channel();
+        self.run(Box::new(move || drop(done.send(work())))).await?;
+        output.await.or(Err(BlockingError::Stopped))
+    }
+
+    /// `work` is boxed so that this and its task are compiled once, and not for each caller.
+    async fn run(&self, work: Box<dyn FnOnce() + Send>) -> Result<(), BlockingError> {
         let permit = self.acquire().await?;
         let is_busy = pacing::is_busy(&CallerKey::current());
         // The work goes on when its caller is cancelled, so the thread keeps the permit.
         let thread = tokio::task::spawn_blocking(move || {
             let (began, stopwatch) = (Instant::now(), Stopwatch::start());
-            let (output, used) = match is_busy {
-                // A busy caller also pays for the extra thread, and for keeping the disk busy.
-                true => (giving_way(work), began.elapsed()),
-                false => (work(), stopwatch.work()),
-            };
-            permit.charge(used);
-            output
+            // A busy caller also pays for the extra thread, and for keeping the disk busy.
+            if is_busy {
+                giving_way(work);
+                permit.charge(began.elapsed());
+            } else {
+                work();
+                permit.charge(stopwatch.work());
+            }
         });
-        Ok(thread.await?)
+        thread.await.map_err(|error| match error.is_panic() {
+            true => BlockingError::Panicked,
+            false => BlockingError::Stopped,
+        })
     }
 }

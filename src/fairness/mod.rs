@@ -26,7 +26,7 @@ mod scheduler;
 mod stopwatch;
 mod synced_file;
 
-pub use blocking::{BlockingError, blocking, blocking_if_large};
+pub use blocking::{BlockingError, blocking, blocking_for_nobody, blocking_if_large};
 pub use caller::{charge, pace};
 pub use disk::write_in_turn;
 pub use key::{CallerKey, client_network};
@@ -34,5 +34,5 @@ pub use pacing::cores;
 pub use pause::Pause;
 pub use pieces::{pay_for_bytes, pay_for_received, read_in_pieces};
 pub use pool::{Busy, Permit, Pool};
-pub use priority::{giving_way, giving_way_once_long};
-pub use synced_file::SyncedFile;
+pub use priority::giving_way_once_long;
+pub use synced_file::{BYTES_BETWEEN_SYNCS, SyncedFile};

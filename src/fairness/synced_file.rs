@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
 /// Each commit may wait for this much, and a turn with a tool makes several in a row.
-const BYTES_BETWEEN_SYNCS: usize = 1 << 20;
+pub const BYTES_BETWEEN_SYNCS: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct SyncedFile {

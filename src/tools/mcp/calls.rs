@@ -16,11 +16,11 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use super::result_message::ResultMessage;
 use super::wire::{self, text_of};
 use crate::context::TurnContext;
-use crate::fairness::{giving_way, pace};
+use crate::fairness::{blocking_for_nobody, pay_for_bytes};
 use crate::tools::spool::Spool;
 
 /// Reading a result of this size takes about a millisecond.
-const LARGE_MESSAGE_BYTES: usize = 64 << 10;
+pub const LARGE_MESSAGE_BYTES: usize = 64 << 10;
 
 /// See [`wire::number_of`].
 type Id = Option<i64>;
@@ -73,9 +73,9 @@ impl OpenCalls {
         let answer = (&mut call.unanswered.insert(handle).rx).await;
         call.unanswered = None;
         let parsed = answer.unwrap_or(Err(ServiceError::TransportClosed))?;
-        // Many answers may come at once, and reading each is work.
-        pace().await;
         let kept = self.state.lock().results.remove(&id);
+        // Only now is it known for whom the message was received.
+        pay_for_bytes(kept.as_ref().map_or(0, ResultMessage::len)).await;
         Ok(match (kept, parsed) {
             (Some(message), _) => Answer::Result(message),
             // The library takes a few forms that we do not look into.
@@ -97,9 +97,7 @@ impl OpenCalls {
                 spool.map_or(ResultMessage::InMemory(text), ResultMessage::Spooled)
             })
         };
-        // It is not known yet whose message this is, so nobody can be made to wait for it.
-        let receiving = tokio::task::spawn_blocking(|| giving_way(work));
-        receiving.await.unwrap_or_default()
+        blocking_for_nobody(work).await.unwrap_or_default()
     }
 
     fn keep_result(&self, message: Vec<u8>, keep: impl FnOnce(String) -> ResultMessage) -> String {

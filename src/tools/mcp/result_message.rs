@@ -23,6 +23,13 @@ struct Response<R> {
 }
 
 impl ResultMessage {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::InMemory(text) => text.len(),
+            Self::Spooled(spool) => spool.size() as usize,
+        }
+    }
+
     /// A message is parsed in memory, so a turn takes its large ones one at a time.
     pub async fn wait_if_large<'a>(&self, turn: &'a TurnContext) -> Option<MutexGuard<'a, ()>> {
         match self {

@@ -10,14 +10,17 @@ use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream,
+};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::calls::OpenCalls;
+use super::calls::{LARGE_MESSAGE_BYTES, OpenCalls};
 use super::wire::outgoing;
+use crate::fairness::blocking_for_nobody;
 
 /// What launchers such as `npx` and `uvx` need to run, on Unix and then on Windows.
 const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TMPDIR TZ
@@ -148,19 +151,33 @@ async fn read_lines(
     let mut from = BufReader::with_capacity(PIPE_BYTES, from);
     loop {
         let mut line = Vec::new();
-        if (&mut from)
-            .take(max_line)
-            .read_until(b'\n', &mut line)
-            .await?
-            == 0
-        {
+        let start = max_line.min(LARGE_MESSAGE_BYTES as u64);
+        if read_line(&mut from, start, &mut line).await? == 0 {
             return Ok(());
+        }
+        if !line.ends_with(b"\n") {
+            // Megabytes of fresh memory, and a pipe that the child keeps locked, would stall the runtime.
+            let runtime = tokio::runtime::Handle::current();
+            let read_rest = move || {
+                let read = runtime.block_on(read_line(&mut from, max_line - start, &mut line));
+                read.map(|_| (from, line))
+            };
+            (from, line) = blocking_for_nobody(read_rest).await??;
         }
         if line.ends_with(b"\n") {
             line = calls.receive(line).await.into_bytes();
         }
         to.write_all(&line).await?;
     }
+}
+
+/// Adds at most `limit` bytes to `line`, and gives their number.
+async fn read_line(
+    from: &mut (impl AsyncBufRead + Unpin),
+    limit: u64,
+    line: &mut Vec<u8>,
+) -> io::Result<usize> {
+    from.take(limit).read_until(b'\n', line).await
 }
 
 /// Ends a child whose input has closed, in the order that the specification gives.
@@ -180,11 +197,7 @@ async fn end(mut tree: ProcessTree) {
 
 async fn log_lines(server: String, stderr: ChildStderr) {
     let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
-    while let Ok(1..) = (&mut stderr)
-        .take(MAX_LOG_LINE)
-        .read_until(b'\n', &mut line)
-        .await
-    {
+    while let Ok(1..) = read_line(&mut stderr, MAX_LOG_LINE, &mut line).await {
         tracing::info!(server, "{}", String::from_utf8_lossy(&line).trim_end());
         line.clear();
     }
