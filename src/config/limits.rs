@@ -21,7 +21,7 @@ pub struct Limits {
     /// Largest file, whether uploaded, fetched or made by a tool
     #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = bytes)]
     pub max_upload: u64,
-    /// Largest file fetched from an attached URL
+    /// Largest file fetched from an attached URL or taken from a tool
     #[arg(long, default_value = "64MiB", value_name = "SIZE", value_parser = bytes)]
     pub max_fetch: u64,
     /// Most bytes of files in a conversation
@@ -104,7 +104,7 @@ pub struct Limits {
     /// How long a query over tables may take
     #[arg(long = "sql-secs", default_value = "10", value_name = "SECS", value_parser = seconds)]
     pub sql_time: Duration,
-    /// How long fetching an attached URL may take
+    /// How long fetching an attached URL, a tool's file or a context_url may take
     #[arg(long = "fetch-secs", default_value = "15", value_name = "SECS", value_parser = seconds)]
     pub fetch_time: Duration,
     /// How long a signed link works
