@@ -11,7 +11,9 @@ use crate::domain::{Channel, Parts};
 /// Takes the tokens of one call, and counts what has arrived for a caller who may drop that call
 /// before its end. It borrows nothing, since a token may be decoded outside the caller's task.
 #[derive(Clone)]
-pub struct TokenSink(Arc<Shared<dyn Fn(Channel, &str) + Send + Sync>>);
+pub struct TokenSink(Arc<Shared<Receive>>);
+
+type Receive = dyn Fn(Channel, &str) + Send + Sync;
 
 struct Shared<F: ?Sized> {
     token_bytes: AtomicUsize,

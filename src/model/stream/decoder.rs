@@ -59,6 +59,11 @@ impl Decoder {
             .feed(bytes, |line| self.events.line(line, builder))
     }
 
+    /// The bytes of an event that is not whole yet.
+    pub fn held_bytes(&self) -> usize {
+        self.lines.held_bytes() + self.events.data.len()
+    }
+
     /// Whether the stream's last event has come.
     pub fn is_closed(&self) -> bool {
         self.events.is_closed

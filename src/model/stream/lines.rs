@@ -44,6 +44,10 @@ impl Lines {
         Ok(())
     }
 
+    pub fn held_bytes(&self) -> usize {
+        self.partial.len()
+    }
+
     /// The line that has not ended yet.
     pub fn take_rest(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.partial)

@@ -58,6 +58,7 @@ pub async fn read(
     let read = pump(&body, &mut deadline).await;
     let (mut decoding, rest) = body.into_parts().ok_or(AttemptError::Unfinished)?;
     *builder = decoding.builder;
+    let read = decoding.failure.map_or(read, Err);
     let result = read.and_then(|()| decoding.decoder.finish(builder));
     builder.flush();
     if let Some(mut rest) = rest.filter(|_| result.is_ok() && decoding.decoder.is_closed()) {

@@ -124,7 +124,8 @@ impl State {
     }
 
     fn take(&mut self, chunk: &[u8]) {
-        let may_be_alone = self.batch.is_empty() && chunk.len() <= MAX_LONE_BYTES;
+        let to_decode = self.decoding.decoder.held_bytes() + chunk.len();
+        let may_be_alone = self.batch.is_empty() && to_decode <= MAX_LONE_BYTES;
         match may_be_alone.then(Instant::now) {
             Some(now) if self.decoding.unfed_for(now) >= MIN_LONE_GAP => {
                 self.decoding.feed(chunk, now);

@@ -299,6 +299,37 @@ async fn tokens_of_one_read_are_joined_and_none_is_held_back() {
 }
 
 #[tokio::test]
+async fn a_lone_token_needs_no_poll_and_a_lone_error_ends_the_reply() {
+    let token = |text| sse(&[chunk(json!({"content": text}))]);
+    let error = sse(&[json!({"error": {"message": "Out of steam."}})]);
+    let server = Server::start([Answer {
+        later: vec![token("b"), error],
+        ..Answer::stream(token("a")).then(End::Hold)
+    }])
+    .await;
+    let (sender, mut tokens) = tokio::sync::mpsc::unbounded_channel();
+    let sink = TokenSink::new(move |_, token| sender.send(token.to_owned()).unwrap());
+    let (model, mut retries) = (server.model(Openai), Retries::patient());
+    let prompt = crate::model::TextPrompt {
+        instructions: "",
+        text: "Hi",
+    };
+    let mut reply = std::pin::pin!(model.reply(&prompt, &mut retries, &sink));
+    tokio::select! {
+        first = tokens.recv() => assert_eq!(first.unwrap(), "a"),
+        ended = &mut reply => panic!("{ended:?}"),
+    }
+    let send_alone = async || {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+        server.release.notify_one();
+    };
+    send_alone().await;
+    assert_eq!(tokens.recv().await.unwrap(), "b");
+    let (ended, ()) = tokio::join!(reply, send_alone());
+    assert!(ended.unwrap_err().cause.contains("Out of steam."));
+}
+
+#[tokio::test]
 async fn a_body_that_ends_late_delays_nothing_and_keeps_its_connection() {
     let server = Server::start(
         [ok(Openai).then(End::Hold)]

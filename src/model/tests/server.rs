@@ -19,6 +19,8 @@ pub struct Answer {
     pub headers: String,
     /// HTTP chunks, all sent in one write.
     pub chunks: Vec<String>,
+    /// Chunks that follow one by one, each when `Server::release` is notified.
+    pub later: Vec<String>,
     pub end: End,
 }
 
@@ -125,9 +127,13 @@ impl Server {
                 let mut bytes =
                     format!("HTTP/1.1 {status} X\r\ntransfer-encoding: chunked\r\n{headers}\r\n");
                 for chunk in answer.chunks.iter().filter(|chunk| !chunk.is_empty()) {
-                    bytes += &format!("{:x}\r\n{chunk}\r\n", chunk.len());
+                    bytes += &framed(chunk);
                 }
                 socket.write_all(bytes.as_bytes()).await.ok()?;
+            }
+            for chunk in &answer.later {
+                self.release.notified().await;
+                socket.write_all(framed(chunk).as_bytes()).await.ok()?;
             }
             match answer.end {
                 End::Finish => {}
@@ -143,6 +149,10 @@ impl Server {
             socket.write_all(b"0\r\n\r\n").await.ok()?;
         }
     }
+}
+
+fn framed(chunk: &str) -> String {
+    format!("{:x}\r\n{chunk}\r\n", chunk.len())
 }
 
 async fn read_request(socket: &mut BufReader<TcpStream>) -> Option<Seen> {
