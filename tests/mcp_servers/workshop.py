@@ -106,6 +106,11 @@ def rows() -> list[dict[str, int]]:
 
 
 @read_only
+def ruler(marks: int) -> str:
+    return " ".join(map(str, range(marks)))
+
+
+@read_only
 def refuse() -> str:
     raise MCPError(-32602, "No such order", {"known": [7, 8]})
 

@@ -375,6 +375,16 @@ async fn works_with_the_sdk(entry: Value) {
     let late = call(client, "hasty__wait", json!({"marks": marks})).await;
     assert_eq!(late, "The tool timed out after 200ms.");
 
+    call(client, "w__ruler", json!({"marks": 100_000})).await;
+    let request = server.model().received().pop().unwrap().json;
+    let messages = request["messages"].as_array().unwrap();
+    let start = messages.last().unwrap()["content"].as_str().unwrap();
+    let name = start.rsplit('"').nth(1).unwrap();
+    let send = json!(["send_file", {"names": [name]}]).to_string();
+    let turn = client.ask(&send).await;
+    let marks: Vec<_> = (0..100_000).map(|mark| mark.to_string()).collect();
+    assert!(turn.delivered().await == [(name, marks.join(" ").into_bytes())]);
+
     for (tool, said) in [
         ("w__protocol", "2026-07-28"),
         ("w__resume", "resumed"),

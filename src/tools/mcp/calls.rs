@@ -4,19 +4,21 @@
 //! The library would parse a result in a task that all users share, into many times its size. So
 //! it gets an empty result instead, and the real one waits here for the turn that asked.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rmcp::model::{ClientRequest, ProgressNotificationParam, ProgressToken, ServerResult};
+use rmcp::model::{
+    ClientRequest, ProgressNotificationParam, ProgressToken, RequestId, ServerResult,
+};
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{Peer, RoleClient, ServiceError};
 
 use super::result_message::ResultMessage;
 use super::wire::{self, text_of};
 use crate::context::TurnContext;
-use crate::fairness::{blocking_for_nobody, pay_for_bytes};
+use crate::fairness::{CallerKey, blocking_for_nobody, pay_for_bytes};
 use crate::tools::spool::Spool;
 
 /// Reading a result of this size takes about a millisecond.
@@ -35,7 +37,7 @@ pub struct OpenCalls {
 #[derive(Default)]
 struct State {
     turns: HashMap<ProgressToken, TurnContext>,
-    ids: HashSet<Id>,
+    callers: HashMap<Id, CallerKey>,
     /// The calls whose id is not known yet. Their result may come first.
     being_sent: usize,
     results: HashMap<Id, ResultMessage>,
@@ -83,6 +85,17 @@ impl OpenCalls {
             (None, ServerResult::ReadResourceResult(result)) => Answer::of(result),
             (None, other) => Answer::Other(Box::new(other)),
         })
+    }
+
+    /// `Server` for a request that no turn waits for, such as a list of tools.
+    pub fn caller_of(&self, request: &RequestId) -> CallerKey {
+        let caller = self
+            .state
+            .lock()
+            .callers
+            .get(&wire::number_of(request))
+            .cloned();
+        caller.unwrap_or(CallerKey::Server)
     }
 
     /// Takes a message of the server, and gives what the library is to see of it.
@@ -134,7 +147,7 @@ impl Answer {
 impl State {
     fn drop_unclaimed(&mut self) {
         if self.being_sent == 0 {
-            self.results.retain(|id, _| self.ids.contains(id));
+            self.results.retain(|id, _| self.callers.contains_key(id));
         }
     }
 }
@@ -154,7 +167,7 @@ impl<'a> OpenCall<'a> {
         let (id, token) = (wire::number_of(&handle.id), handle.progress_token.clone());
         let mut state = self.calls.state.lock();
         state.being_sent -= 1;
-        state.ids.insert(id);
+        state.callers.insert(id, CallerKey::current());
         state.turns.insert(token.clone(), turn.clone());
         self.sent_as = Some((id, token));
         id
@@ -166,7 +179,7 @@ impl Drop for OpenCall<'_> {
         let mut state = self.calls.state.lock();
         match &self.sent_as {
             Some((id, token)) => {
-                state.ids.remove(id);
+                state.callers.remove(id);
                 state.turns.remove(token);
             }
             None => state.being_sent -= 1,

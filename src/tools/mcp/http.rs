@@ -6,31 +6,33 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::task::{Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{BoxStream, try_unfold};
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, RequestId};
 use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 use rmcp::transport::streamable_http_client::{
     HttpStatusError, SseError, StreamableHttpClient, StreamableHttpError,
     StreamableHttpPostResponse, StreamableHttpResponseLimits,
 };
 use sse_stream::{Sse, SseStream};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
 use super::calls::OpenCalls;
 use super::wire::outgoing;
 use crate::auth::{Delegation, DelegationError};
 use crate::domain::Caller;
+use crate::fairness::{Permit, Pool, pay_for_bytes};
 use crate::tools::remote::is_gateway_failure;
 
 const LARGE_REPLY_BYTES: usize = 1 << 20;
 /// A message is whole in memory until it has been spooled.
-const LARGE_REPLIES_AT_ONCE: usize = 2;
+const LARGE_REPLIES_AT_ONCE: u64 = 2;
+const LARGE_REPLY_WAIT: Duration = Duration::from_secs(120);
 
 pub type HttpError = StreamableHttpError<reqwest::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -56,7 +58,7 @@ impl Bearer {
 pub struct SharedClient {
     client: reqwest::Client,
     max_message: usize,
-    large_replies: Arc<Semaphore>,
+    large_replies: Pool,
 }
 
 #[derive(Clone)]
@@ -73,35 +75,50 @@ impl SharedClient {
         Self {
             client,
             max_message,
-            large_replies: Arc::new(Semaphore::new(LARGE_REPLIES_AT_ONCE)),
+            large_replies: Pool::new("large MCP replies", LARGE_REPLIES_AT_ONCE, LARGE_REPLY_WAIT),
         }
     }
 
     pub fn get(&self, url: url::Url) -> reqwest::RequestBuilder {
         self.client.get(url)
     }
+}
 
-    /// The body, up to the size limit. Once it proves large, it is read on only with a permit, which
-    /// it keeps until it is dropped. The rest waits at the server meanwhile.
-    fn metered(&self, response: reqwest::Response) -> BoxStream<'static, Result<Bytes, HttpError>> {
-        let (max_size, permits) = (self.max_message, self.large_replies.clone());
-        let (mut size, mut permit) = (0, None);
-        let mut waiting = Box::pin(permits.acquire_owned());
-        let mut chunks = response.bytes_stream().boxed();
-        let body = futures_util::stream::poll_fn(move |task| {
-            if size > LARGE_REPLY_BYTES && permit.is_none() {
-                permit = Some(ready!(waiting.as_mut().poll(task)));
-            }
-            Poll::Ready(ready!(chunks.poll_next_unpin(task)).map(|chunk| {
-                let chunk = chunk?;
-                size += chunk.len();
-                match size > max_size {
-                    true => Err(HttpError::ResponseBodyTooLarge { max_size }),
-                    false => Ok(chunk),
-                }
-            }))
-        });
-        body.boxed()
+/// A response's body, up to the size limit. Once it proves large, it is read on only with a permit,
+/// which it keeps until it is dropped. The rest waits at the server meanwhile.
+struct MeteredBody {
+    response: reqwest::Response,
+    client: McpHttpClient,
+    request: RequestId,
+    size: usize,
+    permit: Option<Permit>,
+}
+
+impl MeteredBody {
+    async fn next(&mut self) -> Result<Option<Bytes>, HttpError> {
+        let Some(chunk) = self.response.chunk().await? else {
+            return Ok(None);
+        };
+        self.size += chunk.len();
+        let max_size = self.client.shared.max_message;
+        if self.size > max_size {
+            return Err(HttpError::ResponseBodyTooLarge { max_size });
+        }
+        if self.size > LARGE_REPLY_BYTES {
+            // This runs in the library's task, which knows no caller.
+            let caller = self.client.calls.caller_of(&self.request);
+            caller.scope(self.take_turn(chunk.len())).await?;
+        }
+        Ok(Some(chunk))
+    }
+
+    async fn take_turn(&mut self, bytes: usize) -> std::io::Result<()> {
+        if self.permit.is_none() {
+            let permit = self.client.shared.large_replies.acquire().await;
+            self.permit = Some(permit.map_err(std::io::Error::other)?);
+        }
+        pay_for_bytes(bytes).await;
+        Ok(())
     }
 }
 
@@ -115,6 +132,7 @@ impl McpHttpClient {
     async fn post_and_repair(
         &self,
         uri: &str,
+        id: RequestId,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
         headers: Headers,
@@ -151,13 +169,22 @@ impl McpHttpClient {
             }
             _ => {}
         }
-        let mut body = self.shared.metered(response);
+        let mut body = MeteredBody {
+            response,
+            client: self.clone(),
+            request: id,
+            size: 0,
+            permit: None,
+        };
         if is_stream && status.is_success() {
-            let events = SseStream::from_bytes_stream(body).boxed();
+            let chunks = try_unfold(body, |mut body| async {
+                Ok::<_, HttpError>(body.next().await?.map(|chunk| (chunk, body)))
+            });
+            let events = SseStream::from_bytes_stream(chunks).boxed();
             return Ok(StreamableHttpPostResponse::Sse(self.received(events), None));
         }
         let mut bytes = Vec::new();
-        while let Some(chunk) = body.try_next().await? {
+        while let Some(chunk) = body.next().await? {
             bytes.extend_from_slice(&chunk);
         }
         let message = self.calls.receive(bytes).await;
@@ -204,9 +231,14 @@ impl StreamableHttpClient for McpHttpClient {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
-        let is_for_tools = matches!(&message, JsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_) | ClientRequest::ListToolsRequest(_) | ClientRequest::ReadResourceRequest(_)));
-        let response = if is_for_tools {
-            self.post_and_repair(&uri, message, session, headers).await
+        let response = if let JsonRpcMessage::Request(sent) = &message
+            && let ClientRequest::CallToolRequest(_)
+            | ClientRequest::ListToolsRequest(_)
+            | ClientRequest::ReadResourceRequest(_) = sent.request
+        {
+            let id = sent.id.clone();
+            self.post_and_repair(&uri, id, message, session, headers)
+                .await
         } else {
             let mut limits = StreamableHttpResponseLimits::default();
             limits.max_sse_event_size = self.shared.max_message;
