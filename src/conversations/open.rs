@@ -271,7 +271,7 @@ impl OpenConversation {
         turn_id: &str,
         feedback: Option<Feedback>,
     ) -> Result<(), ConversationError> {
-        let Backend { store, quotas, .. } = &*self.backend;
+        let store = &self.backend.store;
         let comment = feedback
             .as_ref()
             .and_then(|feedback| feedback.comment.as_deref());
@@ -284,22 +284,33 @@ impl OpenConversation {
         if !store.is_listed_turn(self.id(), turn).await? {
             return Err(TurnError::NoTurn.into());
         }
-        store
-            .set_feedback(self.conversation.subject(), turn, feedback.as_ref())
-            .await?;
-        quotas
-            .storage()
-            .add_text(&CallerKey::of(&self.caller), comment.len() as u64);
-        Ok(())
+        let saving = store.set_feedback(self.conversation.subject(), turn, feedback.as_ref());
+        self.save_within_quota(comment, saving).await
     }
 
     /// The title as it was saved.
     pub async fn rename(&self, title: &str) -> Result<String, ConversationError> {
         let blank = || ConversationError::Invalid("`title` is blank.".to_owned());
         let title = clean_title(title).ok_or_else(blank)?;
-        self.backend.store.set_title(self.id(), &title).await?;
+        let saving = self.backend.store.set_title(self.id(), &title);
+        self.save_within_quota(&title, saving).await?;
         self.conversation.set_has_title(true);
         Ok(title)
+    }
+
+    /// Runs `saving`, which stores `text`, if the caller has room for that.
+    async fn save_within_quota(
+        &self,
+        text: &str,
+        saving: impl Future<Output = Result<(), StoreError>>,
+    ) -> Result<(), ConversationError> {
+        let (quota, caller) = (self.backend.quotas.storage(), CallerKey::of(&self.caller));
+        if !text.is_empty() {
+            quota.check(&caller, text.len() as u64).await?;
+        }
+        saving.await?;
+        quota.add_text(&caller, text.len() as u64);
+        Ok(())
     }
 
     /// Ends any turn, and removes the messages and the bytes of the files.

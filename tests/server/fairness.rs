@@ -159,6 +159,31 @@ async fn text_and_sessions_count_against_the_quota_through_a_restart() {
 }
 
 #[tokio::test]
+async fn titles_and_comments_count_against_the_quota() {
+    let server = guarded("--user-upload-per-day 2KiB").await;
+    let ask = async |user| {
+        let request = reqwest::Client::new().post(format!("{}/v1/turns", server.url));
+        let request = request.bearer_auth(token_of(user));
+        let sent = request.json(&json!({"message": "hi"})).send();
+        let turn: Value = sent.await.unwrap().json().await.unwrap();
+        let mut client = server.connect_as(&token_of(user)).await.unwrap();
+        let resume = json!({"conversationId": turn["conversationId"]});
+        client.create_session(resume).await;
+        (client, turn)
+    };
+    for action in ["rename_conversation", "rate_turn"] {
+        let ((mut client, turn), text) = (ask(action).await, "a".repeat(50));
+        let fields = json!({"conversationId": turn["conversationId"], "title": text,
+            "turnId": turn["turnId"], "rating": "up", "comment": text});
+        assert_eq!(client.request(action, fields.clone()).await["status"], 200);
+        for _ in 0..40 {
+            client.request(action, fields.clone()).await;
+        }
+        assert_limited(&client.request(action, fields).await, QUOTA, 86_400);
+    }
+}
+
+#[tokio::test]
 async fn what_was_not_stored_costs_nothing() {
     let server = guarded("--user-upload-per-day 100KiB").await;
     let mut alice = server.client_as(&token_of("alice")).await;
