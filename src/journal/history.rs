@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use super::cache::ConversationCache;
 use crate::domain::{ConversationId, Feedback, Position, Progress, Record};
+use crate::fairness::pace;
 use crate::store::{ResultText, Store, StoreError};
 
-/// Short turns share one read of up to this many entries. A longer turn is read alone.
+/// Small turns share one read of up to this many entries and bytes. A larger turn is read alone.
 const ENTRIES_PER_READ: Position = 256;
+const BYTES_PER_READ: u64 = 1 << 20;
 
 /// Reads turns as their messages are asked for, so a page that fills up early costs no more.
 pub struct HistoryReader {
@@ -78,16 +80,41 @@ impl HistoryReader {
             .first()
             .is_none_or(|first| first.position > turn)
         {
-            let older_turns = self.remaining.iter().map(|(_, turn)| *turn);
-            let near = older_turns.take_while(|older| position - older < ENTRIES_PER_READ);
-            let range = near.last().unwrap_or(turn)..position + 1;
             self.records = Vec::new();
+            let range = self.start_of_read(turn, position + 1).await?..position + 1;
             let read = self.store.records(self.conversation, range, self.results);
             self.records = read.await?;
         }
+        // The caller goes on to write this message, which may have megabytes.
+        pace().await;
         let end = self
             .records
             .partition_point(|record| record.position <= position);
         Ok(Progress::of_last(&self.records[..end]))
+    }
+
+    #[cfg(test)]
+    pub(super) fn held_bytes(&self) -> usize {
+        self.records.iter().map(|record| record.weight()).sum()
+    }
+
+    /// The oldest turn that may share a read with `turn`, whose entries are needed up to `end`.
+    async fn start_of_read(&self, turn: Position, end: Position) -> Result<Position, StoreError> {
+        let oldest_from = |limit: Position| {
+            let older_turns = self.remaining.iter().map(|(_, turn)| *turn);
+            older_turns
+                .take_while(|older| *older >= limit)
+                .last()
+                .unwrap_or(turn)
+        };
+        let start = oldest_from(end.saturating_sub(ENTRIES_PER_READ));
+        if start == turn {
+            return Ok(turn);
+        }
+        let (store, id) = (&self.store, self.conversation);
+        let too_much = store.entry_past_from_end(id, start..end, self.results, BYTES_PER_READ);
+        Ok(too_much
+            .await?
+            .map_or(start, |entry| oldest_from(entry + 1)))
     }
 }

@@ -241,6 +241,24 @@ async fn history_gives_each_message_once_across_its_reads() {
 }
 
 #[tokio::test]
+async fn history_holds_a_large_turn_only_once_it_is_asked_for() {
+    let fixture = Fixture::new().await;
+    let process = fixture.process(None).await;
+    let sizes = [1, 700_000, 700_000, 700_000, 1];
+    let turns = sizes.map(|size| [user(&"a".repeat(size)), Entry::End(Outcome::Completed)]);
+    commit(&process, turns.concat()).await.unwrap();
+    let opening = HistoryReader::open(&process.0, fixture.id, Position::MAX, 100);
+    let (mut history, mut seen) = (opening.await.unwrap(), Vec::new());
+    while let Some(message) = history.next().await.unwrap() {
+        if message.outcome().is_none() {
+            seen.push(message.user.text.len());
+        }
+        assert!(history.held_bytes() < 1 << 20);
+    }
+    assert_eq!(seen, sizes);
+}
+
+#[tokio::test]
 async fn retention_spares_a_conversation_whose_user_came_back_after_it_was_picked() {
     let fixture = Fixture::new().await;
     let (store, process) = (&fixture.store, fixture.process(None).await);

@@ -295,19 +295,41 @@ impl Store {
         from: Position,
         bytes: u64,
     ) -> Result<Option<Position>, StoreError> {
+        let rows = Position::try_from(bytes / ROW_BYTES + 1).unwrap_or(Position::MAX);
+        let range = from..from.saturating_add(rows);
+        let sizes = self.entry_sizes(conversation, range, ResultText::Whole);
+        Ok(first_past(sizes.await?, bytes))
+    }
+
+    /// As [`Self::entry_past`], but counted back from the end of `range`.
+    pub async fn entry_past_from_end(
+        &self,
+        conversation: ConversationId,
+        range: Range<Position>,
+        text: ResultText,
+        bytes: u64,
+    ) -> Result<Option<Position>, StoreError> {
+        let sizes = self.entry_sizes(conversation, range, text).await?;
+        Ok(first_past(sizes.into_iter().rev(), bytes))
+    }
+
+    /// Neither database reads a long text to tell its length.
+    async fn entry_sizes(
+        &self,
+        conversation: ConversationId,
+        range: Range<Position>,
+        text: ResultText,
+    ) -> Result<Vec<(Position, u64)>, StoreError> {
         let list = sql!(
-            "SELECT position, CAST(octet_length(body) AS BIGINT) FROM entries
-             WHERE conversation = $1 AND position >= $2 ORDER BY position LIMIT $3",
+            "SELECT position, CAST(COALESCE(
+                 CASE WHEN CAST($4 AS BIGINT) = 0 THEN octet_length(abridged) END, octet_length(body)) AS BIGINT)
+             FROM entries WHERE conversation = $1 AND position >= $2 AND position < $3 ORDER BY position",
             conversation,
-            from,
-            bytes / ROW_BYTES + 1
+            range.start,
+            range.end,
+            text == ResultText::Whole
         );
-        let sizes = self.read(list, |row| Ok((row.take()?, row.take::<u64>()?)));
-        let mut sum = 0;
-        Ok(sizes.await?.into_iter().find_map(|(position, size)| {
-            sum += ROW_BYTES + size;
-            (sum > bytes).then_some(position)
-        }))
+        self.read(list, |row| Ok((row.take()?, row.take()?))).await
     }
 
     /// Whether a turn starts at `turn` that no later message has replaced.
@@ -351,6 +373,14 @@ impl Store {
         );
         self.read(list, |row| Ok((row.take()?, row.take()?))).await
     }
+}
+
+fn first_past(sizes: impl IntoIterator<Item = (Position, u64)>, bytes: u64) -> Option<Position> {
+    let mut sum = 0;
+    sizes.into_iter().find_map(|(position, size)| {
+        sum += ROW_BYTES + size;
+        (sum > bytes).then_some(position)
+    })
 }
 
 /// Takes these messages out of history. Their entries stay, for the operator.

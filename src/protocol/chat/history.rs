@@ -6,7 +6,6 @@ use uuid::Uuid;
 
 use crate::conversations::{OpenConversation, client_message_id};
 use crate::domain::{Position, Progress};
-use crate::fairness::pace;
 use crate::protocol::view::View;
 use crate::store::StoreError;
 use crate::workspace::FileLink;
@@ -67,7 +66,6 @@ impl<M: HistoryMessage> ChatHistory<M> {
                 has_older = true;
                 break;
             }
-            pace().await;
             bytes += turn.records.iter().map(|r| r.weight()).sum::<usize>();
             oldest = Some(view.conversation().entry_id(turn.last().position));
             if turn.outcome().is_some() {

@@ -1,13 +1,17 @@
 //! The actions on sessions and conversations as a whole.
 
+use tokio_websockets::Message;
+
 use super::state::Socket;
 use crate::conversations::{ListQuery, NewSession, OpenSession};
 use crate::domain::Feedback;
+use crate::fairness::pace;
 use crate::protocol::{
-    ClientError, ConversationRef, CreateSession, Empty, Event, GetMessages, ListConversations,
-    OfConversation, OfSession, RateTurn, RenameConversation, ReplyData, SessionInfo, View,
-    conversation_summary,
+    ClientError, ConversationRef, CreateSession, Empty, Event, Frame, GetMessages,
+    ListConversations, OfConversation, OfSession, RateTurn, RenameConversation, ReplyData,
+    SessionInfo, View, conversation_summary,
 };
+use crate::server::large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
 
 impl Socket {
     pub(super) async fn create_session(
@@ -75,6 +79,7 @@ impl Socket {
         request: GetMessages,
     ) -> Result<(), ClientError> {
         let conversation = self.reopen_session(&request.session_id).await?.conversation;
+        let permit = LARGE_PAGES.acquire().await?;
         let reader = conversation
             .history(request.cursor.as_deref(), request.limit)
             .await?;
@@ -85,7 +90,12 @@ impl Socket {
             origin: self.origin.as_deref(),
         };
         let page = view.history_page(reader).await?;
-        self.reply(id, Event::ok(page));
+        pace().await;
+        let frame = Frame::new(id, Event::ok(page)).encode();
+        match frame.len() > LARGE_PAGE_BYTES {
+            true => (self.connection).queue(Message::text(permit.keep_with(frame.into()))),
+            false => self.connection.send(frame),
+        }
         Ok(())
     }
 
