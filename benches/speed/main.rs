@@ -92,7 +92,7 @@ async fn main() -> ExitCode {
     }
     let options = Options::parse();
     let outcome = match options.serve_mcp {
-        true => mcp::serve(),
+        true => mcp::serve_stdio(),
         // All clients share one task, whose budget would otherwise make them wait for each other.
         false => tokio::select! {
             outcome = tokio::task::unconstrained(measure(&options)) => outcome,

@@ -118,7 +118,7 @@ impl Launch {
     }
 
     pub async fn start(mut self) -> Result<Server> {
-        let http = http_client()?;
+        let http = http_client().build()?;
         let probe = match self.program {
             Program::Turnwire => format!("http://{}/ready", self.address),
             Program::Peer => format!("http://{}/health", self.address),
@@ -152,9 +152,8 @@ impl Launch {
     }
 }
 
-pub fn http_client() -> Result<reqwest::Client> {
-    let builder = reqwest::Client::builder().no_proxy();
-    Ok(builder.tls_certs_only([]).build()?)
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().no_proxy().tls_certs_only([])
 }
 
 impl Server {

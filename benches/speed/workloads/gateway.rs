@@ -50,7 +50,7 @@ struct Delta {
 
 impl Target {
     pub async fn start(bench: &Bench<'_>, folder: Arc<TempDir>, model_url: &str) -> Result<Self> {
-        let (program, http) = (bench.program, http_client()?);
+        let (program, http) = (bench.program, http_client().build()?);
         let authority = folder.path().join(AUTHORITY);
         let trusted = authority.to_str().filter(|_| authority.exists());
         let Some(python) = bench

@@ -81,6 +81,7 @@ static WORKLOADS: &[Workload] = &[
     workload!("cluster", "replicas", cluster::operations),
     workload!("noisy", "noisy-sqlite", noisy::on_sqlite),
     workload!("noisy", "noisy-postgres", noisy::on_postgres),
+    workload!("noisy", "noisy-slow-disk", noisy::on_a_slow_disk),
     workload!("slow", "history", stored::large_folder),
     workload!("slow", "admin-sqlite", admin::on_sqlite),
     workload!("slow", "admin-postgres", admin::on_postgres),
@@ -161,6 +162,14 @@ impl Bench<'_> {
     /// The program on its defaults, in a new folder.
     fn server(&self) -> Result<Launch> {
         self.server_in(self.folder()?)
+    }
+
+    /// `strace` stops the server only at its syncs, and holds each one back for 5 ms.
+    fn server_on_slow_disk(&self) -> Result<Launch> {
+        const STRACE: &str = "strace -D -f -qq --seccomp-bpf -o /dev/null -e trace=fsync,fdatasync \
+            -e inject=fsync,fdatasync:delay_exit=5000";
+        let wrapper: Vec<_> = STRACE.split_whitespace().collect();
+        self.launch(&wrapper, &self.model.url(), self.folder()?)
     }
 
     fn server_in(&self, folder: Arc<TempDir>) -> Result<Launch> {

@@ -65,13 +65,8 @@ pub async fn first_token(bench: &Bench<'_>) -> Figures {
     ])
 }
 
-/// `strace` stops the server only at its syncs, and holds each one back.
 pub async fn slow_disk(bench: &Bench<'_>) -> Figures {
-    const STRACE: &str = "strace -D -f -qq --seccomp-bpf -o /dev/null -e trace=fsync,fdatasync \
-        -e inject=fsync,fdatasync:delay_exit=5000";
-    let wrapper: Vec<_> = STRACE.split_whitespace().collect();
-    let launch = bench.launch(&wrapper, &bench.model.url(), bench.folder()?)?;
-    let server = launch.start().await?;
+    let server = bench.server_on_slow_disk()?.start().await?;
     let mut client = warm_clients(&server, 1).await?.remove(0);
     let script = Script::new(Plan {
         tokens: 20,

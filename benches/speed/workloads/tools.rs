@@ -35,7 +35,8 @@ pub async fn over_http(bench: &Bench<'_>) -> Figures {
 }
 
 pub async fn over_mcp(bench: &Bench<'_>) -> Figures {
-    let config = mcp::config(&["taskset", "-c", &bench.cores.load.to_string()])?;
+    let orders = mcp::on_stdio(&["taskset", "-c", &bench.cores.load.to_string()])?;
+    let config = json!({"mcpServers": {"orders": orders}}).to_string();
     let launch = bench.server()?.file("mcp.json", &config)?;
     instant_tool(
         bench,

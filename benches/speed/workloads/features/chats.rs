@@ -16,7 +16,7 @@ type Message = (Arc<Script>, Extras);
 type MessageOfSize = fn(usize) -> Message;
 
 /// The name of each kind of message, its usual size, and how to make one of a size.
-const MESSAGES: [(&str, usize, MessageOfSize); 5] = [
+const MESSAGES: [(&str, usize, MessageOfSize); 7] = [
     ("a reply of {} tokens", 500, |tokens| {
         (Script::burst(tokens), Extras::default())
     }),
@@ -25,6 +25,22 @@ const MESSAGES: [(&str, usize, MessageOfSize); 5] = [
             calls: vec![(TOOL_NAME, json!({"id": "A-1"})); count],
             calls_at_once: true,
             tokens: 20,
+            ..Plan::default()
+        });
+        (script, Extras::default())
+    }),
+    ("{} steps", 30, |count| {
+        let script = Script::new(Plan {
+            calls: vec![(TOOL_NAME, json!({"id": "A-1"})); count],
+            tokens: 20,
+            ..Plan::default()
+        });
+        (script, Extras::default())
+    }),
+    ("{} tokens with reasoning between them", 2000, |tokens| {
+        let script = Script::new(Plan {
+            tokens,
+            reasons_between_tokens: true,
             ..Plan::default()
         });
         (script, Extras::default())
@@ -47,8 +63,9 @@ fn short_reply_to(change: impl FnOnce(&mut Extras)) -> Message {
 }
 
 pub async fn over_http(bench: &Bench<'_>) -> Figures {
-    let launch = bench.server()?;
-    let launch = launch.file("turnwire.toml", &http_tool_config(bench.model))?;
+    let config = format!("agents.default.max_steps = {}\n", bench.scaled(300) + 1);
+    let config = config + &http_tool_config(bench.model);
+    let launch = bench.server()?.file("turnwire.toml", &config)?;
     let (server, mut timings) = (launch.start().await?, Timings::new(bench));
     let (script, plain) = (Script::burst(100), Extras::default());
     for interface in Interface::ALL {

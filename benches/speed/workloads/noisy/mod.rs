@@ -7,6 +7,7 @@ mod others;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::access::SECRET;
@@ -31,22 +32,38 @@ const MEMORY_AFTERWARDS_MIB: u32 = 200;
 const MEMORY_RETURN: Duration = Duration::from_secs(6);
 
 pub async fn on_sqlite(bench: &Bench<'_>) -> Figures {
-    run(bench, bench.server()?, "SQLite").await
+    run(bench, bench.server()?, "SQLite", &bench.options.inputs).await
+}
+
+/// A deletion syncs several times, which only a slow disk shows.
+pub async fn on_a_slow_disk(bench: &Bench<'_>) -> Figures {
+    let launch = bench.server_on_slow_disk()?;
+    run(bench, launch, "Syncs of 5 ms", &["deletions".to_owned()]).await
 }
 
 pub async fn on_postgres(bench: &Bench<'_>) -> Figures {
-    run(bench, cluster::replica(bench)?, "Postgres").await
+    run(
+        bench,
+        cluster::replica(bench)?,
+        "Postgres",
+        &bench.options.inputs,
+    )
+    .await
 }
 
-async fn run(bench: &Bench<'_>, launch: Launch, store: &str) -> Figures {
-    let inputs = inputs::select(&bench.options.inputs)?;
+async fn run(bench: &Bench<'_>, launch: Launch, store: &str, inputs: &[String]) -> Figures {
+    let inputs = inputs::select(inputs)?;
     let core = bench.cores.load.to_string();
-    let mcp_server = mcp::config(&["taskset", "-c", &core, "chrt", "--idle", "0"])?;
+    let mcp_servers = json!({"mcpServers": {
+        "orders": mcp::on_stdio(&["taskset", "-c", &core, "chrt", "--idle", "0"])?,
+        "remote": mcp::on_http(run_only_when_idle)?,
+    }});
     let launch = launch
         .variable("TURNWIRE_JWT_SECRET", SECRET)
+        .variable("TURNWIRE_ALLOW_ANONYMOUS", "true")
         .flag("--allow-fetch", "127.0.0.1/32")
         .flag("--mcp-config", "mcp.json")
-        .file("mcp.json", &mcp_server)?
+        .file("mcp.json", &mcp_servers.to_string())?
         .file("turnwire.toml", &inputs::config(bench.model))?;
     let server = Arc::new(launch.start().await?);
     let others = Others::new(&server)?;
@@ -119,7 +136,6 @@ async fn make_noise(
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build()?;
     std::thread::spawn(move || {
-        #[cfg(target_os = "linux")]
         run_only_when_idle();
         done.send(runtime.block_on(rounds()))
     });
@@ -134,6 +150,9 @@ fn run_only_when_idle() {
     let thread = thread_priority::thread_native_id();
     let _ = thread_priority::set_thread_priority_and_policy(thread, ThreadPriority::Min, idle);
 }
+
+#[cfg(not(target_os = "linux"))]
+fn run_only_when_idle() {}
 
 /// The server's own peak is exact. Workers come and go, so their memory is sampled.
 async fn peak_memory(process: Process, work: impl Future<Output = Result>) -> Result<u64> {

@@ -1,8 +1,10 @@
 //! What the inputs are written with.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Result;
 use crate::client::Client;
@@ -14,6 +16,9 @@ pub const MIB: usize = 1 << 20;
 /// The kernel may finish a write before it runs anything else. One of megabytes would then stall the
 /// timed clients, Postgres and Redis, which share this core, for tens of milliseconds.
 pub const LARGEST_WRITE: usize = 128 << 10;
+
+/// Requests without a token count under their address, which the other users must not share.
+const OWN_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
 
 pub struct NoisyUser<'a> {
     pub server: &'a Server,
@@ -29,7 +34,7 @@ impl<'a> NoisyUser<'a> {
             server,
             token: new_user_token()?,
             slow_link,
-            http: http_client()?,
+            http: http_client().local_address(OWN_ADDRESS).build()?,
         })
     }
 
@@ -58,6 +63,20 @@ impl<'a> NoisyUser<'a> {
             Result::Ok(())
         };
         try_join_all((0..at_once).map(repeat)).await.map(drop)
+    }
+
+    /// A whole turn over HTTP, in a new conversation.
+    pub async fn turn(&self, script: &Script) -> Result<Value> {
+        let request = self
+            .post("/v1/turns")
+            .json(&json!({"message": script.message()}));
+        Ok(request.send().await?.error_for_status()?.json().await?)
+    }
+
+    pub fn get(&self, path: &str) -> reqwest::RequestBuilder {
+        self.http
+            .get(self.server.url(path))
+            .bearer_auth(&self.token)
     }
 
     pub fn post(&self, path: &str) -> reqwest::RequestBuilder {

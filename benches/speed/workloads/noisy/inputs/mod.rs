@@ -2,6 +2,7 @@
 //! that abuses it once, and name it in `INPUTS`. A function fails if its abuse did not take place.
 
 mod files;
+mod floods;
 mod requests;
 mod tools;
 mod turns;
@@ -57,15 +58,24 @@ pub static INPUTS: &[Input] = inputs![
     files::many_attachments,
     requests::tiny_fragments,
     requests::empty_fragments,
-    requests::pings,
-    requests::reconnects,
-    requests::static_files,
+    floods::pings,
+    floods::reconnects,
+    floods::static_files,
     turns::wide_client_tools,
     turns::regenerations,
     turns::large_deletions,
     turns::unread_histories,
     files::odd_images,
     tools::inlined_files,
+    tools::large_http_mcp_results,
+    turns::resent_ag_ui_history,
+    turns::unread_answers,
+    floods::renames_and_ratings,
+    floods::small_actions,
+    floods::small_requests,
+    floods::visitors,
+    floods::bad_tokens,
+    floods::probes,
 ];
 
 /// All of them when no name is given.
@@ -85,7 +95,7 @@ pub fn config(model: &Model) -> String {
     let tool = |name, read_only, url| {
         format!("[tools.{name}]\ndescription = 'A tool.'\nurl = '{url}'\nread_only = {read_only}\n")
     };
-    "[agents.default]\nmax_steps = 301\n".to_owned()
+    "[agents.default]\nmax_steps = 301\npublic = true\n".to_owned()
         + &tool("look", true, model.tool_url())
         + &tool("refund", false, model.tool_url())
         + &tool("report", true, model.sized_tool_url(30_000))

@@ -1,4 +1,4 @@
-//! Inputs that are large or many frames and requests, with little behind them.
+//! Inputs that are large frames and requests, with little behind them.
 
 use futures_util::future::try_join_all;
 use serde_json::json;
@@ -109,39 +109,4 @@ pub async fn empty_fragments(user: &NoisyUser<'_>) -> Result {
         client.next_message().await
     };
     user.on_clients(50, send).await.map(drop)
-}
-
-/// Forty sockets, each with five hundred requests under way.
-pub async fn pings(user: &NoisyUser<'_>) -> Result {
-    let ping = async |mut client: Client| {
-        for _ in 0..500 {
-            client.post(json!({"action": "ping"})).await?;
-        }
-        for _ in 0..500 {
-            client.until("pong").await?;
-        }
-        Ok(())
-    };
-    user.on_clients(40, ping).await.map(drop)
-}
-
-pub async fn reconnects(user: &NoisyUser<'_>) -> Result {
-    let handshake = Handshake {
-        token: Some(&user.token),
-        ..Handshake::default()
-    };
-    let repeat = async |_| {
-        for _ in 0..25 {
-            let mut client = Client::connect(user.server, handshake).await?;
-            client.request(json!({"action": "ping"})).await?;
-        }
-        Result::Ok(())
-    };
-    try_join_all((0..20).map(repeat)).await.map(drop)
-}
-
-/// These requests need no token, so nothing says whose they are.
-pub async fn static_files(user: &NoisyUser<'_>) -> Result {
-    user.fetch_often(&user.server.url("/widget.js"), 100, 40)
-        .await
 }

@@ -59,17 +59,21 @@ pub async fn large_tool_replies(user: &NoisyUser<'_>) -> Result {
 
 /// Sixteen results of 30 MiB, at once.
 pub async fn large_mcp_results(user: &NoisyUser<'_>) -> Result {
-    fetch_rows(user.client().await?, 16, 190_000).await
+    fetch_rows(user.client().await?, "orders__lookup_order", 16, 190_000).await
+}
+
+pub async fn large_http_mcp_results(user: &NoisyUser<'_>) -> Result {
+    fetch_rows(user.client().await?, "remote__lookup_order", 16, 190_000).await
 }
 
 /// Results that are too small to leave the runtime's thread, in every turn that a user may run.
 pub async fn many_mcp_results(user: &NoisyUser<'_>) -> Result {
-    let fetch = async |client| fetch_rows(client, 32, 380).await;
+    let fetch = async |client| fetch_rows(client, "orders__lookup_order", 32, 380).await;
     user.on_clients(10, fetch).await.map(drop)
 }
 
-async fn fetch_rows(mut client: Client, calls: usize, rows: usize) -> Result {
-    let call = ("orders__lookup_order", json!({"rows": rows}));
+async fn fetch_rows(mut client: Client, tool: &'static str, calls: usize, rows: usize) -> Result {
+    let call = (tool, json!({"rows": rows}));
     call_tools(&mut client, vec![call; calls]).await?;
     client.delete_conversation().await
 }

@@ -174,15 +174,29 @@ pub async fn client_tools(user: &NoisyUser<'_>) -> Result {
 
 /// Two chats that send 200 MiB of history each. It has no long string, so no byte can be skipped.
 pub async fn resent_history(user: &NoisyUser<'_>) -> Result {
-    let script = Script::burst(5);
-    let old = format!(r#"{{"parts":[{}0]}},"#, r#"{"a":"\n"},"#.repeat(MIB / 11));
+    let (script, old) = (Script::burst(5), r#"{"parts":[…0]}"#);
+    resend(user, CHAT, "id", old, &chat_message(&script)).await
+}
+
+pub async fn resent_ag_ui_history(user: &NoisyUser<'_>) -> Result {
+    let (script, old) = (
+        Script::burst(5),
+        r#"{"id":"a","role":"user","content":[…0]}"#,
+    );
+    let new = json!({"id": "m", "role": "user", "content": script.message()});
+    resend(user, "/v1/agents/default/ag-ui", "threadId", old, &new).await
+}
+
+/// The filling goes where `old` has its `…`.
+async fn resend(user: &NoisyUser<'_>, path: &str, key: &str, old: &str, new: &Value) -> Result {
+    let old = old.replace('…', &r#"{"a":"\n"},"#.repeat(MIB / 11)) + ",";
     let old = bytes::Bytes::from(old);
     let send = async |id: usize| {
-        let head = format!(r#"{{"id":"{id}","messages":["#);
+        let head = format!(r#"{{"{key}":"{id}","runId":"r","messages":["#);
         let pieces = [head.into()].into_iter().chain(vec![old.clone(); 200]);
-        let pieces = pieces.chain([format!("{}]}}", chat_message(&script)).into()]);
+        let pieces = pieces.chain([format!("{new}]}}").into()]);
         let body = futures_util::stream::iter(pieces.map(std::io::Result::Ok));
-        read_answer(user.post(CHAT).body(reqwest::Body::wrap_stream(body))).await
+        read_answer(user.post(path).body(reqwest::Body::wrap_stream(body))).await
     };
     // Together they reach one user's share of the frame budget, so one may be refused.
     let (first, second) = tokio::join!(send(0), send(1));
@@ -204,7 +218,7 @@ fn chat_message(script: &Script) -> Value {
 
 async fn read_answer(request: reqwest::RequestBuilder) -> Result {
     let events = request.send().await?.error_for_status()?.text().await?;
-    match events.contains(r#""finishReason":"stop""#) {
+    match events.contains(r#""finishReason":"stop""#) || events.contains("RUN_FINISHED") {
         true => Ok(()),
         false => Err(format!(
             "the chat's answer ended with {:?}",
@@ -273,10 +287,30 @@ pub async fn unread_histories(user: &NoisyUser<'_>) -> Result {
         )
         .await?;
     }
-    let request = format!(
-        "GET {CHAT}/chat?token={} HTTP/1.1\r\nhost: localhost\r\n\r\n",
-        user.token
-    );
+    leave_unread(user, &format!("{CHAT}/chat")).await
+}
+
+/// An answer of 7 MB, asked for as JSON and as the history of ninety sockets. None is read.
+pub async fn unread_answers(user: &NoisyUser<'_>) -> Result {
+    let script = Script::new(Plan {
+        answer: Some("seven. ".repeat(1_000_000)),
+        ..Plan::default()
+    });
+    let turn = user.turn(&script).await?;
+    let resume = json!({"action": "create_conversation_session", "agentId": "default", "conversationId": turn["conversationId"]});
+    let ask = async |mut client: Client| {
+        let session = client.request(resume.clone()).await?["sessionId"].take();
+        let page = json!({"action": "get_conversation_messages", "sessionId": session});
+        client.post(page).await.map(|()| client)
+    };
+    let _unread = user.on_clients(90, ask).await?;
+    let id = turn["turnId"].as_str().ok_or("the turn has no id")?;
+    leave_unread(user, &format!("/v1/turns/{id}")).await
+}
+
+async fn leave_unread(user: &NoisyUser<'_>, path: &str) -> Result {
+    let token = &user.token;
+    let request = format!("GET {path}?token={token} HTTP/1.1\r\nhost: localhost\r\n\r\n");
     let ask = async |_| {
         let mut stream = TcpStream::connect(user.server.address).await?;
         stream.write_all(request.as_bytes()).await.map(|()| stream)
