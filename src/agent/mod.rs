@@ -14,6 +14,7 @@ mod recovery;
 mod registry;
 mod sent;
 mod sizing;
+mod step_prompt;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -1,22 +1,21 @@
 //! One step of the model: its prompt is made to fit, and a failure is retried, worked around or
 //! handed to the fallback model.
 
-use std::sync::{Arc, Once};
-
-use parking_lot::Mutex;
+use std::sync::Arc;
 
 use super::journal::{Journal, Superseded};
 use super::model_call::ModelCaller;
 use super::recovery::Recovery;
 use super::sent::edited_window;
+use super::step_prompt::StepPrompt;
 use super::window::Window;
 use super::{images, output, sizing, summary};
 use crate::domain::{
-    Channel, Entry, HistoryEdits, ModelRequest, PromptRecipe, PromptText, Record, Reply, Stop,
+    Entry, HistoryEdits, ModelRequest, PromptRecipe, PromptText, Record, Reply, Stop,
 };
 use crate::model::{
-    Model, ModelError, ModelErrorKind, OutputFormat, Prompt, PromptSource, Retries,
-    TOKENS_PER_IMAGE, TokenSink, ToolSpecs, estimate_tokens,
+    Model, ModelError, ModelErrorKind, OutputFormat, Prompt, Retries, TOKENS_PER_IMAGE, TokenSink,
+    ToolSpecs, estimate_tokens,
 };
 use crate::tools::Toolset;
 use crate::workspace::Workspace;
@@ -87,10 +86,12 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         };
         loop {
             let prompt = match self.fitted_window(journal, &recovery, &mut retries).await? {
-                Ok(window) => StepPrompt::new(self, window),
+                Ok(fitted) => {
+                    StepPrompt::new(self.prompt_for(&fitted.0), journal, self.workspace, fitted)
+                }
                 Err(error) => return Ok(Err(error)),
             };
-            let sink = prompt.releasing_sink(journal.token_stream());
+            let sink = TokenSink::new(journal.token_stream());
             let error = match self.caller.call(&prompt, &mut retries, &sink).await {
                 Ok(mut reply) => {
                     if !reply.calls.is_empty() {
@@ -118,10 +119,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
                 return Ok(Err(error));
             }
             let may_go_on = error.retry_in.is_some() || {
-                let window = match prompt.window() {
-                    Some(window) => window,
-                    None => Arc::new(self.window(journal, &recovery).await?),
-                };
+                let window = Box::pin(prompt.window()).await?;
                 Box::pin(recovery.try_next(&error, &window, self.workspace)).await
             };
             if !may_go_on {
@@ -140,7 +138,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         journal: &mut impl Journal,
         recovery: &Recovery,
         retries: &mut Retries,
-    ) -> Attempt<Window> {
+    ) -> Attempt<(Window, HistoryEdits)> {
         // The first request need not wait until the user's message is on disk.
         if journal.records().len() > 1 {
             journal.save().await?;
@@ -173,12 +171,27 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         if shortened_to.is_some() {
             sizing::shorten_results(&mut window, budget);
         }
-        journal.begin_request(self.request(HistoryEdits {
+        let edits = HistoryEdits {
             shortened_to,
             ..self.edits(recovery)
-        }));
+        };
+        journal.begin_request(self.request(edits.clone()));
         images::load(&mut window, self.workspace).await;
-        Ok(Ok(window))
+        Ok(Ok((window, edits)))
+    }
+
+    /// All but the messages.
+    fn prompt_for(&self, window: &Window) -> Prompt<'a> {
+        Prompt {
+            system: self.system,
+            messages: &[],
+            tools: self.tools,
+            may_call_tools: self.may_call_tools,
+            output: self.output.map(|output| OutputFormat {
+                expects_tools: output.expects_tools || window.has_files(),
+                ..output
+            }),
+        }
     }
 
     async fn window(
@@ -236,55 +249,6 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
             .into_iter()
             .chain(recovery.max_tokens);
         limits.fold(wished, usize::min)
-    }
-}
-
-/// A step's prompt. Its window is released at the first token, so a streaming turn holds neither
-/// its conversation's history nor its images.
-struct StepPrompt<'a> {
-    system: &'a str,
-    tools: &'a ToolSpecs,
-    may_call_tools: bool,
-    output: Option<OutputFormat<'a>>,
-    window: Arc<Mutex<Option<Arc<Window>>>>,
-}
-
-impl<'a> StepPrompt<'a> {
-    fn new(step: &ModelStep<'a, '_>, window: Window) -> Self {
-        Self {
-            system: step.system,
-            tools: step.tools,
-            may_call_tools: step.may_call_tools,
-            output: step.output.map(|output| OutputFormat {
-                expects_tools: output.expects_tools || window.has_files(),
-                ..output
-            }),
-            window: Arc::new(Mutex::new(Some(Arc::new(window)))),
-        }
-    }
-
-    fn window(&self) -> Option<Arc<Window>> {
-        self.window.lock().clone()
-    }
-
-    fn releasing_sink(&self, stream: impl Fn(Channel, &str) + Send + Sync + 'static) -> TokenSink {
-        let (window, first) = (self.window.clone(), Once::new());
-        TokenSink::new(move |channel, token| {
-            stream(channel, token);
-            first.call_once(|| drop(window.lock().take()));
-        })
-    }
-}
-
-impl PromptSource for StepPrompt<'_> {
-    fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T {
-        read(&Prompt {
-            system: self.system,
-            messages: &self.window().unwrap_or_default().messages(),
-            tools: self.tools,
-            may_call_tools: self.may_call_tools,
-            output: self.output,
-        })
     }
 }
 

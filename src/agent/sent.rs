@@ -15,10 +15,7 @@ pub struct SentHistory(Window);
 impl SentHistory {
     /// `history` ends where the request was made.
     pub fn new(history: Vec<Arc<Record>>, edits: &HistoryEdits) -> Self {
-        let mut window = edited_window(history, edits);
-        if let Some(budget) = edits.shortened_to {
-            sizing::shorten_results(&mut window, budget);
-        }
+        let mut window = sent_window(history, edits);
         let shown = window.images().map(|image| (image.id, Bytes::new()));
         window.image_bytes = shown.collect();
         Self(window)
@@ -27,6 +24,15 @@ impl SentHistory {
     pub fn messages(&self) -> Vec<Message<'_>> {
         self.0.messages()
     }
+}
+
+/// With all edits, but without the bytes of its images.
+pub(super) fn sent_window(history: Vec<Arc<Record>>, edits: &HistoryEdits) -> Window {
+    let mut window = edited_window(history, edits);
+    if let Some(budget) = edits.shortened_to {
+        sizing::shorten_results(&mut window, budget);
+    }
+    window
 }
 
 /// With all edits but the shortening, which comes only after a summary has been tried.

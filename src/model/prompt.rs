@@ -31,9 +31,17 @@ pub struct OutputFormat<'a> {
     pub is_retry: bool,
 }
 
-/// Builds a prompt for each attempt, so that its owner need not keep it while the answer streams.
+/// Builds a prompt for each attempt, so that its owner need not keep it while the model works.
 pub trait PromptSource: Sync {
     fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T;
+
+    /// Says that the prompt is not read again before [`Self::restore`].
+    fn release(&self) {}
+
+    /// False if the prompt can no longer be had.
+    fn restore(&self) -> impl Future<Output = bool> + Send {
+        async { true }
+    }
 }
 
 #[cfg(test)]

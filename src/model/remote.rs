@@ -133,6 +133,7 @@ impl Remote {
         loop {
             let mut builder = ReplyBuilder::new(sink.clone());
             let (body, sent) = source.with_prompt(|prompt| self.write(prompt, &quirks));
+            source.release();
             let Err(mut error) = self.attempt(body, &sent, &mut builder).await else {
                 let voids_replay = quirks.has(Quirk::StaleReasoning);
                 let mut reply =
@@ -151,6 +152,9 @@ impl Remote {
                 self.remember(&adaptations);
                 return Ok(reply);
             };
+            if !source.restore().await {
+                return Err(explain(&error));
+            }
             if let AttemptError::IsOllama = error {
                 self.learned.lock().vendor = Vendor::Ollama;
                 let checked = self.check_vision(sent.images).await;

@@ -7,6 +7,9 @@ use crate::model::prompt::{ImageData, is_blank};
 
 /// Bytes checked for escapes at once. The compiler turns the check into vector instructions.
 const BLOCK: usize = 32;
+/// The HTTP client keeps a plain body until the model answers, in order to send it again if an
+/// HTTP/2 connection was closing. A larger body is freed as it is sent, and left to our own retry.
+const MAX_KEPT_BYTES: usize = 32 << 10;
 
 pub struct Body {
     json: Vec<u8>,
@@ -108,7 +111,7 @@ fn first_special(bytes: &[u8]) -> Option<usize> {
 
 impl From<Body> for reqwest::Body {
     fn from(body: Body) -> Self {
-        match body.images.is_empty() {
+        match body.images.is_empty() && body.json.len() <= MAX_KEPT_BYTES {
             true => body.json.into(),
             false => Self::wrap(StreamedBody::new(body.json.into(), body.images)),
         }
