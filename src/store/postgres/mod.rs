@@ -31,6 +31,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(4);
 /// About what Postgres spends on a statement, and on a transaction around it. The time that it
 /// takes to answer would also count the network, and other callers' work.
 const STATEMENT_COST: Duration = Duration::from_micros(120);
+/// A row or a commit that makes its connection's buffers too large to keep.
+const LARGE_BYTES: usize = 2 << 20;
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
 
@@ -75,8 +77,12 @@ impl Postgres {
         let limit = ANSWER_TIME + Duration::from_millis(2 * statements.len() as u64);
         fairness::charge(STATEMENT_COST * (statements.len() as u32 + 1));
         let begin = begin.clone();
+        let sent: usize = statements.iter().map(Statement::text_bytes).sum();
+        let was_large = move |rows: &Vec<tokio_postgres::Row>| {
+            sent > LARGE_BYTES || rows.iter().any(|row| row.raw_size_bytes() > LARGE_BYTES)
+        };
         let work = move |client| transaction(client, begin, statements);
-        self.pool.run(workload, limit, work).await
+        self.pool.run(workload, limit, work, was_large).await
     }
 }
 
@@ -86,7 +92,11 @@ impl Database for Postgres {
         let rows = self
             .run(&self.begin_read, vec![statement], workload)
             .await?;
-        rows.iter().map(decode).collect()
+        let bytes = rows.iter().map(|row| row.raw_size_bytes()).sum();
+        fairness::pay_for_bytes(bytes).await;
+        let decode_all = move || rows.iter().map(decode).collect();
+        let decoding = fairness::blocking_if_large(bytes as u64, decode_all);
+        decoding.await.map_err(StoreError::failed)?
     }
 
     async fn write(

@@ -61,11 +61,14 @@ impl Pool {
     /// Work that takes longer keeps its connection. A backend outlives a closed one, so closing
     /// and opening another would fill the server with ours. Nor is the work cancelled: that would
     /// publish a commit which a synchronous standby does not have yet.
+    ///
+    /// A connection's buffers never shrink, so it is closed after work that `was_large`.
     pub async fn run<T, F>(
         self: &Arc<Self>,
         workload: Workload,
         limit: Duration,
         work: impl FnOnce(Arc<Object>) -> F + Send + 'static,
+        was_large: impl FnOnce(&T) -> bool + Send + 'static,
     ) -> Result<T, StoreError>
     where
         T: Send + 'static,
@@ -87,10 +90,12 @@ impl Pool {
                     outcome = work(client.clone()) => outcome,
                     () = pool.link_is_dead(deadline) => Err(too_slow()),
                 };
-                // A server that was demoted, for one, fails every write on this connection.
-                if let (Err(StoreError::Failed(_)), Some(client)) =
-                    (&outcome, Arc::into_inner(client))
-                {
+                let is_spent = match &outcome {
+                    Ok(output) => was_large(output),
+                    // A server that was demoted, for one, fails every write on this connection.
+                    Err(error) => matches!(error, StoreError::Failed(_)),
+                };
+                if is_spent && let Some(client) = Arc::into_inner(client) {
                     drop(Object::take(client));
                 }
                 let _ = done.send(outcome);
