@@ -16,6 +16,7 @@ use crate::domain::{
     Answer, CallProgress, Caller, ConversationId, Decision, Directive, Failure, FileHandle,
     Outcome, Progress, ToolCall, data_url,
 };
+use crate::fairness::blocking_if_large;
 use crate::journal::HistoryReader;
 use crate::store::{ListedConversation, StoreError};
 use crate::workspace::{FileLink, Workspace};
@@ -55,17 +56,22 @@ impl View<'_> {
         let (mut messages, mut has_more) = (Vec::new(), reader.has_older());
         let (mut bytes, mut last_id, mut feedback) = (0, None, reader.take_feedback());
         while let Some(turn) = reader.next().await? {
-            let mut message = self.message(turn);
-            if let Some(detail) = message.detail.as_mut().filter(|_| turn.outcome().is_some()) {
-                detail.feedback = feedback.remove(&turn.first().position);
-            }
-            let json = serde_json::value::to_raw_value(&message).map_err(StoreError::failed)?;
+            let (id, has_ended) = (turn.last().position, turn.outcome().is_some());
+            let rating = has_ended.then(|| feedback.remove(&turn.first().position));
+            let write = move |view: View, turn: Progress| {
+                let mut message = view.message(turn);
+                if let Some(detail) = &mut message.detail {
+                    detail.feedback = rating.flatten();
+                }
+                serde_json::value::to_raw_value(&message)
+            };
+            let json = self.write_turn(turn, write).await?;
             bytes += json.get().len();
             if bytes > MAX_PAGE_BYTES && !messages.is_empty() {
                 has_more = true;
                 break;
             }
-            last_id = Some(message.id);
+            last_id = Some(self.conversation().entry_id(id));
             messages.push(json);
         }
         Ok(ReplyData::Messages {
@@ -73,6 +79,29 @@ impl View<'_> {
             next_cursor: last_id.filter(|_| has_more),
             has_more,
         })
+    }
+
+    /// Runs `write`, off the runtime if the turn is large.
+    pub async fn write_turn<T: Send + 'static>(
+        self,
+        turn: Progress<'_>,
+        write: impl FnOnce(View, Progress) -> serde_json::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let bytes: usize = turn.records.iter().map(|record| record.weight()).sum();
+        let (records, workspace) = (turn.records.to_vec(), self.workspace.clone());
+        let (dialect, public_id) = (self.dialect, self.public_id);
+        let origin = self.origin.map(str::to_owned);
+        let writing = blocking_if_large(bytes as u64, move || {
+            let view = View {
+                dialect,
+                workspace: &workspace,
+                public_id,
+                origin: origin.as_deref(),
+            };
+            let turn = Progress::of_last(&records).ok_or(StoreError::Gone)?;
+            write(view, turn).map_err(StoreError::failed)
+        });
+        writing.await.map_err(StoreError::failed)?
     }
 
     /// The user's message for a turn that has only begun, and the answer for one that has ended.

@@ -111,9 +111,11 @@ async fn state(open: &OpenTurn, origin: Option<&str>) -> Result<Bytes, ClientErr
         public_id: conversation.public_id(),
         origin,
     };
-    let state = TurnState::new(view, turn, &conversation.live_text_after(turn));
-    // A turn holds nothing that JSON cannot express.
-    let mut json = serde_json::to_vec(&state).unwrap_or_default();
+    let live_text = conversation.live_text_after(turn);
+    let write = move |view: View, turn: Progress| {
+        serde_json::to_vec(&TurnState::new(view, turn, &live_text))
+    };
+    let mut json = view.write_turn(turn, write).await?;
     json.push(b'\n');
     Ok(match permit {
         Some(permit) => permit.keep_with(json),
