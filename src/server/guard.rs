@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderName, Method, header};
+use axum::http::{Extensions, HeaderMap, HeaderName, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
@@ -15,8 +15,11 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use super::headers::{bearer, called_origin, query_value, subprotocols};
 use super::service::Service;
 use crate::auth::Identity;
-use crate::fairness::{CallerKey, client_network, pace};
+use crate::fairness::{CallerKey, charge, client_network, pace};
 use crate::protocol::{ClientError, TOKEN_SUBPROTOCOL};
+
+/// About what it takes to read a request and check a signature, which is done before anybody pays.
+const REFUSAL_COST: Duration = Duration::from_micros(100);
 
 /// The other end of a connection.
 #[derive(Clone, Copy)]
@@ -36,8 +39,9 @@ pub(super) async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
+    let address = address_of(request.extensions(), request.headers(), &service);
     let admission = &service.admission;
-    match admission.check(request.version(), request.headers()) {
+    let response = match admission.check(request.version(), request.headers()) {
         Ok(()) => next.run(request).await,
         // To a page, a refusal that it may not read looks like a server that is down. `client.js`
         // asks this route which it is.
@@ -45,7 +49,28 @@ pub(super) async fn guard(
             ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], refusal).into_response()
         }
         Err(refusal) => refusal.into_response(),
+    };
+    pace_if_refused(response, address).await
+}
+
+/// For a route whose link is its own proof.
+pub(super) async fn pace_refusals(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let address = address_of(request.extensions(), request.headers(), &service);
+    pace_if_refused(next.run(request).await, address).await
+}
+
+/// A request that is refused before its caller is known counts under its client's address.
+async fn pace_if_refused(response: Response, address: IpAddr) -> Response {
+    if response.status().is_client_error() && matches!(CallerKey::current(), CallerKey::Peer(_)) {
+        CallerKey::Network(client_network(address)).make_current();
+        charge(REFUSAL_COST);
+        pace().await;
     }
+    response
 }
 
 pub(super) fn cors(service: Arc<Service>) -> CorsLayer {
@@ -75,9 +100,13 @@ pub(super) fn cors(service: Arc<Service>) -> CorsLayer {
 }
 
 pub(super) fn client_address(request: &Parts, service: &Service) -> IpAddr {
-    let peer = request.extensions.get::<Peer>();
+    address_of(&request.extensions, &request.headers, service)
+}
+
+fn address_of(extensions: &Extensions, headers: &HeaderMap, service: &Service) -> IpAddr {
+    let peer = extensions.get::<Peer>();
     let peer = peer.map_or([0; 4].into(), |peer| peer.address.ip());
-    service.admission.client_address(peer, &request.headers)
+    service.admission.client_address(peer, headers)
 }
 
 /// For a route that takes no token: the request counts under its client's address.

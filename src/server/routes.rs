@@ -67,6 +67,10 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
             "/v1/callbacks/{conversation}/{reply}/{index}",
             post(callback::callback),
         )
+        .route_layer(middleware::from_fn_with_state(
+            service.clone(),
+            guard::pace_refusals,
+        ))
         .route("/health", get(async || "ok"))
         .route("/ready", get(status::ready));
     let paced = middleware::map_request_with_state(service.clone(), guard::pace_by_address);
