@@ -89,6 +89,7 @@ pub(super) async fn open_files(
         ),
         buffers: FileBuffers::new(limits.max_frames_in_flight),
         limits: limits.clone(),
+        naming: Default::default(),
         quota: StorageQuota::new(store.clone(), limits.user_upload_per_day),
         cache_dir,
     })

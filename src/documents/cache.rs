@@ -3,11 +3,10 @@
 //! Nothing here is synced, so a power cut can leave any file short or zeroed. An entry is therefore
 //! trusted only by the process that made it.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
@@ -19,27 +18,26 @@ use walkdir::WalkDir;
 use super::error::Result;
 use super::worker::blocking;
 use crate::domain::ConversationId;
+use crate::fairness::{KeyLock, KeyedLocks};
 
 const MAX_IDLE: Duration = Duration::from_secs(3600);
 /// A bad file does not cost its full time limit at every call, yet a busy moment is forgiven.
 const FAILURE_KEPT: Duration = Duration::from_secs(300);
 const SCRATCH_PREFIX: &str = ".tmp";
 
-/// Held while an entry is looked up or made. Its reference count tells whether the entry is in use.
-type EntryLock = tokio::sync::Mutex<()>;
-
 pub(super) struct Cache {
     dir: PathBuf,
     max_bytes: u64,
     run: Uuid,
-    in_use: parking_lot::Mutex<HashMap<PathBuf, Weak<EntryLock>>>,
+    /// An entry's lock is held while it is made.
+    locks: KeyedLocks<PathBuf>,
 }
 
 /// A cached file and the summary that `make` gave. It is not evicted while this lives.
 pub(super) struct Entry<T> {
     pub path: PathBuf,
     pub summary: T,
-    _in_use: Arc<EntryLock>,
+    _in_use: Arc<KeyLock>,
 }
 
 /// Stored beside an entry, or in place of one that could not be made.
@@ -56,7 +54,7 @@ impl Cache {
             dir,
             max_bytes,
             run: Uuid::new_v4(),
-            in_use: Default::default(),
+            locks: KeyedLocks::default(),
         }
     }
 
@@ -80,7 +78,7 @@ impl Cache {
     {
         let dir = self.dir.join(conversation.to_string());
         let path = dir.join(name);
-        let lock = self.lock_for(&path);
+        let lock = self.locks.get(path.clone());
         let making = lock.lock().await;
         let (target, run) = (path.clone(), self.run);
         let summary = match blocking(move || Ok(recall(&target, run))).await? {
@@ -100,14 +98,6 @@ impl Cache {
         })
     }
 
-    fn lock_for(&self, path: &Path) -> Arc<EntryLock> {
-        let mut in_use = self.in_use.lock();
-        let slot = in_use.entry(path.to_owned()).or_default();
-        let lock = slot.upgrade().unwrap_or_default();
-        *slot = Arc::downgrade(&lock);
-        lock
-    }
-
     pub async fn forget(&self, conversation: ConversationId) {
         let removed = tokio::fs::remove_dir_all(self.dir.join(conversation.to_string())).await;
         if let Err(error) = removed
@@ -118,11 +108,7 @@ impl Cache {
     }
 
     pub async fn trim(&self) {
-        let in_use: Vec<PathBuf> = {
-            let mut in_use = self.in_use.lock();
-            in_use.retain(|_, users| users.strong_count() > 0);
-            in_use.keys().cloned().collect()
-        };
+        let in_use = self.locks.in_use();
         let (dir, max_bytes) = (self.dir.clone(), self.max_bytes);
         let _ = crate::fairness::blocking(move || evict(&dir, max_bytes, &in_use)).await;
     }

@@ -17,6 +17,7 @@ mod blocking;
 mod caller;
 mod disk;
 mod key;
+mod keyed_locks;
 mod pacing;
 mod pause;
 mod pieces;
@@ -30,6 +31,7 @@ pub use blocking::{BlockingError, blocking, blocking_for_nobody, blocking_if_lar
 pub use caller::{charge, pace};
 pub use disk::write_in_turn;
 pub use key::{CallerKey, client_network};
+pub use keyed_locks::{KeyLock, KeyedLocks};
 pub use pacing::cores;
 pub use pause::Pause;
 pub use pieces::{pay_for_bytes, pay_for_received, read_in_pieces};

@@ -170,6 +170,10 @@ impl Starter {
 
         for _ in 0..NAMING_ATTEMPTS {
             let (saved, turn) = (conversation.head().length, writer.head().length);
+            let _names = match taken.staged_files().is_empty() {
+                true => None,
+                false => Some(workspace.lock_names().await),
+            };
             let (message, files) = taken.with_attachments(&workspace).await?;
             writer.append_message(message, files);
             if let Some(outcome) = &taken.outcome {

@@ -16,7 +16,7 @@ use crate::blobs::{BlobError, BlobKey, Blobs};
 use crate::config::Limits;
 use crate::documents::{Documents, Source};
 use crate::domain::{ConversationId, FileHandle, safe_name};
-use crate::fairness::{CallerKey, SyncedFile, blocking};
+use crate::fairness::{CallerKey, KeyedLocks, SyncedFile, blocking};
 use crate::quotas::StorageQuota;
 use crate::store::Store;
 use crate::telemetry::METRICS;
@@ -32,6 +32,7 @@ pub struct Files {
     pub limits: Limits,
     pub quota: Arc<StorageQuota>,
     pub cache_dir: PathBuf,
+    pub naming: KeyedLocks<ConversationId>,
 }
 
 #[derive(Clone)]

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use tokio::sync::OwnedMutexGuard;
+
 use super::{FileError, Files, StagedFile, Workspace};
 use crate::domain::{FileHandle, Origin, byte_size, take_free_name};
 use crate::store::{StoreError, StoredFile};
 
-/// How often a write is tried whose names somebody else takes first.
+/// How often a write is tried whose names another replica takes first.
 pub const NAMING_ATTEMPTS: usize = 32;
 
 /// The rows that one write is to add to a workspace.
@@ -66,6 +68,11 @@ impl FilePlan {
 }
 
 impl Workspace {
+    /// Held from a plan to its write, so that files which come together do not race for their names.
+    pub async fn lock_names(&self) -> OwnedMutexGuard<()> {
+        self.shared.naming.get(self.conversation).lock_owned().await
+    }
+
     /// Only a tool may take a name that is in use, and only from a file that a tool made.
     pub async fn plan(&self, origin: Origin) -> Result<FilePlan, FileError> {
         let existing = self.shared.store.files(self.conversation).await?;
@@ -121,6 +128,7 @@ impl Workspace {
         if !staged_files.iter().any(StagedFile::is_new) {
             return Ok(staged_files.iter().map(|old| old.file.clone()).collect());
         }
+        let _names = self.lock_names().await;
         for _ in 0..NAMING_ATTEMPTS {
             let mut plan = self.plan(origin).await?;
             let named = plan.add(&Vec::from_iter(&*staged_files))?;

@@ -240,6 +240,18 @@ async fn an_upload_that_is_cut_off_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_hundred_uploads_at_once_each_get_a_name() {
+    let server = Setup::scripted([]).await.start().await;
+    let client = server.client().await;
+    let uploads = (0..100).map(|_| server.upload(&client, "a.txt", "a"));
+    let uploads = futures_util::future::join_all(uploads).await;
+    let names = uploads
+        .iter()
+        .map(|(_, file)| file["name"].as_str().unwrap());
+    assert_eq!(std::collections::HashSet::<_>::from_iter(names).len(), 100);
+}
+
+#[tokio::test]
 async fn uploads_of_one_name_are_all_kept_and_their_links_attach_without_a_copy() {
     let steps = [
         says("Seen."),
