@@ -48,11 +48,11 @@ impl View<'_> {
             .sign(self.origin, self.conversation(), file)
     }
 
-    /// As many of the reader's messages as fit in one frame.
+    /// As many of the reader's messages as fit in one frame, and their size.
     pub async fn history_page(
         self,
         mut reader: HistoryReader,
-    ) -> Result<ReplyData<'static>, StoreError> {
+    ) -> Result<(ReplyData<'static>, usize), StoreError> {
         let (mut messages, mut has_more) = (Vec::new(), reader.has_older());
         let (mut bytes, mut last_id, mut feedback) = (0, None, reader.take_feedback());
         while let Some(turn) = reader.next().await? {
@@ -66,19 +66,20 @@ impl View<'_> {
                 serde_json::value::to_raw_value(&message)
             };
             let json = self.write_turn(turn, write).await?;
-            bytes += json.get().len();
-            if bytes > MAX_PAGE_BYTES && !messages.is_empty() {
+            if bytes + json.get().len() > MAX_PAGE_BYTES && !messages.is_empty() {
                 has_more = true;
                 break;
             }
+            bytes += json.get().len();
             last_id = Some(self.conversation().entry_id(id));
             messages.push(json);
         }
-        Ok(ReplyData::Messages {
+        let page = ReplyData::Messages {
             messages,
             next_cursor: last_id.filter(|_| has_more),
             has_more,
-        })
+        };
+        Ok((page, bytes))
     }
 
     /// Runs `write`, off the runtime if the turn is large.

@@ -7,7 +7,8 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use futures_util::FutureExt;
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
 use tokio::net::TcpStream;
 use tokio_util::io::poll_read_buf;
 
@@ -86,6 +87,12 @@ impl Meter {
             true => self.stream.poll_read_ready(cx).map(drop),
             false => Poll::Ready(()),
         }
+    }
+
+    /// Whether the peer is known to have closed the connection.
+    pub fn has_left(&self) -> bool {
+        let ready = self.stream.ready(Interest::READABLE).now_or_never();
+        ready.is_some_and(|ready| ready.is_ok_and(Ready::is_read_closed))
     }
 
     /// The share of a large message that has just ended. Nothing after it has been read.

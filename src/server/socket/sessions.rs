@@ -5,13 +5,14 @@ use tokio_websockets::Message;
 use super::state::Socket;
 use crate::conversations::{ListQuery, NewSession, OpenSession};
 use crate::domain::Feedback;
-use crate::fairness::pace;
+use crate::fairness::blocking_if_large;
 use crate::protocol::{
     ClientError, ConversationRef, CreateSession, Empty, Event, Frame, GetMessages,
     ListConversations, OfConversation, OfSession, RateTurn, RenameConversation, ReplyData,
     SessionInfo, View, conversation_summary,
 };
 use crate::server::large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
+use crate::store::StoreError;
 
 impl Socket {
     pub(super) async fn create_session(
@@ -80,6 +81,10 @@ impl Socket {
     ) -> Result<(), ClientError> {
         let conversation = self.reopen_session(&request.session_id).await?.conversation;
         let permit = LARGE_PAGES.acquire().await?;
+        // The wait may have been long, and a page is much work for nobody.
+        if self.connection.meter().is_none_or(|meter| meter.has_left()) {
+            return Ok(());
+        }
         let reader = conversation
             .history(request.cursor.as_deref(), request.limit)
             .await?;
@@ -89,9 +94,11 @@ impl Socket {
             public_id: conversation.public_id(),
             origin: self.origin.as_deref(),
         };
-        let page = view.history_page(reader).await?;
-        pace().await;
-        let frame = Frame::new(id, Event::ok(page)).encode();
+        let (page, bytes) = view.history_page(reader).await?;
+        let id = id.map(str::to_owned);
+        let encode = move || Frame::new(id.as_deref(), Event::ok(page)).encode();
+        let frame = blocking_if_large(bytes as u64, encode).await;
+        let frame = frame.map_err(StoreError::failed)?;
         match frame.len() > LARGE_PAGE_BYTES {
             true => (self.connection).queue(Message::text(permit.keep_with(frame.into()))),
             false => self.connection.send(frame),

@@ -3,6 +3,7 @@
 
 mod files;
 mod floods;
+mod history;
 mod requests;
 mod tools;
 mod turns;
@@ -35,8 +36,8 @@ pub static INPUTS: &[Input] = inputs![
     turns::empty_sessions,
     files::cut_uploads,
     turns::deletions,
-    turns::history_pages,
-    turns::stalled_subscribers,
+    history::history_pages,
+    history::stalled_subscribers,
     tools::large_tool_replies,
     tools::large_mcp_results,
     tools::many_mcp_results,
@@ -46,9 +47,9 @@ pub static INPUTS: &[Input] = inputs![
     requests::padded_bodies,
     turns::output_schemas,
     turns::client_tools,
-    turns::resent_history,
+    history::resent_history,
     files::large_forms,
-    turns::stalled_followers,
+    history::stalled_followers,
     files::downloads,
     files::small_downloads,
     requests::refused_bodies,
@@ -63,13 +64,14 @@ pub static INPUTS: &[Input] = inputs![
     floods::static_files,
     turns::wide_client_tools,
     turns::regenerations,
-    turns::large_deletions,
-    turns::unread_histories,
+    history::large_deletions,
+    history::unread_histories,
     files::odd_images,
     tools::inlined_files,
     tools::large_http_mcp_results,
-    turns::resent_ag_ui_history,
-    turns::unread_answers,
+    history::resent_ag_ui_history,
+    history::long_answers,
+    history::unread_answers,
     floods::renames_and_ratings,
     floods::small_actions,
     floods::small_requests,
