@@ -152,7 +152,7 @@ impl Remote {
                 self.remember(&adaptations);
                 return Ok(reply);
             };
-            if !source.restore().await {
+            if !builder.has_streamed() && !source.restore().await {
                 return Err(explain(&error));
             }
             if let AttemptError::IsOllama = error {
@@ -197,7 +197,11 @@ impl Remote {
             match retry_in {
                 Some(wait) if !was_paid => {
                     tracing::warn!(model = self.config.id, ?wait, %error, "retrying the model");
+                    source.release();
                     tokio::time::sleep(wait).await;
+                    if !source.restore().await {
+                        return Err(error);
+                    }
                 }
                 _ => return Err(error),
             }

@@ -184,6 +184,24 @@ async fn titles_and_comments_count_against_the_quota() {
 }
 
 #[tokio::test]
+async fn a_socket_does_not_wait_for_its_own_large_history_pages() {
+    let server = guarded("").await;
+    let mut alice = server.client_as(&token_of("alice")).await;
+    alice.ask(&"é".repeat(190_000)).await.result();
+    // Requests queue behind a message that is being taken in, and are then served in a row.
+    alice.send("send_message", json!({"message": "hi"})).await;
+    for _ in 0..6 {
+        alice.send("get_conversation_messages", json!({})).await;
+    }
+    let mut pages = 0;
+    while pages < 6 {
+        let frame = alice.next().await;
+        assert_ne!(frame["type"], "error", "{frame}");
+        pages += usize::from(frame["data"]["messages"].is_array());
+    }
+}
+
+#[tokio::test]
 async fn what_was_not_stored_costs_nothing() {
     let server = guarded("--user-upload-per-day 100KiB").await;
     let mut alice = server.client_as(&token_of("alice")).await;

@@ -1,5 +1,8 @@
 //! The actions on sessions and conversations as a whole.
 
+use std::future::poll_fn;
+use std::pin::pin;
+
 use tokio_websockets::Message;
 
 use super::state::Socket;
@@ -80,7 +83,13 @@ impl Socket {
         request: GetMessages,
     ) -> Result<(), ClientError> {
         let conversation = self.reopen_session(&request.session_id).await?.conversation;
-        let permit = LARGE_PAGES.acquire().await?;
+        // This socket's earlier pages may hold the permits, so they go out meanwhile.
+        let mut acquiring = pin!(LARGE_PAGES.acquire());
+        let permit = poll_fn(|cx| {
+            let _closed_shows_later = self.connection.poll(cx, false);
+            acquiring.as_mut().poll(cx)
+        });
+        let permit = permit.await?;
         // The wait may have been long, and a page is much work for nobody.
         if self.connection.meter().is_none_or(|meter| meter.has_left()) {
             return Ok(());
