@@ -22,11 +22,19 @@ const ACTIVE: Duration = Duration::from_secs(1);
 /// and the caller who completes the lump pays for it, which is fair on average.
 const LUMP: Duration = Duration::from_micros(200);
 
+/// How long a caller's workers run before they give way. Shrinking a photo or reading a usual
+/// document takes less.
+const HEAD_START: Duration = Duration::from_millis(100);
+/// How long a caller's workers give way from their start, at most, after one of them ran for long.
+const MAX_WORKER_DEBT: Duration = Duration::from_secs(3);
+
 thread_local! {
     static UNCHARGED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
-static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(|| Mutex::new(Ledger::new(cores() as u32)));
+static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(|| Ledger::shared(MAX_WAIT));
+/// A worker's time costs its caller priority and no wait, which would be wasted while cores are idle.
+static WORKER_LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(|| Ledger::shared(MAX_WORKER_DEBT));
 
 /// The cores that this process may use.
 pub fn cores() -> u64 {
@@ -56,9 +64,41 @@ pub(super) fn is_busy(caller: &CallerKey) -> bool {
     caller.is_paced() && LEDGER.lock().is_busy(caller, Instant::now())
 }
 
+/// Counts the time until it is dropped against the current caller's next workers.
+pub struct WorkerTime {
+    caller: CallerKey,
+    began: Instant,
+}
+
+impl WorkerTime {
+    pub fn start() -> Self {
+        Self {
+            caller: CallerKey::current(),
+            began: Instant::now(),
+        }
+    }
+
+    /// How long this worker may run before it gives way.
+    pub fn head_start(&self) -> Duration {
+        let used = WORKER_LEDGER.lock().debt(&self.caller, self.began);
+        HEAD_START.saturating_sub(used)
+    }
+}
+
+impl Drop for WorkerTime {
+    fn drop(&mut self) {
+        if self.caller.is_paced() {
+            let now = Instant::now();
+            (WORKER_LEDGER.lock()).charge(&self.caller, now - self.began, now);
+        }
+    }
+}
+
 /// It is told the time, so it can be tested alone.
 struct Ledger {
     cores: u32,
+    /// Work that would take longer than this to make up for is forgiven.
+    max_excess: Duration,
     /// When each caller's part will have made up for their work so far.
     settled_at: HashMap<CallerKey, Instant>,
     /// The last two callers who were active, the latest first.
@@ -66,9 +106,14 @@ struct Ledger {
 }
 
 impl Ledger {
-    fn new(cores: u32) -> Self {
+    fn shared(max_excess: Duration) -> Mutex<Self> {
+        Mutex::new(Self::new(cores() as u32, max_excess))
+    }
+
+    fn new(cores: u32, max_excess: Duration) -> Self {
         Self {
             cores,
+            max_excess,
             settled_at: HashMap::new(),
             latest: [None, None],
         }
@@ -86,7 +131,7 @@ impl Ledger {
         }
         let (cost, last) = (
             self.time_to_earn(work),
-            now + self.time_to_earn(BURST) + MAX_WAIT,
+            now + self.time_to_earn(BURST) + self.max_excess,
         );
         let at = self.settled_at.entry(caller.clone()).or_insert(now);
         *at = (now.max(*at) + cost).min(last);
@@ -115,6 +160,11 @@ impl Ledger {
         !self.excess(caller, BURST / 2, now).is_zero()
     }
 
+    /// The work that the caller's part has not made up for yet.
+    fn debt(&self, caller: &CallerKey, now: Instant) -> Duration {
+        self.excess(caller, Duration::ZERO, now) * self.cores / PARTS
+    }
+
     /// How long it will be until the caller is no more than `allowed` ahead of their part.
     fn excess(&self, caller: &CallerKey, allowed: Duration, now: Instant) -> Duration {
         let settled_at = self.settled_at.get(caller).unwrap_or(&now);
@@ -134,7 +184,7 @@ mod tests {
 
     /// The milliseconds of work that a greedy caller gets done in ten seconds.
     fn greedy_work(cores: u32, has_company: bool) -> u32 {
-        let (mut ledger, began) = (Ledger::new(cores), Instant::now());
+        let (mut ledger, began) = (Ledger::new(cores, MAX_WAIT), Instant::now());
         let (mut now, mut work) = (began, 0);
         while now < began + 10_000 * MS {
             if has_company {
@@ -157,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_wait_is_bounded_and_ends_when_the_others_leave() {
-        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        let (mut ledger, now) = (Ledger::new(1, MAX_WAIT), Instant::now());
         ledger.wait(&user("quiet"), now);
         ledger.charge(&user("greedy"), 60_000 * MS, now);
         assert_eq!(ledger.wait(&user("greedy"), now), MAX_WAIT);
@@ -168,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_caller_who_has_just_waited_is_still_busy() {
-        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        let (mut ledger, now) = (Ledger::new(1, MAX_WAIT), Instant::now());
         ledger.wait(&user("quiet"), now);
         ledger.charge(&user("greedy"), 100 * MS, now);
         let later = now + ledger.wait(&user("greedy"), now);
@@ -177,8 +227,31 @@ mod tests {
     }
 
     #[test]
+    fn a_long_worker_costs_only_its_own_caller_the_next_head_start() {
+        let start = |name| WorkerTime {
+            caller: user(name),
+            began: Instant::now(),
+        };
+        let mut long = start("has long jobs");
+        assert_eq!(long.head_start(), HEAD_START);
+        long.began -= 1000 * MS;
+        let next = start("has long jobs");
+        drop(long);
+        assert_eq!(next.head_start(), Duration::ZERO);
+        assert_eq!(start("has no jobs").head_start(), HEAD_START);
+    }
+
+    #[test]
+    fn a_debt_shrinks_by_the_callers_part() {
+        let (mut ledger, now) = (Ledger::new(2, MAX_WORKER_DEBT), Instant::now());
+        ledger.charge(&user("a"), 100 * MS, now);
+        let debts = [0, 100, 200].map(|later| ledger.debt(&user("a"), now + later * MS));
+        assert_eq!(debts, [100 * MS, 50 * MS, Duration::ZERO]);
+    }
+
+    #[test]
     fn callers_who_owe_nothing_are_forgotten() {
-        let (mut ledger, now) = (Ledger::new(1), Instant::now());
+        let (mut ledger, now) = (Ledger::new(1, MAX_WAIT), Instant::now());
         for number in 0..10_000 {
             ledger.charge(&user(number), MS, now + number * MS);
         }

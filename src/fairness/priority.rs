@@ -2,7 +2,7 @@
 //! for each thread; elsewhere these functions just run the work.
 
 #[cfg(target_os = "linux")]
-pub use linux::{giving_way, giving_way_once_long};
+pub use linux::{giving_way, giving_way_after};
 
 #[cfg(not(target_os = "linux"))]
 pub fn giving_way<T: Send>(work: impl FnOnce() -> T + Send) -> T {
@@ -10,7 +10,9 @@ pub fn giving_way<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub use giving_way as giving_way_once_long;
+pub fn giving_way_after<T>(_: std::time::Duration, work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -25,8 +27,7 @@ mod linux {
     const WORKER_NICENESS: i32 = 5;
     /// Leaves a short job a tenth, so that it does not starve either.
     const JOB_NICENESS: i32 = 10;
-    /// Shrinking a photo or reading a usual document takes less.
-    const LONG: Duration = Duration::from_millis(100);
+    const SHORTEST_SLEEP: Duration = Duration::from_millis(10);
 
     /// Runs `work` on a thread of its own, since a priority that was lowered cannot be raised again.
     pub fn giving_way<T: Send>(work: impl FnOnce() -> T + Send) -> T {
@@ -38,13 +39,13 @@ mod linux {
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    /// For the one job of a process: lowers this thread once the process has worked for long.
-    pub fn giving_way_once_long<T>(work: impl FnOnce() -> T) -> T {
+    /// For the one job of a process: lowers this thread once the process has used its `head_start`.
+    pub fn giving_way_after<T>(head_start: Duration, work: impl FnOnce() -> T) -> T {
         let worker = gettid();
         let _ = thread::Builder::new().stack_size(64 << 10).spawn(move || {
             let used = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-            while let Some(left) = used().ok().and_then(|used| LONG.checked_sub(used)) {
-                thread::sleep(left.max(LONG / 10));
+            while let Some(left) = used().ok().and_then(|used| head_start.checked_sub(used)) {
+                thread::sleep(left.max(SHORTEST_SLEEP));
             }
             lower(worker, WORKER_NICENESS);
         });

@@ -4,11 +4,9 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::{panic, process, thread};
 
-use serde_json::value::RawValue;
-
 use super::job::{GREETING, Job, Request, WORKER_FLAG};
 use crate::documents::error::DocumentError;
-use crate::fairness::giving_way_once_long;
+use crate::fairness::giving_way_after;
 
 const STACK_BYTES: usize = 16 << 20;
 
@@ -46,7 +44,7 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     io::stdout().write_all(GREETING.as_bytes())?;
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let request: Request<Box<RawValue>> = serde_json::from_str(&line)?;
+    let request: Request = serde_json::from_str(&line)?;
     let known = handlers.iter().find(|(name, _)| *name == request.name);
     let handler = known.ok_or("unknown job")?.1;
     #[cfg(unix)]
@@ -54,7 +52,8 @@ fn answer(handlers: &[(&str, Handler)]) -> Result<(), Box<dyn Error>> {
     thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || {
-            match giving_way_once_long(|| panic::catch_unwind(|| handler(request.job.get()))) {
+            let job = || panic::catch_unwind(|| handler(request.job.get()));
+            match giving_way_after(request.head_start, job) {
                 Ok(Ok(outcome)) => _ = writeln!(io::stdout(), "{outcome}"),
                 Ok(Err(error)) => eprintln!("{error}"),
                 Err(_) => {}

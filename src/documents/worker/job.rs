@@ -3,8 +3,11 @@
 //! The worker writes a greeting. The server writes one line, the request, and holds the pipe open.
 //! The worker writes one line, the outcome. Files travel by path.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::documents::error::Result;
 
@@ -20,8 +23,10 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request<J> {
+pub struct Request {
     pub name: String,
     pub memory_limit: u64,
-    pub job: J,
+    /// How long the worker runs before it gives way to other work.
+    pub head_start: Duration,
+    pub job: Box<RawValue>,
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use super::job::{GREETING, Job, Request, WORKER_FLAG};
 use crate::documents::error::{DocumentError, Result};
-use crate::fairness::{Pool, cores};
+use crate::fairness::{Pool, WorkerTime, cores};
 
 /// By default, every job that was running when a wait began has ended by then.
 const QUEUE_LIMIT: Duration = Duration::from_secs(60);
@@ -49,20 +50,23 @@ impl Workers {
 
     /// Dropping the future kills the worker. Time spent waiting for a slot does not count.
     pub async fn run<J: Job>(&self, job: J, time_limit: Duration) -> Result<J::Output> {
-        let mut request = serde_json::to_vec(&Request {
-            name: J::NAME.to_owned(),
-            memory_limit: self.memory_limit,
-            job,
-        })
-        .map_err(io::Error::from)?;
-        request.push(b'\n');
-        let exit = self.exchange(&request, time_limit).await?;
+        let job = to_raw_value(&job).map_err(io::Error::from)?;
+        let exit = self.exchange(J::NAME, job, time_limit).await?;
         serde_json::from_slice(&exit.outcome).unwrap_or_else(|_| Err(self.crash(&exit)))
     }
 
     /// Not generic, so that it is compiled once for all jobs.
-    async fn exchange(&self, request: &[u8], time_limit: Duration) -> Result<Exit> {
+    async fn exchange(&self, name: &str, job: Box<RawValue>, time_limit: Duration) -> Result<Exit> {
         let _slot = self.slots.acquire().await?;
+        let time = WorkerTime::start();
+        let request = Request {
+            name: name.to_owned(),
+            memory_limit: self.memory_limit,
+            head_start: time.head_start(),
+            job,
+        };
+        let mut request = serde_json::to_vec(&request).map_err(io::Error::from)?;
+        request.push(b'\n');
         let no_worker = |cause: &str| DocumentError::NoWorker(cause.to_owned());
         let mut child = self.start().map_err(|error| {
             let cause = format!("the server could not start its document worker: {error}");
@@ -83,7 +87,7 @@ impl Workers {
         let mut outcome = Vec::new();
         let talk = async {
             let reply = stdout.read_until(b'\n', &mut outcome);
-            tokio::join!(stdin.write_all(request), reply, tail_of(stderr)).2
+            tokio::join!(stdin.write_all(&request), reply, tail_of(stderr)).2
         };
         let seconds = time_limit.as_secs_f64();
         let stderr = timeout(time_limit, talk).await;
