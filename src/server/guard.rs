@@ -39,9 +39,10 @@ pub(super) async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let address = address_of(request.extensions(), request.headers(), &service);
-    let admission = &service.admission;
-    let response = match admission.check(request.version(), request.headers()) {
+    match service
+        .admission
+        .check(request.version(), request.headers())
+    {
         Ok(()) => next.run(request).await,
         // To a page, a refusal that it may not read looks like a server that is down. `client.js`
         // asks this route which it is.
@@ -49,22 +50,17 @@ pub(super) async fn guard(
             ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], refusal).into_response()
         }
         Err(refusal) => refusal.into_response(),
-    };
-    pace_if_refused(response, address).await
+    }
 }
 
-/// For a route whose link is its own proof.
+/// A request that is refused before its caller is known counts under its client's address.
 pub(super) async fn pace_refusals(
     State(service): State<Arc<Service>>,
     request: Request,
     next: Next,
 ) -> Response {
     let address = address_of(request.extensions(), request.headers(), &service);
-    pace_if_refused(next.run(request).await, address).await
-}
-
-/// A request that is refused before its caller is known counts under its client's address.
-async fn pace_if_refused(response: Response, address: IpAddr) -> Response {
+    let response = next.run(request).await;
     if response.status().is_client_error() && matches!(CallerKey::current(), CallerKey::Peer(_)) {
         CallerKey::Network(client_network(address)).make_current();
         charge(REFUSAL_COST);

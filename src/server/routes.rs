@@ -57,8 +57,8 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
             service.clone(),
             linger::wrap,
         ));
-    // A signed link is its own proof, and probes come from anywhere.
-    let open = Router::new()
+    // A signed link is its own proof.
+    let signed = Router::new()
         .route(
             "/v1/files/{conversation}/{blob}/{name}",
             get(download::download),
@@ -66,16 +66,16 @@ pub(super) fn router(service: &Arc<Service>, page: &Page) -> Router {
         .route(
             "/v1/callbacks/{conversation}/{reply}/{index}",
             post(callback::callback),
-        )
+        );
+    let paced = middleware::map_request_with_state(service.clone(), guard::pace_by_address);
+    guarded
+        .merge(signed)
         .route_layer(middleware::from_fn_with_state(
             service.clone(),
             guard::pace_refusals,
         ))
         .route("/health", get(async || "ok"))
-        .route("/ready", get(status::ready));
-    let paced = middleware::map_request_with_state(service.clone(), guard::pace_by_address);
-    guarded
-        .merge(open)
+        .route("/ready", get(status::ready))
         .merge(page.routes().route_layer(paced))
         .layer(guard::cors(service.clone()))
         .with_state(service.clone())
