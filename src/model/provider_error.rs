@@ -208,6 +208,15 @@ impl ProviderError {
             };
     }
 
+    /// Whether the request might pass in another form. A chat template that raises an error gives a
+    /// 500, and a lost reasoning item a 404.
+    pub fn may_be_adapted_to(&self) -> bool {
+        matches!(
+            self.cause(),
+            Cause::Request | Cause::Other | Cause::NotFound
+        )
+    }
+
     pub fn mentions(&self, phrases: &[&str]) -> bool {
         phrases
             .iter()

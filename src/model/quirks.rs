@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::prompt::Prompt;
-use super::provider_error::{Cause, ProviderError};
+use super::provider_error::ProviderError;
 use super::tool_specs::{ToolFix, ToolOffer, ToolSpecs};
 use super::vendor::Vendor;
 use crate::config::{ModelConfig, Provider};
@@ -185,13 +185,6 @@ impl Quirks {
         provider: Provider,
         prompt: &Prompt,
     ) -> Option<Adaptation> {
-        // A chat template that raises an error gives a 500, and a lost reasoning item a 404.
-        if !matches!(
-            error.cause(),
-            Cause::Request | Cause::Other | Cause::NotFound
-        ) {
-            return None;
-        }
         // This comes first, so that a client's schema is never taken for a fault of our tools.
         if prompt.output.is_some()
             && !self.has(Quirk::NoOutputFormat)

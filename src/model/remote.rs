@@ -152,23 +152,24 @@ impl Remote {
                 self.remember(&adaptations);
                 return Ok(reply);
             };
-            if !builder.has_streamed() && !source.restore().await {
-                return Err(explain(&error));
-            }
             if let AttemptError::IsOllama = error {
                 self.learned.lock().vendor = Vendor::Ollama;
                 let checked = self.check_vision(sent.images).await;
                 checked.map_err(|error| explain(&error))?;
-                continue;
+                if source.restore().await {
+                    continue;
+                }
+                return Err(explain(&error));
             }
             if let AttemptError::Provider(refusal) = &mut error {
                 refusal.set_images_sent(sent.images, &self.config.id);
                 let adapt = |prompt: &Prompt| {
                     quirks.adaptation(refusal, &adaptations, self.config.provider, prompt)
                 };
-                if let Some(adaptation) = source
-                    .with_prompt(adapt)
-                    .filter(|_| !builder.has_streamed())
+                if !builder.has_streamed()
+                    && refusal.may_be_adapted_to()
+                    && source.restore().await
+                    && let Some(adaptation) = source.with_prompt(adapt)
                 {
                     quirks.apply(&adaptation);
                     adaptations.push(adaptation);
