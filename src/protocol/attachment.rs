@@ -30,7 +30,7 @@ pub(super) struct Image {
 pub(super) struct File {
     name: String,
     mime_type: Option<String>,
-    /// A `data:` URL, an https URL, or a link from an upload.
+    /// A `data:` URL, an http(s) URL, or a link from an upload.
     url: String,
 }
 

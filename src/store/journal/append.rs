@@ -1,72 +1,26 @@
-//! Adding to a conversation's journal, and reading it back.
+//! Adding to a journal, with all that belongs in the same commit.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::files::{StoredFile, insert_files};
-use super::json::{take_json, to_json};
-use super::listing::searched_text;
-use super::sql::{Row, Statement, Workload, sql};
-use super::subject::Subject;
-use super::usage::{self, Spent};
-use super::{Store, StoreError, catalog, prompts};
+use super::head::Head;
 use crate::domain::{
     ConversationId, Entry, ModelRequest, ModelUse, Position, Progress, Question, Record,
     ToolResult, Usage, UserMessage, WebhookDetail, shorten,
 };
-use crate::fairness::blocking_if_large;
+use crate::store::files::{StoredFile, insert_files};
+use crate::store::json::to_json;
+use crate::store::listing::searched_text;
+use crate::store::sql::{Statement, sql};
+use crate::store::subject::Subject;
+use crate::store::usage::{self, Spent};
+use crate::store::{Store, StoreError, catalog, prompts};
 
 const PREVIEW_CHARS: usize = 60;
 /// A shorter tool result is not worth a second copy.
 const ABRIDGED_FROM_BYTES: usize = 4 << 10;
-/// What an entry costs beside its body.
-const ROW_BYTES: u64 = 256;
-
-/// How much of each tool result's text a read needs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum ResultText {
-    Whole,
-    /// At least the start that clients are shown.
-    Abridged,
-}
-
-/// What a journal adds up to.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Head {
-    pub length: Position,
-    /// The model needs nothing before this.
-    pub window_start: Position,
-    pub active_turn: Option<Position>,
-    pub last_at: i64,
-}
-
-impl Head {
-    /// The latest summary may tell of the replaced turns, and an earlier one must then be found again.
-    pub fn window_start_if_replaced(&self, turn: Position) -> Position {
-        match turn <= self.window_start {
-            true => 0,
-            false => self.window_start,
-        }
-    }
-
-    pub fn advance(&mut self, record: &Record) {
-        self.length = record.position + 1;
-        self.last_at = record.at;
-        self.active_turn = Some(record.turn);
-        match &record.entry {
-            Entry::Summary { covers_turn, .. } => self.window_start = *covers_turn,
-            Entry::User(user) => {
-                if let Some(replaced) = &user.replaces {
-                    self.window_start = self.window_start_if_replaced(replaced.turn);
-                }
-            }
-            Entry::End(_) => self.active_turn = None,
-            _ => {}
-        }
-    }
-}
 
 pub struct Append<'a> {
     pub subject: Subject<'a>,
@@ -236,151 +190,6 @@ impl Store {
         statements.extend(append.spent().into_iter().map(log));
         Ok(has_webhook)
     }
-
-    pub async fn records(
-        &self,
-        conversation: ConversationId,
-        range: Range<Position>,
-        text: ResultText,
-    ) -> Result<Vec<Arc<Record>>, StoreError> {
-        let read = sql!(
-            "SELECT position, turn, at,
-                 CASE WHEN CAST($4 AS BIGINT) = 1 THEN body ELSE COALESCE(abridged, body) END
-             FROM entries
-             WHERE conversation = $1 AND position >= $2 AND position < $3
-                 AND EXISTS (SELECT 1 FROM conversations WHERE id = $1 AND owner <> '')
-             ORDER BY position",
-            conversation,
-            range.start,
-            range.end,
-            text == ResultText::Whole
-        );
-        self.read_records(read).await
-    }
-
-    /// Empty when no turn starts at `turn`.
-    pub async fn turn_records(
-        &self,
-        conversation: ConversationId,
-        turn: Position,
-        text: ResultText,
-    ) -> Result<Vec<Arc<Record>>, StoreError> {
-        let read = sql!(
-            "SELECT position, turn, at,
-                 CASE WHEN CAST($3 AS BIGINT) = 1 THEN body ELSE COALESCE(abridged, body) END
-             FROM entries
-             WHERE conversation = $1 AND turn = $2 AND position >= $2 AND position < COALESCE(
-                 (SELECT position FROM entries WHERE conversation = $1 AND position > $2
-                  AND position = turn ORDER BY position LIMIT 1), 4294967296)
-                 AND EXISTS (SELECT 1 FROM conversations WHERE id = $1 AND owner <> '')
-             ORDER BY position",
-            conversation,
-            turn,
-            text == ResultText::Whole
-        );
-        self.read_records(read).await
-    }
-
-    async fn read_records(&self, read: Statement) -> Result<Vec<Arc<Record>>, StoreError> {
-        let mut rows = self.database.read(read, Workload::Query).await?;
-        let bytes = rows.iter().map(Row::text_bytes).sum();
-        let decoding = blocking_if_large(bytes, move || rows.iter_mut().map(record).collect());
-        decoding.await.map_err(StoreError::failed)?
-    }
-
-    /// The position of the entry with which those from `from` on pass `bytes`, if they do.
-    pub async fn entry_past(
-        &self,
-        conversation: ConversationId,
-        from: Position,
-        bytes: u64,
-    ) -> Result<Option<Position>, StoreError> {
-        let rows = Position::try_from(bytes / ROW_BYTES + 1).unwrap_or(Position::MAX);
-        let range = from..from.saturating_add(rows);
-        let sizes = self.entry_sizes(conversation, range, ResultText::Whole);
-        Ok(first_past(sizes.await?, bytes))
-    }
-
-    /// As [`Self::entry_past`], but counted back from the end of `range`.
-    pub async fn entry_past_from_end(
-        &self,
-        conversation: ConversationId,
-        range: Range<Position>,
-        text: ResultText,
-        bytes: u64,
-    ) -> Result<Option<Position>, StoreError> {
-        let sizes = self.entry_sizes(conversation, range, text).await?;
-        Ok(first_past(sizes.into_iter().rev(), bytes))
-    }
-
-    /// Neither database reads a long text to tell its length.
-    async fn entry_sizes(
-        &self,
-        conversation: ConversationId,
-        range: Range<Position>,
-        text: ResultText,
-    ) -> Result<Vec<(Position, u64)>, StoreError> {
-        let list = sql!(
-            "SELECT position, CAST(COALESCE(
-                 CASE WHEN CAST($4 AS BIGINT) = 0 THEN octet_length(abridged) END, octet_length(body)) AS BIGINT)
-             FROM entries WHERE conversation = $1 AND position >= $2 AND position < $3 ORDER BY position",
-            conversation,
-            range.start,
-            range.end,
-            text == ResultText::Whole
-        );
-        self.read(list, |row| Ok((row.take()?, row.take()?))).await
-    }
-
-    /// Whether a turn starts at `turn` that no later message has replaced.
-    pub async fn is_listed_turn(
-        &self,
-        conversation: ConversationId,
-        turn: Position,
-    ) -> Result<bool, StoreError> {
-        let find = sql!(
-            "SELECT position FROM entries WHERE conversation = $1 AND position = $2 AND turn = $2 AND listed = 1",
-            conversation,
-            turn
-        );
-        Ok(self.read_one(find, |_| Ok(())).await?.is_some())
-    }
-
-    pub async fn turn_with_key(
-        &self,
-        conversation: ConversationId,
-        idempotency_key: &str,
-    ) -> Result<Option<Position>, StoreError> {
-        let find = sql!(
-            "SELECT position FROM entries WHERE conversation = $1 AND idempotency_key = $2",
-            conversation,
-            idempotency_key
-        );
-        self.read_one(find, |row| row.take()).await
-    }
-
-    /// The position and the turn of the latest entries before `before` that history shows.
-    pub async fn listed_entries(
-        &self,
-        conversation: ConversationId,
-        before: Position,
-        limit: u64,
-    ) -> Result<Vec<(Position, Position)>, StoreError> {
-        let list = sql!(
-            "SELECT position, turn FROM entries WHERE conversation = $1 AND position < $2 AND listed = 1
-             ORDER BY position DESC LIMIT $3",
-            conversation, before, limit
-        );
-        self.read(list, |row| Ok((row.take()?, row.take()?))).await
-    }
-}
-
-fn first_past(sizes: impl IntoIterator<Item = (Position, u64)>, bytes: u64) -> Option<Position> {
-    let mut sum = 0;
-    sizes.into_iter().find_map(|(position, size)| {
-        sum += ROW_BYTES + size;
-        (sum > bytes).then_some(position)
-    })
 }
 
 /// Takes these messages out of history. Their entries stay, for the operator.
@@ -426,15 +235,6 @@ fn name_after(
             preview(user)
         ),
     ]
-}
-
-fn record(row: &mut Row) -> Result<Arc<Record>, StoreError> {
-    Ok(Arc::new(Record {
-        position: row.take()?,
-        turn: row.take()?,
-        at: row.take()?,
-        entry: take_json(row)?,
-    }))
 }
 
 fn abridged(entry: &Entry) -> Option<Entry> {
