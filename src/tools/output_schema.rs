@@ -16,6 +16,8 @@ use crate::fairness::{BlockingError, Pool, cores};
 const MAX_BYTES: usize = 64 << 10;
 /// A short pattern can compile to 10 MiB.
 const MAX_PATTERNS: usize = 16;
+/// The validator reads a pattern once more for each of its escapes. This bounds all that it reads.
+const MAX_PATTERN_WORK: usize = 250_000;
 /// How often a part of the schema may be applied to a part of the answer, in all.
 const MAX_STEPS: usize = 1_000_000;
 /// How many schemas may be applied within each other.
@@ -74,6 +76,9 @@ impl OutputSchema {
         if !schema.is_object() {
             return Err("it must be a JSON object".to_owned());
         }
+        if work_of_patterns(&schema) > MAX_PATTERN_WORK {
+            return Err("its patterns are too long for their number of escapes".to_owned());
+        }
         KeywordCheck {
             root: &schema,
             checked: Vec::new(),
@@ -110,11 +115,13 @@ impl OutputSchema {
             .get("pattern")
             .and(value.as_str())
             .map_or(0, str::len);
+        let compiled = value.as_str().filter(|_| schema["format"] == "regex");
+        *steps = steps.saturating_add(compiled.map_or(0, work_of_pattern));
         // Each failure lists the names that are missing.
         let dependent = named_under(schema, &["dependentRequired", "dependencies"]);
         let required =
             dependent.flat_map(one_or_many).count() + under(schema, &["required"]).count();
-        *steps += 1 + (listed + scanned) / 16 + required / 4;
+        *steps = steps.saturating_add(1 + (listed + scanned) / 16 + required / 4);
         if *steps > MAX_STEPS || depth > MAX_DEPTH {
             return None;
         }
@@ -185,6 +192,24 @@ impl<'a> KeywordCheck<'a> {
     }
 }
 
+/// Counts unused definitions too, since their patterns are checked for syntax.
+fn work_of_patterns(value: &Value) -> usize {
+    let inner: usize = match value {
+        Value::Array(items) => items.iter().map(work_of_patterns).sum(),
+        Value::Object(fields) => fields.values().map(work_of_patterns).sum(),
+        _ => return 0,
+    };
+    let of_names = value["patternProperties"].as_object().into_iter().flatten();
+    let patterns = of_names
+        .map(|(pattern, _)| pattern.as_str())
+        .chain(value["pattern"].as_str());
+    inner + patterns.map(work_of_pattern).sum::<usize>()
+}
+
+fn work_of_pattern(pattern: &str) -> usize {
+    pattern.len().saturating_mul(pattern.matches('\\').count())
+}
+
 fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     resolve_reference(root, schema["$ref"].as_str()?)
 }
@@ -235,6 +260,28 @@ mod tests {
         let nested = "[".repeat(40) + &"]".repeat(40);
         assert!(problems(json!({"allOf": [list, list]}), &nested).is_some());
         assert_eq!(problems(list, &nested), None);
+    }
+
+    #[test]
+    fn a_pattern_that_would_take_minutes_to_read_is_not_read() {
+        let long = r"\d".repeat(20_000);
+        for schema in [
+            json!({"pattern": long}),
+            json!({"$defs": {"unused": {"anyOf": [{"pattern": long}]}}}),
+            json!({"patternProperties": {&long: {}}}),
+        ] {
+            let refusal = OutputSchema::compile(&schema.to_string()).err().unwrap();
+            assert!(refusal.contains("escapes"), "{refusal}");
+        }
+        let regex =
+            json!({"$schema": "http://json-schema.org/draft-07/schema#", "format": "regex"});
+        assert!(
+            problems(regex, &json!(long).to_string())
+                .unwrap()
+                .contains("to be checked")
+        );
+        let dates = json!({"pattern": r"\d\d\d\d-\d\d-\d\d|".repeat(30) + "never"});
+        assert_eq!(problems(dates, r#""2027-01-04""#), None);
     }
 
     #[test]
