@@ -247,6 +247,13 @@ impl Adaptation {
         )
     }
 
+    pub fn changes_tools(&self) -> bool {
+        matches!(
+            self,
+            Self::Tool(..) | Self::Set(Quirk::MinimalSchemas | Quirk::NoTools, _)
+        )
+    }
+
     /// What the operator loses by it, if anything.
     pub fn loss(&self) -> Option<String> {
         Some(match self {

@@ -49,6 +49,7 @@ struct Sent {
     images: usize,
     size: PromptSize,
     may_call_tools: bool,
+    has_client_tools: bool,
 }
 
 impl Remote {
@@ -149,7 +150,7 @@ impl Remote {
                     adaptations.push(Adaptation::Set(Quirk::IgnoresToolChoice, true));
                 }
                 // Only success proves an adaptation: an error may merely quote what a user wrote.
-                self.remember(&adaptations);
+                self.remember(&adaptations, &sent);
                 return Ok(reply);
             };
             if let AttemptError::IsOllama = error {
@@ -219,6 +220,7 @@ impl Remote {
             images: prompt.images().count(),
             size: PromptSize::of(prompt, vendor, &self.endpoint),
             may_call_tools: prompt.may_call_tools,
+            has_client_tools: prompt.tools.is_partly_from_client(),
         };
         (body, sent)
     }
@@ -280,9 +282,20 @@ impl Remote {
         }
     }
 
-    fn remember(&self, adaptations: &[Adaptation]) {
+    fn remember(&self, adaptations: &[Adaptation], sent: &Sent) {
+        // One client's faulty tool must not change anybody else's requests.
+        let may_be_clients_fault =
+            sent.has_client_tools && adaptations.iter().any(Adaptation::changes_tools);
         for adaptation in adaptations {
             let model = &self.config.id;
+            if may_be_clients_fault {
+                tracing::warn!(
+                    model,
+                    ?adaptation,
+                    "adapted one request, which had a client's tools"
+                );
+                continue;
+            }
             match adaptation.loss() {
                 Some(loss) => {
                     tracing::warn!(model, ?adaptation, "adapted to the model's server: {loss}")

@@ -18,6 +18,7 @@ pub struct ToolSpecs {
     specs: Vec<ToolSpec>,
     /// How many of the last `specs` may tell of one user.
     personal: usize,
+    is_partly_from_client: bool,
     texts: OnceLock<Vec<Arc<PromptText>>>,
     renames: Arc<Renames>,
     tokens: OnceLock<usize>,
@@ -64,6 +65,18 @@ impl ToolSpecs {
             personal: self.specs.len().saturating_sub(index),
             ..self
         }
+    }
+
+    /// Says whether a client wrote any of the definitions.
+    pub fn partly_from_client(self, is_partly_from_client: bool) -> Self {
+        Self {
+            is_partly_from_client,
+            ..self
+        }
+    }
+
+    pub fn is_partly_from_client(&self) -> bool {
+        self.is_partly_from_client
     }
 
     /// The tools as JSON lists, to be kept with a request.

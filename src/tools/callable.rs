@@ -47,6 +47,11 @@ pub trait Callable: Send + Sync + 'static {
         false
     }
 
+    /// Whether a client wrote its definition.
+    fn is_from_client(&self) -> bool {
+        false
+    }
+
     /// Whether the model can read a workspace file with this tool, and so a result that was set aside.
     fn reads_files(&self) -> bool {
         false

@@ -21,6 +21,10 @@ impl Callable for ClientTool {
         true
     }
 
+    fn is_from_client(&self) -> bool {
+        true
+    }
+
     fn effect(&self) -> Effect {
         Effect::Write
     }

@@ -59,7 +59,9 @@ impl Toolset {
         let shared = tools.iter().take_while(|tool| !tool.is_personal()).count();
         Self {
             dispatcher,
-            specs: ToolSpecs::new(specs.collect()).personal_from(shared),
+            specs: ToolSpecs::new(specs.collect())
+                .personal_from(shared)
+                .partly_from_client(tools.iter().any(|tool| tool.is_from_client())),
             search: None,
             unlisted,
             without_knowledge: OnceLock::new(),
@@ -145,7 +147,9 @@ impl Toolset {
             .chain([search.spec()]);
         Self {
             // The choice follows from this conversation's searches.
-            specs: ToolSpecs::new(specs.cloned().collect()).personal_from(0),
+            specs: ToolSpecs::new(specs.cloned().collect())
+                .personal_from(0)
+                .partly_from_client(self.specs.is_partly_from_client()),
             dispatcher: self.dispatcher.clone(),
             tools: self.tools.clone(),
             search: Some(search),

@@ -316,3 +316,33 @@ async fn silence_after_a_lookup_and_a_lost_call_are_no_success() {
         "broke off",
     );
 }
+
+#[tokio::test]
+async fn a_clients_refused_tool_changes_no_later_request() {
+    for blame in [
+        "Failed to parse grammar",
+        "Invalid schema for function 'pick'",
+        "this model does not support tools",
+    ] {
+        let model = model(
+            move |request| match request["tools"].to_string().contains("(?<=a)") {
+                true => fails(400, blame),
+                false => says("Fine."),
+            },
+        );
+        let server = Setup::with_model(model.await).start().await;
+        let mut client = server.v1_client().await;
+        let mut tools_sent = async |pattern: &str| {
+            let parameters = json!({"type": "object", "properties": {"x": {"type": "string", "pattern": pattern}}});
+            let tools = json!([{"name": "pick", "parameters": parameters}]);
+            client
+                .turn(json!({"message": "hi", "tools": tools}))
+                .await
+                .result();
+            server.model().received().pop().unwrap().json["tools"].take()
+        };
+        let before = tools_sent("a+").await;
+        assert_ne!(tools_sent("(?<=a)").await, before, "{blame}");
+        assert_eq!(tools_sent("a+").await, before, "{blame}");
+    }
+}
