@@ -193,6 +193,56 @@ async fn a_server_that_went_down_is_used_again_and_its_url_stays_secret() {
 }
 
 #[tokio::test]
+async fn a_refused_listing_cuts_off_nobodys_running_call() {
+    for is_http_refusal in [true, false] {
+        let (release, released) = watch::channel(false);
+        let is_listed = Arc::new(AtomicBool::new(false));
+        let host = Host::start(move |request| {
+            let (mut released, is_listed) = (released.clone(), is_listed.clone());
+            async move {
+                let (id, method) = (&request.json["id"], &request.json["method"]);
+                if method == "tools/list" && is_listed.swap(true, Ordering::SeqCst) {
+                    let error = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32603, "message": "busy"}});
+                    return match is_http_refusal {
+                        true => StatusCode::TOO_MANY_REQUESTS.into_response(),
+                        false => axum::Json(error).into_response(),
+                    };
+                }
+                if method == "tools/call" {
+                    let _ = released.wait_for(|is_released| *is_released).await;
+                }
+                mcp_reply(&request, &[plain("look", true)], |_| mcp_text("ran"))
+            }
+        })
+        .await;
+        let server = obedient()
+            .await
+            .mcp(json!({"s": {"url": host.url}}))
+            .start()
+            .await;
+        let (mut patient, mut hasty) = (server.client().await, server.client().await);
+        for client in [&mut patient, &mut hasty] {
+            let order = json!(["s__look", {}]).to_string();
+            client.send("send_message", json!({"message": order})).await;
+        }
+        let is_call = |request: &&Received| request.json["method"] == "tools/call";
+        eventually("both calls", async || {
+            host.received().iter().filter(is_call).count() == 2
+        })
+        .await;
+        // A cancelled call makes the server list the tools again.
+        hasty.send("cancel", json!({})).await;
+        eventually("the log", async || {
+            server.setup.log().contains("refused to list")
+        })
+        .await;
+        release.send_replace(true);
+        assert_eq!(patient.rest_of_turn().await.tool_texts(), ["ran"]);
+        assert_lacks(server.setup.log(), "is down");
+    }
+}
+
+#[tokio::test]
 async fn a_bad_config_stops_the_start_and_names_the_setting() {
     for (entry, named) in [
         (json!({}), "mcpServers.s: needs either"),

@@ -18,10 +18,7 @@ pub fn explain(error: ServiceError, server: &Server, tool: &str, effect: Effect)
         return rpc_error(error, server, effect);
     }
     let (name, cause) = (&server.name, server.connector.explain(&error));
-    let http = match &error {
-        ServiceError::TransportSend(sending) => sending.error.downcast_ref::<HttpError>(),
-        _ => None,
-    };
+    let http = http_error(&error);
     let is_too_large = matches!(error, ServiceError::ResponseTooLarge { .. })
         || matches!(http, Some(HttpError::ResponseBodyTooLarge { .. }));
     let limit = is_too_large.then_some("--max-fetch");
@@ -36,6 +33,22 @@ pub fn explain(error: ServiceError, server: &Server, tool: &str, effect: Effect)
         _ => "sent a reply that could not be used",
     };
     effect.unanswered(format!("The MCP server {name:?} {problem}."))
+}
+
+/// Whether the server is alive and has only turned this one request down.
+pub fn is_refusal(error: &ServiceError) -> bool {
+    match (error, http_error(error)) {
+        (ServiceError::McpError(error), _) => !UNANSWERED_CODES.contains(&error.code),
+        (_, Some(HttpError::HttpStatus(error))) => error.status == StatusCode::TOO_MANY_REQUESTS,
+        _ => false,
+    }
+}
+
+fn http_error(error: &ServiceError) -> Option<&HttpError> {
+    match error {
+        ServiceError::TransportSend(sending) => sending.error.downcast_ref(),
+        _ => None,
+    }
 }
 
 fn never_arrived(error: &HttpError) -> bool {
@@ -55,10 +68,10 @@ fn rpc_error(error: ErrorData, server: &Server, effect: Effect) -> ToolError {
         text = format!("{text}\n{}", unquote_long_numbers(data.to_string()));
     }
     let text = server.connector.redact(&text);
-    let is_refusal =
+    let was_not_taken =
         [ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND].contains(&error.code);
     match error.code {
-        _ if is_refusal => ToolError::with_status(CallStatus::NotRun, text),
+        _ if was_not_taken => ToolError::with_status(CallStatus::NotRun, text),
         code if UNANSWERED_CODES.contains(&code) => effect.unanswered(text),
         _ => ToolError::new(text),
     }

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::compile::compile;
 use super::connection::Connection;
+use super::failure::is_refusal;
 use super::listing::Listing;
 use super::server::{Attempt, Server, announces_changes};
 use crate::tools::toolbox::Toolbox;
@@ -20,6 +21,8 @@ use crate::tools::toolbox::Toolbox;
 /// `npx` and `uvx` may download the server first.
 const CONNECT_TIME: Duration = Duration::from_secs(120);
 const LIST_TIME: Duration = Duration::from_secs(60);
+/// How long a list is used after the server has refused to give a new one.
+const REFUSED_LIST_LIFE: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -78,7 +81,7 @@ impl Supervisor {
         let mut published = None;
         let follow_tools = async {
             loop {
-                let entries = match self.list(&peer).await {
+                let entries = match self.list(&peer, published.as_ref()).await {
                     Ok(entries) => entries,
                     Err(cause) => return cause,
                 };
@@ -111,7 +114,11 @@ impl Supervisor {
         cause
     }
 
-    async fn list(&self, peer: &Peer<RoleClient>) -> Result<Vec<Value>, String> {
+    async fn list(
+        &self,
+        peer: &Peer<RoleClient>,
+        published: Option<&Vec<Value>>,
+    ) -> Result<Vec<Value>, String> {
         let server = &self.server;
         // A server that does one thing at a time may be busy with a call that is allowed to be long.
         let time = LIST_TIME + server.config.longest_timeout().unwrap_or_default();
@@ -121,7 +128,20 @@ impl Supervisor {
             _ if (peer.peer_info()).is_some_and(|info| info.capabilities.tools.is_none()) => {
                 Listing::default()
             }
-            Ok(Err(error)) => return Err(server.connector.explain(&error)),
+            Ok(Err(error)) => {
+                let cause = server.connector.explain(&error);
+                // To close the connection would cut off every user's running calls.
+                let Some(published) = published.filter(|_| is_refusal(&error)) else {
+                    return Err(cause);
+                };
+                tracing::warn!(
+                    server = server.name,
+                    cause,
+                    "an MCP server refused to list its tools again"
+                );
+                *server.stale_at.lock() = Some(Instant::now() + REFUSED_LIST_LIFE);
+                return Ok(published.clone());
+            }
             Err(_) => return Err(silent(time)),
         };
         let life = listing.life();
