@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
+use tokio::time::timeout;
 
 use super::folder::index_folder;
 use super::hit::Hit;
@@ -87,11 +88,13 @@ impl Knowledge {
         query: &str,
         limit: usize,
     ) -> Result<Vec<Hit>, FileError> {
-        let (index, org) = (
-            self.index().await?.clone(),
-            org.unwrap_or_default().to_owned(),
-        );
-        self.stored.sync(&index, &org).await?;
+        let org = org.unwrap_or_default().to_owned();
+        let current = async {
+            let index = self.index().await?;
+            self.stored.sync(index, &org).await.map(|()| index.clone())
+        };
+        let late = |_| io::Error::other("the documents are still being indexed");
+        let index = timeout(SEARCH_WAIT, current).await.map_err(late)??;
         let query = query.to_owned();
         let hits = self
             .searches

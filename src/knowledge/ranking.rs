@@ -11,6 +11,7 @@ use super::hit::Hit;
 use super::keys::{Collection, PassageId, term_prefix};
 use super::terms::{terms, title_terms};
 
+/// From each end of a query, since a question stands before or after the text that was pasted.
 const MAX_QUERY_TERMS: usize = 32;
 /// The usual parameters of BM25.
 const K1: f32 = 1.2;
@@ -60,6 +61,15 @@ pub fn search(snapshot: &Connection, org: &str, query: &str, limit: usize) -> Re
             })
         });
     hits.collect()
+}
+
+fn outer_terms(query: &str) -> Vec<String> {
+    let (all, mut seen) = (terms(query), HashSet::new());
+    let first = all.iter().filter(|term| seen.insert(*term));
+    let mut outer: Vec<_> = first.take(MAX_QUERY_TERMS).cloned().collect();
+    let last = all.iter().rev().filter(|term| seen.insert(*term));
+    outer.extend(last.take(MAX_QUERY_TERMS).cloned());
+    outer
 }
 
 /// The passages that the `rest` of the terms could bring to the top, if reading them is cheaper.
@@ -121,11 +131,8 @@ impl<'a> Corpus<'a> {
         let mut count = self
             .snapshot
             .prepare_cached("SELECT doc FROM frequencies WHERE term = ?1")?;
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
-        let distinct = terms(query)
-            .into_iter()
-            .filter(|term| seen.insert(term.clone()));
-        for text in distinct.take(MAX_QUERY_TERMS) {
+        let mut found = Vec::new();
+        for text in outer_terms(query) {
             let mut frequency = 0;
             for prefix in &self.prefixes {
                 let counts =

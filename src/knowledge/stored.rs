@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::index::{BATCH_BYTES, Index, blocking};
 use super::keys::Collection;
+use crate::fairness::CallerKey;
 use crate::store::Store;
 
 /// The version of an org's documents that the index is known to have. Whoever changes the org's
@@ -46,7 +47,8 @@ impl StoredDocuments {
             let mut indexed = indexed.lock().await;
             if *indexed != Some(version) {
                 *indexed = None;
-                Box::pin(self.index_changes(index, org)).await?;
+                // Others wait for the lock, so this must not be paced as the caller who came first.
+                Box::pin(CallerKey::Server.scope(self.index_changes(index, org))).await?;
                 *indexed = Some(version);
             }
         }

@@ -63,6 +63,19 @@ async fn small_talk_cites_nothing_and_text_without_spaces_is_found() {
 }
 
 #[tokio::test]
+async fn a_question_is_found_before_or_after_a_long_pasted_text() {
+    let server = library([says("Yes."), says("Yes.")]).await.start().await;
+    let mut client = server.client().await;
+    let pasted: String = (0..500).map(|n| format!(" word{n} ")).collect();
+    for message in [
+        format!("{pasted} Any returns?"),
+        format!("Any returns? {pasted}"),
+    ] {
+        assert_eq!(cited(&client.ask(&message).await), ["returns.md"]);
+    }
+}
+
+#[tokio::test]
 async fn one_long_document_does_not_crowd_out_the_others() {
     let setup = library([says("Yes.")]).await;
     let server = setup
