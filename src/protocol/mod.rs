@@ -11,6 +11,7 @@ mod encoder;
 mod error;
 mod error_codes;
 mod event;
+mod large_pages;
 #[cfg(test)]
 mod openapi;
 mod payload;
@@ -30,6 +31,7 @@ pub use dialect::{Dialect, SUBPROTOCOL};
 pub use encoder::FrameEncoder;
 pub use error::{ClientError, Code};
 pub use event::{Event, Frame};
+pub use large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
 #[cfg(test)]
 pub use openapi::{OpenApi, Operation};
 pub use payload::*;

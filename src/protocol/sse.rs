@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
+use bytes::Bytes;
 use serde::Serialize;
 
 use super::error::ClientError;
 use super::view::View;
+use crate::fairness::Permit;
 use crate::journal::Update;
 
 /// Turns the updates of one cursor into one response. `Break` ends the response after what has
@@ -32,12 +34,16 @@ pub trait SseEncoder: Send + 'static {
 
 /// Events that will go out in one write.
 #[derive(Default)]
-pub struct SseBuffer(Vec<u8>);
+pub struct SseBuffer {
+    text: Vec<u8>,
+    /// For a large page among the events.
+    pub(super) permit: Option<Permit>,
+}
 
 impl SseBuffer {
     /// Gives the next event the id that a client resumes from.
     pub fn id(&mut self, id: u64) {
-        let _ = writeln!(self.0, "id: {id}");
+        let _ = writeln!(self.text, "id: {id}");
     }
 
     /// One event. A line break within `data`, as a raw JSON value may have, starts another field.
@@ -46,11 +52,11 @@ impl SseBuffer {
         let breaks = memchr::memchr2_iter(b'\n', b'\r', data.as_bytes());
         for end in breaks.chain([data.len()]) {
             for piece in [b"data: ", &data.as_bytes()[start..end], b"\n"] {
-                self.0.extend_from_slice(piece);
+                self.text.extend_from_slice(piece);
             }
             start = end + 1;
         }
-        self.0.push(b'\n');
+        self.text.push(b'\n');
     }
 
     pub fn json(&mut self, event: &impl Serialize) {
@@ -60,19 +66,22 @@ impl SseBuffer {
 
     /// A comment, which clients ignore and proxies count as traffic.
     pub fn keep_alive(&mut self) {
-        self.0.extend_from_slice(b":\n\n");
+        self.text.extend_from_slice(b":\n\n");
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.text.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.text.is_empty()
     }
 
-    pub fn into_bytes(self) -> Vec<u8> {
-        self.0
+    pub fn into_bytes(self) -> Bytes {
+        match self.permit {
+            Some(permit) => permit.keep_with(self.text),
+            None => self.text.into(),
+        }
     }
 }
 
@@ -86,7 +95,7 @@ mod tests {
         out.id(7);
         out.data("{\n\nid: 9\r}");
         assert_eq!(
-            String::from_utf8(out.into_bytes()).unwrap(),
+            out.into_bytes(),
             "id: 7\ndata: {\ndata: \ndata: id: 9\ndata: }\n\n"
         );
     }

@@ -12,7 +12,6 @@ mod download;
 mod error_response;
 mod guard;
 mod headers;
-mod large_pages;
 mod linger;
 mod listener;
 mod long_request;

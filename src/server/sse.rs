@@ -97,7 +97,7 @@ impl<E: SseEncoder> EventStream<E> {
             pace().await;
         }
         let out = std::mem::take(&mut self.out);
-        (!out.is_empty()).then(|| out.into_bytes().into())
+        (!out.is_empty()).then(|| out.into_bytes())
     }
 
     async fn encode_updates(&mut self) -> Result<ControlFlow<()>, ClientError> {

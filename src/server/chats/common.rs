@@ -12,11 +12,10 @@ use crate::conversations::{ChatName, ConversationError, OpenConversation};
 use crate::domain::Position;
 use crate::fairness::blocking_if_large;
 use crate::protocol::chat::{ChatHistory, HistoryMessage};
-use crate::protocol::{ClientError, Dialect, View, check_id};
+use crate::protocol::{ClientError, Dialect, LARGE_PAGES, View, check_id};
 use crate::server::callers::Identified;
 use crate::server::guard::Admitted;
 use crate::server::headers::{query_flag, query_value};
-use crate::server::large_pages::LARGE_PAGES;
 use crate::server::service::Service;
 use crate::store::StoreError;
 

@@ -11,10 +11,9 @@ use crate::domain::Feedback;
 use crate::fairness::blocking_if_large;
 use crate::protocol::{
     ClientError, ConversationRef, CreateSession, Empty, Event, Frame, GetMessages,
-    ListConversations, OfConversation, OfSession, RateTurn, RenameConversation, ReplyData,
-    SessionInfo, View, conversation_summary,
+    LARGE_PAGE_BYTES, LARGE_PAGES, ListConversations, OfConversation, OfSession, RateTurn,
+    RenameConversation, ReplyData, SessionInfo, View, conversation_summary,
 };
-use crate::server::large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
 use crate::store::StoreError;
 
 impl Socket {

@@ -11,9 +11,10 @@ use super::extract::Format;
 use crate::conversations::OpenTurn;
 use crate::domain::{Position, Progress};
 use crate::journal::{Cursor, Update};
-use crate::protocol::{ClientError, Dialect, TurnState, TurnStream, View};
+use crate::protocol::{
+    ClientError, Dialect, LARGE_PAGE_BYTES, LARGE_PAGES, TurnState, TurnStream, View,
+};
 use crate::server::guard::Admitted;
-use crate::server::large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
 use crate::server::long_request::{Follow, LongRequest, Wake};
 use crate::store::ResultText;
 use crate::turn::TurnError;

@@ -3,6 +3,7 @@
 //! AG-UI adds to a message that the client has already. Only a snapshot of all messages can take text
 //! back, so one goes out before a replay, after a reset, and after a client tool's result.
 
+use bytes::Bytes;
 use serde_json::json;
 
 use super::event::{Custom, Event, Interrupt, RunOutcome, Usage};
@@ -10,12 +11,15 @@ use super::message::{Activity, Message, reasoning_id, result_id};
 use super::request::Run;
 use crate::conversations::OpenConversation;
 use crate::domain::{Channel, Outcome, Position, Progress, Question};
+use crate::fairness::blocking_if_large;
 use crate::protocol::chat::call::ShownCall;
 use crate::protocol::chat::history::{ChatHistory, HistoryMessage, user_message};
 use crate::protocol::chat::stream::{Block, ChatEncoder, ChatEvent, Prompt};
 use crate::protocol::error::ClientError;
+use crate::protocol::large_pages::{LARGE_PAGE_BYTES, LARGE_PAGES};
 use crate::protocol::sse::SseBuffer;
 use crate::protocol::view::View;
+use crate::store::StoreError;
 
 const SUCCESS: RunOutcome = RunOutcome::Success {
     pending_tool_call_ids: None,
@@ -43,7 +47,7 @@ enum Mode {
 }
 
 /// The whole response for a thread in which nothing has happened.
-pub fn empty_run(run: &Run) -> Vec<u8> {
+pub fn empty_run(run: &Run) -> Bytes {
     let mut out = SseBuffer::default();
     out.json(&run.started());
     out.json(&run.finished(Some(SUCCESS), None));
@@ -97,8 +101,12 @@ impl Encoder {
         (before, last): (Position, Option<Message>),
         out: &mut SseBuffer,
     ) -> Result<(), ClientError> {
+        if out.permit.is_none() {
+            out.permit = Some(LARGE_PAGES.acquire().await?);
+        }
         let history = ChatHistory::read(view, &self.conversation, turn.first().position);
-        let mut messages = Box::pin(history).await?.messages;
+        let history = Box::pin(history).await?;
+        let (earlier_bytes, mut messages) = (history.bytes(), history.messages);
         let earlier = turn
             .records
             .partition_point(|record| record.position < before);
@@ -108,7 +116,20 @@ impl Encoder {
         messages.extend(last);
         let is_reasoning = |message: &_| matches!(message, Message::Reasoning { .. });
         self.may_hold_reasoning = !messages.iter().any(is_reasoning);
-        out.json(&Event::MessagesSnapshot { messages });
+        let bytes = earlier_bytes
+            + records
+                .iter()
+                .map(|record| record.weight() as u64)
+                .sum::<u64>();
+        let mut page = std::mem::take(out);
+        let writing = blocking_if_large(bytes, move || {
+            page.json(&Event::MessagesSnapshot { messages });
+            page
+        });
+        *out = writing.await.map_err(StoreError::failed)?;
+        if out.len() < LARGE_PAGE_BYTES {
+            out.permit = None;
+        }
         Ok(())
     }
 

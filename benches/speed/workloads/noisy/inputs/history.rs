@@ -66,6 +66,19 @@ pub async fn long_answers(user: &NoisyUser<'_>) -> Result {
     try_join_all(reads).await.map(drop)
 }
 
+/// A thread with the longest answer, replayed to AG-UI clients that read none of it.
+pub async fn unread_snapshots(user: &NoisyUser<'_>) -> Result {
+    let (turn, _) = ask_for_long_answer(user, 0).await?;
+    let id = turn["conversationId"]
+        .as_str()
+        .ok_or("the turn has no conversation")?;
+    leave_unread(
+        user,
+        &format!("/v1/agents/default/ag-ui/{id}/stream?ended=true"),
+    )
+    .await
+}
+
 /// A turn with an answer of 7 MB, and sockets that have asked for its history.
 async fn ask_for_long_answer(user: &NoisyUser<'_>, sockets: usize) -> Result<(Value, Vec<Client>)> {
     let script = Script::new(Plan {
@@ -84,7 +97,8 @@ async fn ask_for_long_answer(user: &NoisyUser<'_>, sockets: usize) -> Result<(Va
 
 async fn leave_unread(user: &NoisyUser<'_>, path: &str) -> Result {
     let token = &user.token;
-    let request = format!("GET {path}?token={token} HTTP/1.1\r\nhost: localhost\r\n\r\n");
+    let request =
+        format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {token}\r\n\r\n");
     let ask = async |_| {
         let mut stream = TcpStream::connect(user.server.address).await?;
         stream.write_all(request.as_bytes()).await.map(|()| stream)

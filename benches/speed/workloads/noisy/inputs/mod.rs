@@ -72,6 +72,7 @@ pub static INPUTS: &[Input] = inputs![
     history::resent_ag_ui_history,
     history::long_answers,
     history::unread_answers,
+    history::unread_snapshots,
     floods::renames_and_ratings,
     floods::small_actions,
     floods::small_requests,

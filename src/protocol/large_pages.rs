@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::fairness::Pool;
 
 /// A smaller response fits into the kernel's buffers.
-pub(super) const LARGE_PAGE_BYTES: usize = 256 << 10;
+pub const LARGE_PAGE_BYTES: usize = 256 << 10;
 
-pub(super) static LARGE_PAGES: LazyLock<Pool> =
+pub static LARGE_PAGES: LazyLock<Pool> =
     LazyLock::new(|| Pool::with_caller_limit("history pages", 64, 4, Duration::from_secs(15)));
