@@ -1,10 +1,12 @@
 //! Posts the events that are due, and tries those that fail again later.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
 use reqwest::header::CONTENT_TYPE;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use url::Url;
 use uuid::Uuid;
@@ -18,6 +20,8 @@ use crate::store::{PendingWebhook, Store, StoreError};
 const BATCH: u32 = 128;
 const AT_ONCE: usize = 32;
 const ANSWER_TIME: Duration = Duration::from_secs(10);
+/// An attempt that takes longer goes on beside the next rounds, so that it holds up no other event.
+const ROUND_TIME: Duration = Duration::from_millis(250);
 /// How often the store is asked for retries, and for the events of other replicas.
 const POLL: Duration = Duration::from_millis(500);
 /// The events of this long share a read and a commit.
@@ -35,22 +39,38 @@ pub struct WebhookSender {
     pub process: Uuid,
 }
 
+/// The attempts that have begun and are not settled yet.
+struct Attempts {
+    tasks: JoinSet<(PendingWebhook, Result<(), String>)>,
+    events: HashSet<Uuid>,
+    connections: Arc<Semaphore>,
+}
+
 #[derive(Default)]
 struct Round {
+    /// More events may be due than one batch holds.
+    is_full: bool,
     delivered: usize,
-    failed: usize,
     /// Of the last failure.
     cause: Option<String>,
 }
 
 impl WebhookSender {
     pub async fn run_forever(self) {
-        let mut warned: Option<Instant> = None;
+        let (sender, mut warned) = (Arc::new(self), None::<Instant>);
+        let mut attempts = Attempts {
+            tasks: JoinSet::new(),
+            events: HashSet::new(),
+            connections: Arc::new(Semaphore::new(AT_ONCE)),
+        };
         loop {
-            let round = self.send_due().await.unwrap_or_else(|error| Round {
-                cause: Some(error.to_string()),
-                ..Round::default()
-            });
+            let round = sender
+                .send_due(&mut attempts)
+                .await
+                .unwrap_or_else(|error| Round {
+                    cause: Some(error.to_string()),
+                    ..Round::default()
+                });
             if let Some(cause) = &round.cause
                 && warned.is_none_or(|at| at.elapsed() > BETWEEN_WARNINGS)
             {
@@ -60,30 +80,39 @@ impl WebhookSender {
             if round.cause.is_some() && round.delivered == 0 {
                 // A dead endpoint gets one batch a second, however many events wait.
                 sleep(FIRST_RETRY).await;
-            } else if round.delivered + round.failed < BATCH as usize
-                && timeout(POLL, self.store.webhook_added()).await.is_ok()
-            {
+            } else if !round.is_full && timeout(POLL, sender.store.webhook_added()).await.is_ok() {
                 sleep(GATHER).await;
             }
         }
     }
 
-    async fn send_due(&self) -> Result<Round, StoreError> {
+    async fn send_due(self: &Arc<Self>, attempts: &mut Attempts) -> Result<Round, StoreError> {
         let due = self.store.due_webhooks(self.process, BATCH).await?;
-        let attempts = due.into_iter().map(|webhook| async move {
-            let outcome = self.send(&webhook).await;
-            (webhook, outcome)
-        });
-        let mut attempts = futures_util::stream::iter(attempts).buffer_unordered(AT_ONCE);
-        let (mut round, mut settled) = (Round::default(), Vec::new());
-        while let Some((webhook, outcome)) = attempts.next().await {
-            let retry_at = now_ms() + back_off(webhook.attempts).as_millis() as i64;
-            settled.push((webhook, outcome.is_err().then_some(retry_at)));
-            match outcome {
-                Ok(()) => round.delivered += 1,
-                Err(cause) => (round.failed, round.cause) = (round.failed + 1, Some(cause)),
-            }
+        let mut round = Round {
+            is_full: due.len() == BATCH as usize,
+            ..Round::default()
+        };
+        for webhook in due.into_iter().filter(|due| attempts.events.insert(due.id)) {
+            let (sender, connections) = (self.clone(), attempts.connections.clone());
+            attempts.tasks.spawn(async move {
+                let _connection = connections.acquire().await;
+                let outcome = sender.send(&webhook).await;
+                (webhook, outcome)
+            });
         }
+        let mut settled = Vec::new();
+        let gather = async {
+            while let Some(Ok((webhook, outcome))) = attempts.tasks.join_next().await {
+                attempts.events.remove(&webhook.id);
+                let retry_at = now_ms() + back_off(webhook.attempts).as_millis() as i64;
+                settled.push((webhook, outcome.is_err().then_some(retry_at)));
+                match outcome {
+                    Ok(()) => round.delivered += 1,
+                    Err(cause) => round.cause = Some(cause),
+                }
+            }
+        };
+        let _ = timeout(ROUND_TIME, gather).await;
         if !settled.is_empty() {
             self.store.settle_webhooks(&settled).await?;
         }

@@ -80,6 +80,30 @@ async fn each_event_is_posted_signed() {
 }
 
 #[tokio::test]
+async fn an_event_that_hangs_holds_up_no_later_one() {
+    let (release, released) = tokio::sync::watch::channel(false);
+    let endpoint = Host::start(move |request| {
+        let mut released = released.clone();
+        async move {
+            if request.json["data"]["user"]["id"] == "ann" {
+                let _ = released.wait_for(|is_released| *is_released).await;
+            }
+        }
+    })
+    .await;
+    let server = shop(&posting_to(&endpoint)).await.start().await;
+    for (index, name) in ["ann", "bob", "cy"].into_iter().enumerate() {
+        say(&server.api(&user(name, "acme")), "hello").await;
+        assert_eq!(
+            endpoint.request(index).await.json["data"]["user"]["id"],
+            name
+        );
+    }
+    assert_lacks(server.setup.log(), "could not deliver");
+    release.send_replace(true);
+}
+
+#[tokio::test]
 async fn events_outlive_a_broken_endpoint_a_crash_and_their_conversation() {
     let (endpoint, is_up) = broken_endpoint().await;
     let config = posting_to(&endpoint) + "events = ['turn.ended', 'feedback.given']";
