@@ -183,9 +183,9 @@ async fn take_image(
     let ((bytes, _memory), known_name) = match &content {
         Content::Inline { bytes, .. } => ((bytes.clone(), None), None),
         Content::Link(link) => match workspace.resolve_own_link(link).await? {
-            Some((home, file)) => {
-                let read = unless_hurried(hurry, home.read_image(&file)).await?;
-                (read, Some(file.name))
+            Some((home, stored)) => {
+                let read = unless_hurried(hurry, home.read_image(&stored.handle)).await?;
+                (read, Some(stored.handle.name))
             }
             None => {
                 let source = ImageSource::Link(link.to_string());

@@ -14,6 +14,7 @@ use crate::blobs::{BlobKey, Blobs};
 use crate::documents::{SNIFFED_BYTES, sniff};
 use crate::domain::{Content, FileHandle, Origin, byte_size, safe_name};
 use crate::quotas::Reservation;
+use crate::store::StoredFile;
 
 /// Bytes that are stored but not yet part of the workspace. Dropping this removes them.
 pub struct StagedFile {
@@ -107,13 +108,16 @@ impl Workspace {
             }
         };
         match self.resolve_own_link(&link).await? {
-            Some((home, file)) if home.conversation == self.conversation => Ok(StagedFile {
-                file,
-                listed: true,
-                unclaimed: None,
-                reservation: None,
-            }),
-            Some((home, file)) => {
+            // Tools find files by name, and a file that was replaced has none.
+            Some((home, stored)) if home.conversation == self.conversation && stored.listed => {
+                Ok(StagedFile {
+                    file: stored.handle,
+                    listed: true,
+                    unclaimed: None,
+                    reservation: None,
+                })
+            }
+            Some((home, StoredFile { handle: file, .. })) => {
                 let bytes = home.stream(&file, 0..file.size).await?;
                 self.stage(name, Some(&file.mime_type), bytes).await
             }
@@ -146,7 +150,7 @@ impl Workspace {
     pub async fn resolve_own_link(
         &self,
         link: &Url,
-    ) -> Result<Option<(Self, FileHandle)>, FileError> {
+    ) -> Result<Option<(Self, StoredFile)>, FileError> {
         let query = link.query().unwrap_or_default();
         let BlobKey(conversation, blob) = match self.shared.links.verify(link.path(), query) {
             Ok(key) => key,
@@ -155,8 +159,10 @@ impl Workspace {
         };
         let stored = self.shared.store.file(conversation, blob).await?;
         let deleted = || FileError::Unusable("the linked file was deleted".to_owned());
-        let file = stored.ok_or_else(deleted)?.handle;
-        Ok(Some((self.shared.of(conversation), file)))
+        Ok(Some((
+            self.shared.of(conversation),
+            stored.ok_or_else(deleted)?,
+        )))
     }
 
     /// Refuses a file of a known size before any of it is read.

@@ -193,3 +193,28 @@ async fn an_http_tool_returns_files_as_its_body_or_in_a_list() {
     );
     assert_eq!(images_shown(&server.model().request(1).await.json).len(), 2);
 }
+
+#[tokio::test]
+async fn a_link_to_a_file_that_was_written_over_attaches_the_old_bytes() {
+    let server = obedient().await.start().await;
+    let mut client = server.client().await;
+    let write = |text| json!({"name": "a.txt", "content": text});
+    call(&mut client, "write_file", write("first draft")).await;
+    let sent = client
+        .ask(&json!(["send_file", {"names": ["a.txt"]}]).to_string())
+        .await;
+    call(&mut client, "write_file", write("second draft")).await;
+    let files = json!([{"name": "old.txt", "url": sent.result()["directive"]["files"][0]["url"]}]);
+    client
+        .turn(json!({"message": "This one.", "files": files}))
+        .await
+        .result();
+    assert_holds(
+        call(&mut client, "read_file", json!({"name": "old.txt"})).await,
+        "first draft",
+    );
+    assert_holds(
+        call(&mut client, "read_file", json!({"name": "a.txt"})).await,
+        "second draft",
+    );
+}

@@ -4,7 +4,7 @@ use url::Url;
 
 use crate::domain::{Attachment, Content, FileHandle, ImageRef, UserMessage, safe_name};
 use crate::intake::MessageInput;
-use crate::workspace::{FileError, Workspace};
+use crate::workspace::{FileError, LinkError, Workspace};
 
 /// Turns each attachment that `stored` has too into a link to the stored file, so that it is neither
 /// stored nor charged again. Says whether `input` is the same message.
@@ -41,6 +41,7 @@ pub(super) async fn link_stored_files(
     // What was fetched from another site is known by its name alone, so an edit fetches it anew.
     unknown.retain(|attachment| match &attachment.content {
         Content::Inline { .. } => true,
+        Content::Link(url) if is_own_link(workspace, url) => true,
         Content::Link(url) => {
             let name = attachment.name.as_deref().map(safe_name);
             !stored
@@ -57,6 +58,12 @@ pub(super) async fn link_stored_files(
     Ok(input.text == stored.text
         && usable - unknown.len() == kept
         && count == kept + stored.skipped.len())
+}
+
+fn is_own_link(workspace: &Workspace, url: &Url) -> bool {
+    let links = &workspace.shared.links;
+    let verified = links.verify(url.path(), url.query().unwrap_or_default());
+    !matches!(verified, Err(LinkError::Foreign))
 }
 
 /// The link that the client got with its history may have expired.

@@ -126,3 +126,24 @@ async fn a_message_that_was_too_large_spoils_no_later_one() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_edit_that_only_links_another_file_of_the_same_name_is_answered_anew() {
+    let server = TestServer::start([says("First."), says("Second.")]).await;
+    let mut chat = server.api("").chat(Ui::AiSdk);
+    chat.message("Look.", &[("a.txt", "text/plain", b"")]);
+    for (text, answer) in [("wrong", "First."), ("right", "Second.")] {
+        let url = server.upload_url(&server.client().await) + "?name=a.txt";
+        let (_, uploaded) = status_and_json(http().post(url).body(text)).await;
+        let parts = chat.messages[0]["parts"].as_array_mut().unwrap();
+        parts
+            .iter_mut()
+            .find(|part| part["type"] == "file")
+            .unwrap()["url"] = uploaded["url"].clone();
+        chat.submit(|chat| chat.edit(0, "Look.")).await;
+        assert_eq!(
+            chat.lines().last().unwrap(),
+            &format!("assistant: {answer}")
+        );
+    }
+}
