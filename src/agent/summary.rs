@@ -67,9 +67,12 @@ async fn ask(
             {
                 room /= 3
             }
-            _ => break,
+            // A model that spent its output on reasoning may do better next time.
+            Ok((None, _)) => {}
+            Err(_) => break,
         }
     }
+    tracing::warn!("the model gave no summary, so older messages are left out without one");
     let earlier = earlier
         .unwrap_or_default()
         .trim_end_matches(NO_SUMMARY)

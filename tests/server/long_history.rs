@@ -142,6 +142,22 @@ async fn too_long_shrinks_the_history_and_a_message_that_can_never_fit_spoils_no
 }
 
 #[tokio::test]
+async fn a_blank_summary_is_asked_for_again() {
+    let was_blank = AtomicBool::new(false);
+    let model = model(move |request| {
+        match wants_summary(request) && !was_blank.swap(true, Ordering::Relaxed) {
+            true => raw(delta(json!({"reasoning_content": "Hm."})) + &finish("length")),
+            false => summarizing(request),
+        }
+    });
+    let server = Setup::with_model(model.await).toml(BUDGET).start().await;
+    let mut client = server.client().await;
+    client.ask(&"x".repeat(4000)).await.result();
+    client.ask(&"y".repeat(4000)).await.result();
+    assert_holds(&server.model().last_texts()[0], "THE GIST");
+}
+
+#[tokio::test]
 async fn an_outage_costs_no_history() {
     let down = Arc::new(AtomicBool::new(false));
     let is_down = down.clone();
