@@ -14,7 +14,9 @@ impl Redactor {
         let mut secrets = Vec::new();
         for value in values {
             // `Bearer abc` may come back as `abc`.
-            secrets.extend(value.split_whitespace().map(str::to_owned));
+            let words = value.split_whitespace();
+            let words = words.filter(|word| !word.eq_ignore_ascii_case("bearer"));
+            secrets.extend(words.map(str::to_owned));
         }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { secrets }
@@ -48,5 +50,17 @@ impl Redactor {
                     || (self.secrets.iter())
                         .any(|secret| secret == piece || is_part && secret.contains(piece))
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_scheme_of_a_header_is_no_secret() {
+        let redactor = super::Redactor::new(["Bearer hunter22".to_owned()]);
+        assert_eq!(
+            redactor.clean("Bearer token hunter22 expired"),
+            "Bearer token [hidden] expired"
+        );
     }
 }
