@@ -144,7 +144,9 @@ pub enum Event {
         data: Nested<Finished>,
     },
     Cancelled,
-    ConversationDeleted,
+    ConversationDeleted {
+        data: DeletedConversation,
+    },
     Error {
         error: ServerError,
     },
@@ -169,6 +171,12 @@ pub struct SessionInfo {
     pub session_id: String,
     pub conversation_id: String,
     pub agent_name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletedConversation {
+    pub conversation_id: String,
 }
 
 #[derive(Deserialize)]

@@ -171,7 +171,10 @@ impl Turn<'_, '_> {
                 self.question.iter_mut().for_each(Question::forget_answer);
                 self.settle_question()?;
             }
-            Event::ConversationDeleted => {
+            // The socket may still follow a conversation that was left with `/new`.
+            Event::ConversationDeleted { data }
+                if data.conversation_id == self.session.info.conversation_id =>
+            {
                 return Err(ChatError::Usage("the conversation was deleted".to_owned()));
             }
             // Somebody answered first, perhaps we ourselves before the last socket was lost. The
