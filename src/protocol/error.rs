@@ -61,6 +61,13 @@ impl ClientError {
         Self::new(Code::ValidationError, message)
     }
 
+    pub fn rate_limited(message: impl ToString, wait: Duration) -> Self {
+        Self {
+            retry_after: Some(wait),
+            ..Self::new(Code::RateLimited, message)
+        }
+    }
+
     pub fn because(self, cause: Option<String>) -> Self {
         Self { cause, ..self }
     }

@@ -99,9 +99,7 @@ impl From<FileError> for ClientError {
             FileError::TooLarge(_) => Code::TooLarge,
             FileError::Unusable(_) => Code::ValidationError,
             FileError::OverQuota { retry_after, .. } => {
-                let mut refusal = Self::new(Code::RateLimited, error);
-                refusal.retry_after = Some(retry_after);
-                return refusal;
+                return Self::rate_limited(error, retry_after);
             }
             FileError::Gone => return ConversationError::NoSession.into(),
             FileError::Storage => return Self::new(Code::StorageError, STORAGE_FAILED),
@@ -114,20 +112,14 @@ impl From<QuotaError> for ClientError {
     fn from(error: QuotaError) -> Self {
         match error {
             QuotaError::Store(error) => error.into(),
-            QuotaError::Reached { retry_after, .. } => {
-                let mut refusal = Self::new(Code::RateLimited, error);
-                refusal.retry_after = Some(retry_after);
-                refusal
-            }
+            QuotaError::Reached { retry_after, .. } => Self::rate_limited(error, retry_after),
         }
     }
 }
 
 impl From<Busy> for ClientError {
     fn from(busy: Busy) -> Self {
-        let mut refusal = Self::new(Code::RateLimited, format!("Sorry, {busy}."));
-        refusal.retry_after = Some(busy.deadline);
-        refusal
+        Self::rate_limited(format!("Sorry, {busy}."), busy.deadline)
     }
 }
 

@@ -5,11 +5,12 @@ use std::net::IpAddr;
 
 use axum::http::{HeaderMap, Version, header};
 use ipnet::IpNet;
-use url::{Host, Url};
+use url::Url;
 
 use super::headers::text;
 use crate::auth::Auth;
 use crate::config::Config;
+use crate::http_client;
 use crate::protocol::{ClientError, Code};
 
 /// The starts of the names of headers that proxies and tunnels add.
@@ -139,16 +140,12 @@ fn is_forwarded(version: Version, headers: &HeaderMap) -> bool {
 }
 
 fn is_loopback(authority: &str) -> bool {
-    match Url::parse(&format!("http://{authority}"))
-        .ok()
-        .as_ref()
-        .and_then(Url::host)
-    {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+    Url::parse(&format!("http://{authority}")).is_ok_and(|url| {
+        http_client::is_loopback(&url)
+            || url
+                .domain()
+                .is_some_and(|name| name.ends_with(".localhost"))
+    })
 }
 
 /// `https://*.example.com` matches that host itself and every host below it.

@@ -9,7 +9,7 @@ use url::Url;
 use super::reply::ReplyReader;
 use crate::auth::Delegation;
 use crate::context::TurnContext;
-use crate::domain::{CallStatus, Content, FileHandle};
+use crate::domain::{Content, FileHandle};
 use crate::http_client::HttpClient;
 use crate::redact::Redactor;
 use crate::tools::callable::Effect;
@@ -150,8 +150,7 @@ impl Exchange<'_> {
     async fn finish(&self, read: Result<ToolOutput, ToolError>) -> ToolOutput {
         let mut output = read.unwrap_or_else(ToolOutput::from);
         if let Err(error) = self.hide_token_in_spool(&mut output).await {
-            let problem = format!("The tool ran, but its reply was lost: {error}.");
-            return ToolError::with_status(CallStatus::Done, problem).into();
+            return ToolError::reply_lost(error).into();
         }
         hide_token(&mut output, self.token.as_deref());
         output
