@@ -93,7 +93,7 @@ fn a_worker_ends_when_its_server_is_gone() {
         "time_limit": Duration::from_secs(30),
         "memory_limit": 0,
     });
-    let request = json!({"name": "query", "memory_limit": 1u64 << 40, "job": job});
+    let request = json!({"name": "query", "memory_limit": 1u64 << 40, "head_start": Duration::ZERO, "job": job});
     writeln!(worker.stdin.take().unwrap(), "{request}").unwrap();
     let output = BufReader::new(worker.stdout.take().unwrap());
     assert_eq!(output.lines().count(), 1, "a greeting, and no outcome");

@@ -324,12 +324,15 @@ async fn a_clients_refused_tool_changes_no_later_request() {
         "Invalid schema for function 'pick'",
         "this model does not support tools",
     ] {
-        let model = model(
-            move |request| match request["tools"].to_string().contains("(?<=a)") {
+        let model = model(move |request| {
+            match request["tools"]
+                .to_string()
+                .contains(r#""pattern":"(?<=a)""#)
+            {
                 true => fails(400, blame),
                 false => says("Fine."),
-            },
-        );
+            }
+        });
         let server = Setup::with_model(model.await).start().await;
         let mut client = server.v1_client().await;
         let mut tools_sent = async |pattern: &str| {
