@@ -4,19 +4,22 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::conversation::{Conversation, Observer};
+use super::eviction::Eviction;
 use crate::domain::{ConversationId, Entry, Position, Record};
+use crate::fairness::{Pool, cores};
 use crate::store::{ConversationRow, Head, ResultText, Store, StoreError};
 
 /// What a conversation with no records costs.
 const EMPTY_BYTES: usize = 600;
+const LOADS_PER_CORE: u64 = 4;
+const LOAD_WAIT: Duration = Duration::from_secs(15);
 
 pub struct CacheSettings {
     /// This process, as the store knows it. It is new at every start.
@@ -33,22 +36,26 @@ pub struct ConversationCache {
     pub(super) store: Store,
     pub(super) settings: CacheSettings,
     known: Mutex<Known>,
+    /// A history is in memory several times over on its way to the model, so few are on it at once.
+    loads: Pool,
 }
 
-#[derive(Default)]
 struct Known {
     all: HashMap<ConversationId, Arc<Conversation>>,
-    /// Least recently used first, with the bytes that each was counted at.
-    recent: LinkedHashMap<ConversationId, usize>,
-    bytes: usize,
+    eviction: Eviction,
 }
 
 impl ConversationCache {
     pub fn new(store: Store, settings: CacheSettings) -> Arc<Self> {
+        let known = Known {
+            all: HashMap::new(),
+            eviction: Eviction::new(settings.max_bytes.try_into().unwrap_or(usize::MAX)),
+        };
         Arc::new(Self {
             store,
             settings,
-            known: Mutex::default(),
+            known: Mutex::new(known),
+            loads: Pool::new("history loads", LOADS_PER_CORE * cores(), LOAD_WAIT),
         })
     }
 
@@ -136,6 +143,14 @@ impl ConversationCache {
     /// Brings in all that the model will be sent, or fails as reading it would.
     pub async fn load_history(&self, conversation: &Conversation) -> Result<(), StoreError> {
         let start = |head: &Head| head.window_start;
+        let _load = match conversation.read(|tail| tail.since(start(&tail.head)).is_some()) {
+            true => None,
+            false => Some(
+                Box::pin(self.loads.acquire())
+                    .await
+                    .map_err(StoreError::failed)?,
+            ),
+        };
         self.with_records(conversation, start, |_, _| ()).await
     }
 
@@ -148,6 +163,7 @@ impl ConversationCache {
     ) -> Result<T, StoreError> {
         let mut older = Vec::new();
         loop {
+            let was_read = !older.is_empty();
             let found = conversation.update_quietly(|tail| {
                 tail.prepend(older);
                 let start = start(&tail.head);
@@ -156,7 +172,7 @@ impl ConversationCache {
             });
             older = match found {
                 Ok(found) => {
-                    self.touch(conversation);
+                    self.count_use(conversation, was_read);
                     return Ok(found);
                 }
                 Err(missing) => self.read(conversation, missing).await?,
@@ -241,16 +257,18 @@ impl ConversationCache {
         }
     }
 
-    /// Counts the conversation as just used, and makes room by forgetting the least recent.
+    /// Counts the conversation as just used, and makes room for it.
     pub fn touch(&self, conversation: &Conversation) {
-        let bytes = EMPTY_BYTES + conversation.read(|tail| tail.bytes());
+        self.count_use(conversation, false);
+    }
+
+    fn count_use(&self, conversation: &Conversation, was_read: bool) {
+        let used = (
+            conversation.id(),
+            EMPTY_BYTES + conversation.read(|tail| tail.bytes()),
+        );
         let mut known = self.known.lock();
-        known.bytes += bytes;
-        known.bytes -= known.recent.insert(conversation.id(), bytes).unwrap_or(0);
-        while known.bytes as u64 > self.settings.max_bytes
-            && let Some((id, bytes)) = known.recent.pop_front()
-        {
-            known.bytes -= bytes;
+        for id in known.eviction.touch(used, was_read, Instant::now()) {
             let Some(evicted) = known.all.get(&id) else {
                 continue;
             };
@@ -270,14 +288,14 @@ impl ConversationCache {
 
     /// Drops the conversations that were still in use when they were evicted or deleted.
     pub fn drop_unused(&self) {
-        let Known { all, recent, bytes } = &mut *self.known.lock();
+        let Known { all, eviction } = &mut *self.known.lock();
         for (id, _) in all
             .iter()
             .filter(|(_, kept)| kept.read(|tail| tail.deleted))
         {
-            *bytes -= recent.remove(id).unwrap_or(0);
+            eviction.remove(*id);
         }
-        all.retain(|id, kept| Arc::strong_count(kept) > 1 || recent.contains_key(id));
+        all.retain(|id, kept| Arc::strong_count(kept) > 1 || eviction.contains(*id));
     }
 
     async fn read(

@@ -32,6 +32,7 @@ mod commit;
 mod conversation;
 mod cursor;
 mod events;
+mod eviction;
 mod history;
 mod outage;
 mod seq;
