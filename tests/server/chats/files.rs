@@ -129,7 +129,7 @@ async fn a_message_that_was_too_large_spoils_no_later_one() {
 
 #[tokio::test]
 async fn an_edit_that_only_links_another_file_of_the_same_name_is_answered_anew() {
-    let server = TestServer::start([says("First."), says("Second.")]).await;
+    let server = TestServer::start([says("First."), says("Second."), says("Third.")]).await;
     let mut chat = server.api("").chat(Ui::AiSdk);
     chat.message("Look.", &[("a.txt", "text/plain", b"")]);
     for (text, answer) in [("wrong", "First."), ("right", "Second.")] {
@@ -146,4 +146,9 @@ async fn an_edit_that_only_links_another_file_of_the_same_name_is_answered_anew(
             &format!("assistant: {answer}")
         );
     }
+    chat.submit(Chat::regenerate).await;
+    assert_eq!(
+        chat.reloaded().await.lines(),
+        ["user: Look.", "attached a (2).txt", "assistant: Third."]
+    );
 }
