@@ -92,7 +92,10 @@ impl WebhookSender {
             is_full: due.len() == BATCH as usize,
             ..Round::default()
         };
-        for webhook in due.into_iter().filter(|due| attempts.events.insert(due.id)) {
+        // A rating that was replaced has left the store, but its attempt still takes a place.
+        let room = BATCH as usize - attempts.tasks.len();
+        let new = due.into_iter().filter(|due| attempts.events.insert(due.id));
+        for webhook in new.take(room) {
             let (sender, connections) = (self.clone(), attempts.connections.clone());
             attempts.tasks.spawn(async move {
                 let _connection = connections.acquire().await;
@@ -113,6 +116,9 @@ impl WebhookSender {
             }
         };
         let _ = timeout(ROUND_TIME, gather).await;
+        if attempts.tasks.is_empty() {
+            attempts.events.clear();
+        }
         if !settled.is_empty() {
             self.store.settle_webhooks(&settled).await?;
         }
