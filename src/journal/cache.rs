@@ -172,7 +172,8 @@ impl ConversationCache {
             });
             older = match found {
                 Ok(found) => {
-                    self.count_use(conversation, was_read);
+                    // A turn that had to read its history again has more steps to come.
+                    self.count_use(conversation, was_read && !conversation.runs_here());
                     return Ok(found);
                 }
                 Err(missing) => self.read(conversation, missing).await?,

@@ -38,7 +38,7 @@ impl Eviction {
     }
 
     /// Counts a use, and gives the conversations to evict. `was_read` says that its history has just
-    /// come from the store.
+    /// come from the store for a new turn.
     pub fn touch(
         &mut self,
         (id, bytes): (ConversationId, usize),
