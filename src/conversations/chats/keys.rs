@@ -109,6 +109,12 @@ impl OpenConversation {
         Ok(listed.await?.pop().map(|(_, turn)| turn))
     }
 
+    /// Whether its stored entries add up to more than this.
+    pub async fn is_larger_than(&self, bytes: usize) -> Result<bool, StoreError> {
+        let past = self.backend.store.entry_past(self.id(), 0, bytes as u64);
+        Ok(past.await?.is_some())
+    }
+
     /// The messages before the entry at `before`, newest first, with whole tool results.
     pub async fn chat_history(&self, before: Position) -> Result<HistoryReader, StoreError> {
         let reader = HistoryReader::open(&self.backend.cache, self.id(), before, MAX_PAGE);

@@ -101,7 +101,7 @@ impl Encoder {
         (before, last): (Position, Option<Message>),
         out: &mut SseBuffer,
     ) -> Result<(), ClientError> {
-        if out.permit.is_none() {
+        if out.permit.is_none() && self.conversation.is_larger_than(LARGE_PAGE_BYTES).await? {
             out.permit = Some(LARGE_PAGES.acquire().await?);
         }
         let history = ChatHistory::read(view, &self.conversation, turn.first().position);
