@@ -49,7 +49,7 @@ async fn ask(
     let mut room = budget.max(MIN_TRANSCRIPT_TOKENS) * BYTES_PER_TOKEN;
     let summary_room = MAX_SUMMARY_CHARS.min(room / 3);
     let heading = earlier.map_or(String::new(), |text| format!("Earlier summary: {text}\n\n"));
-    for _ in 0..MAX_ATTEMPTS {
+    for attempt in 0..MAX_ATTEMPTS {
         let prompt = TextPrompt {
             instructions: INSTRUCTIONS,
             text: &(heading.clone() + &join_within(lines, room)),
@@ -68,8 +68,8 @@ async fn ask(
                 room /= 3
             }
             // A model that spent its output on reasoning may do better next time.
-            Ok((None, _)) => {}
-            Err(_) => break,
+            Ok((None, _)) if attempt == 0 => {}
+            _ => break,
         }
     }
     tracing::warn!("the model gave no summary, so older messages are left out without one");
