@@ -149,6 +149,6 @@ async fn an_edit_that_only_links_another_file_of_the_same_name_is_answered_anew(
     chat.submit(Chat::regenerate).await;
     assert_eq!(
         chat.reloaded().await.lines(),
-        ["user: Look.", "attached a (2).txt", "assistant: Third."]
+        ["user: Look.", "attached a-2.txt", "assistant: Third."]
     );
 }
