@@ -13,6 +13,7 @@ use super::mirror::Mirrors;
 use super::token_publisher::TokenPublisher;
 use crate::bus::{Audience, Delivery, Message, Signal};
 use crate::domain::{ConversationId, Position};
+use crate::fairness::unhurried;
 use crate::journal::{Conversation, ConversationCache, StopReason};
 use crate::store::{Store, StoreError};
 
@@ -114,7 +115,7 @@ impl Relay {
     ) -> Result<Vec<ConversationId>, StoreError> {
         let mut deleted = Vec::new();
         for some in conversations.chunks(IDS_PER_QUERY) {
-            let alive = self.store.states(some.iter().copied()).await?;
+            let alive = unhurried(self.store.states(some.iter().copied())).await?;
             deleted.extend(some.iter().filter(|id| !alive.contains_key(id)));
         }
         Ok(deleted)

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::key::CallerKey;
 use super::pacing::{self, MAX_WAIT};
@@ -13,6 +13,9 @@ use super::stopwatch::Stopwatch;
 
 /// A task that always has work ready lets the others run after this long.
 const SLICE: Duration = Duration::from_millis(1);
+const RESTS_PER_PIECE: u32 = 3;
+/// A slow piece has mostly waited, and the job must still end.
+const MAX_REST: Duration = Duration::from_millis(50);
 
 thread_local! {
     /// Times the poll that is under way, if its caller is paced.
@@ -73,6 +76,15 @@ pub async fn pace() {
         // Boxed, so that a caller who need not wait carries no timer.
         Box::pin(wait_for_turn(caller, wait)).await;
     }
+}
+
+/// For one piece of the server's own periodic work. It rests afterwards, so that the pieces of a long
+/// job leave the database to users most of the time.
+pub async fn unhurried<T>(piece: impl Future<Output = T>) -> T {
+    let began = Instant::now();
+    let outcome = piece.await;
+    sleep(MAX_REST.min(RESTS_PER_PIECE * began.elapsed())).await;
+    outcome
 }
 
 /// A caller's tasks all wake at the same time. The first one's work is charged before the next one

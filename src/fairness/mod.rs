@@ -28,7 +28,7 @@ mod stopwatch;
 mod synced_file;
 
 pub use blocking::{BlockingError, blocking, blocking_for_nobody, blocking_if_large};
-pub use caller::{charge, pace};
+pub use caller::{charge, pace, unhurried};
 pub use disk::write_in_turn;
 pub use key::{CallerKey, client_network};
 pub use keyed_locks::{KeyLock, KeyedLocks};

@@ -6,16 +6,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::error::{QuotaError, today, until_tomorrow};
 use crate::domain::byte_size;
-use crate::fairness::CallerKey;
-use crate::store::Store;
+use crate::fairness::{CallerKey, unhurried};
+use crate::store::{Store, StoreError};
 
 const FLAG: &str = "user-upload-per-day";
+/// Accounts in one commit, which other commits may wait for.
+const SAVED_AT_ONCE: usize = 32;
 
 pub struct StorageQuota {
     store: Store,
@@ -122,22 +123,26 @@ impl StorageQuota {
             unsaved.extend((account.unsaved > 0).then(|| (name.clone(), account.unsaved)));
             account.unsaved > 0 || account.reserved > 0
         });
-        let save = async |(name, bytes): (String, u64)| {
-            if self
-                .store
-                .spend(today(), &name, bytes.cast_signed())
-                .await
-                .is_ok()
-            {
-                self.update(&name, |account| {
-                    account.unsaved = account.unsaved.saturating_sub(bytes);
-                    account.saved = None;
-                });
+        for some in unsaved.chunks(SAVED_AT_ONCE) {
+            let save = async {
+                let amounts: Vec<_> = some
+                    .iter()
+                    .map(|(name, bytes)| (name.as_str(), bytes.cast_signed()))
+                    .collect();
+                self.store.spend_each(today(), amounts).await?;
+                for (name, bytes) in some {
+                    self.update(name, |account| {
+                        account.unsaved = account.unsaved.saturating_sub(*bytes);
+                        account.saved = None;
+                    });
+                }
+                Ok::<_, StoreError>(())
+            };
+            // What is left stays counted, and is saved the next time.
+            if unhurried(save).await.is_err() {
+                break;
             }
-        };
-        futures_util::stream::iter(unsaved)
-            .for_each_concurrent(4, save)
-            .await;
+        }
     }
 
     /// Reads the store's total, and gives it with the unsaved text.
@@ -183,6 +188,30 @@ impl Drop for Reservation {
         if let Some(name) = &self.account {
             self.quota
                 .update(name, |account| account.reserved -= self.bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn each_callers_text_is_saved_once_however_many_there_are() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::embedded(folder.path()).await.unwrap();
+        let quota = StorageQuota::new(store.clone(), 1000);
+        let callers =
+            (1..=2 * SAVED_AT_ONCE as u64 + 1).map(|n| (CallerKey::User(n.to_string().into()), n));
+        callers
+            .clone()
+            .for_each(|(caller, bytes)| quota.add_text(&caller, bytes));
+        quota.save().await;
+        quota.save().await;
+        let restarted = StorageQuota::new(store, 1000);
+        for (caller, bytes) in callers {
+            assert!(restarted.check(&caller, 1000 - bytes).await.is_ok());
+            assert!(restarted.check(&caller, 1001 - bytes).await.is_err());
         }
     }
 }

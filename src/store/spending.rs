@@ -18,16 +18,31 @@ impl Store {
     }
 
     pub async fn spend(&self, day: i64, account: &str, amount: i64) -> Result<(), StoreError> {
-        self.write(vec![
+        self.spend_each(day, [(account, amount)]).await
+    }
+
+    /// In one commit.
+    pub async fn spend_each(
+        &self,
+        day: i64,
+        amounts: impl IntoIterator<Item = (&str, i64)>,
+    ) -> Result<(), StoreError> {
+        let hashed = amounts
+            .into_iter()
+            .map(|(account, amount)| (short_hash(account), amount));
+        let mut hashed: Vec<_> = hashed.collect();
+        // Replicas lock the rows in one order, against deadlocks.
+        hashed.sort_unstable();
+        let additions = hashed.into_iter().map(|(account, amount)| {
             sql!(
                 "INSERT INTO spending (day, account, amount) VALUES ($1, $2, $3)
                  ON CONFLICT (day, account) DO UPDATE SET amount = spending.amount + $3",
                 day,
-                short_hash(account),
+                account,
                 amount
-            ),
-            sql!("DELETE FROM spending WHERE day < $1", day - 1),
-        ])
-        .await
+            )
+        });
+        let forget = sql!("DELETE FROM spending WHERE day < $1", day - 1);
+        self.write(additions.chain([forget]).collect()).await
     }
 }
