@@ -27,7 +27,7 @@ use url::Url;
 use uuid::Uuid;
 
 use crate::domain::ConversationId;
-use crate::fairness::{pay_for_received, read_in_pieces};
+use crate::fairness::{blocking_for_nobody, pay_for_received, read_in_pieces};
 
 #[derive(Debug, Clone, Copy)]
 pub struct BlobKey(pub ConversationId, pub Uuid);
@@ -186,7 +186,11 @@ impl Blobs {
         let Some(folder) = &self.folder else {
             return Ok(());
         };
-        let remove = || tokio::fs::remove_dir_all(folder.join(&prefix));
+        // The system takes tens of milliseconds to free a large file.
+        let remove = async || {
+            let folder = folder.join(&prefix);
+            blocking_for_nobody(|| std::fs::remove_dir_all(folder)).await?
+        };
         let removed = match remove().await {
             // An upload that was under way has just added its file.
             Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => remove().await,

@@ -11,11 +11,12 @@ use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 use uuid::Uuid;
 use walkdir::WalkDir;
 
 use super::error::Result;
+use super::scratch::Scratch;
 use super::worker::blocking;
 use crate::domain::ConversationId;
 use crate::fairness::{KeyLock, KeyedLocks};
@@ -59,7 +60,7 @@ impl Cache {
     }
 
     /// An empty file that is deleted when dropped.
-    pub async fn scratch(&self) -> Result<TempPath> {
+    pub async fn scratch(&self) -> Result<Scratch> {
         let dir = self.dir.clone();
         blocking(move || Ok(scratch_in(&dir)?)).await
     }
@@ -114,9 +115,10 @@ impl Cache {
     }
 }
 
-fn scratch_in(dir: &Path) -> io::Result<TempPath> {
+fn scratch_in(dir: &Path) -> io::Result<Scratch> {
     fs::create_dir_all(dir)?;
-    Ok(NamedTempFile::with_prefix_in(SCRATCH_PREFIX, dir)?.into_temp_path())
+    let file = NamedTempFile::with_prefix_in(SCRATCH_PREFIX, dir)?;
+    Ok(Scratch::new(file.into_temp_path()))
 }
 
 fn record_path(entry: &Path) -> PathBuf {
@@ -140,10 +142,10 @@ fn recall<T: DeserializeOwned>(entry: &Path, run: Uuid) -> Option<Result<T>> {
     (entry.metadata().ok()?.len() == record.bytes).then_some(record.outcome)
 }
 
-fn keep<T: Serialize>(scratch: TempPath, entry: &Path, run: Uuid, outcome: Result<T>) -> Result<T> {
+fn keep<T: Serialize>(scratch: Scratch, entry: &Path, run: Uuid, outcome: Result<T>) -> Result<T> {
     let bytes = match &outcome {
         Ok(_) => {
-            scratch.persist(entry).map_err(io::Error::from)?;
+            scratch.keep_as(entry)?;
             entry.metadata()?.len()
         }
         Err(error) if error.is_server_fault() => return outcome,

@@ -9,6 +9,7 @@ mod format;
 mod images;
 mod media_type;
 mod open;
+mod scratch;
 mod service;
 mod sheets;
 mod table_service;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use tempfile::TempPath;
 use uuid::Uuid;
 
 use super::cache::{Cache, Entry};
@@ -16,6 +15,7 @@ use super::format::{Format, Input, may_hold_text};
 use super::images::{FitImage, RenderPage, check_image};
 use super::media_type::sniff;
 use super::open::{open_output, read_head};
+use super::scratch::Scratch;
 use super::text::{self, Excerpt, ExtractText, Gaps, Search, Searched};
 use super::worker::{Job, Workers, blocking};
 use crate::domain::{ConversationId, FileHandle};
@@ -123,7 +123,7 @@ impl Documents {
     }
 
     /// An image of this page of a PDF or TIFF, counted from 1, and how many pages there are.
-    pub async fn render_page(&self, source: &Source, page: u32) -> Result<(TempPath, usize)> {
+    pub async fn render_page(&self, source: &Source, page: u32) -> Result<(Scratch, usize)> {
         let image = self.cache.scratch().await?;
         let (path, output) = (source.path.clone(), image.to_path_buf());
         let pages = self.run_in_worker(RenderPage { path, page, output }).await;

@@ -3,12 +3,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use tempfile::TempPath;
-
 use super::cache::Entry;
 use super::error::{DocumentError, Result};
 use super::format::holds_table;
 use super::media_type::SVG;
+use super::scratch::Scratch;
 use super::service::{Documents, Source, a_few_at_a_time};
 use super::tables::{
     self, Database, LoadTables, Query, Save, SaveFormat, Selection, Table, TableDefinition,
@@ -39,7 +38,7 @@ impl QueryRequest {
 pub struct QueryOutput {
     pub text: String,
     /// The whole result as a file, if one was asked for.
-    pub saved: Option<TempPath>,
+    pub saved: Option<Scratch>,
 }
 
 type Loaded = Result<Entry<Vec<Table>>>;
@@ -124,7 +123,7 @@ impl Documents {
     }
 
     /// A Word file of this Markdown, which may name these images.
-    pub async fn write_word(&self, markdown: String, images: &[Source]) -> Result<TempPath> {
+    pub async fn write_word(&self, markdown: String, images: &[Source]) -> Result<Scratch> {
         let picture = |Source { file, path, .. }: &Source| Picture {
             name: file.name.clone(),
             path: path.clone(),
