@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::dialect::Dialect;
 use super::error::{ClientError, Code, explain};
+use super::large_pages::LARGE_PAGE_BYTES;
 use super::payload::{Resolution, TurnExtras, Verdict};
 use super::reply::{
     CallDetail, ConversationSummary, Direction, HistoryMessage, MessageContent, MessageDetail,
@@ -16,10 +17,13 @@ use crate::domain::{
     Answer, CallProgress, Caller, ConversationId, Decision, Directive, Failure, FileHandle,
     Outcome, Progress, ToolCall, data_url,
 };
-use crate::fairness::blocking_if_large;
+use crate::fairness::{blocking, pay_for_bytes};
 use crate::journal::HistoryReader;
 use crate::store::{ListedConversation, StoreError};
 use crate::workspace::{FileLink, Workspace};
+
+/// As a message, and as JSON.
+const LARGE_TURN_COPIES: usize = 2;
 
 /// A page of history is cut short here, since a plain client takes only 1 MiB a frame.
 const MAX_PAGE_BYTES: usize = 900 << 10;
@@ -89,10 +93,15 @@ impl View<'_> {
         write: impl FnOnce(View, Progress) -> serde_json::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let bytes: usize = turn.records.iter().map(|record| record.weight()).sum();
+        if bytes < LARGE_PAGE_BYTES {
+            return write(self, turn).map_err(StoreError::failed);
+        }
+        // The memory is paid for ahead, or all of a caller's requests would begin before the first is charged.
+        pay_for_bytes(LARGE_TURN_COPIES * bytes).await;
         let (records, workspace) = (turn.records.to_vec(), self.workspace.clone());
         let (dialect, public_id) = (self.dialect, self.public_id);
         let origin = self.origin.map(str::to_owned);
-        let writing = blocking_if_large(bytes as u64, move || {
+        let writing = blocking(move || {
             let view = View {
                 dialect,
                 workspace: &workspace,

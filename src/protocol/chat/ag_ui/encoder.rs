@@ -112,7 +112,10 @@ impl Encoder {
             .partition_point(|record| record.position < before);
         let records = &turn.records[..earlier];
         messages.push(user_message(view, turn));
-        messages.extend(Message::of_answer(view, Progress { records, ..turn }));
+        let answer = view.write_turn(Progress { records, ..turn }, |view, turn| {
+            Ok(Message::of_answer(view, turn))
+        });
+        messages.extend(answer.await?);
         messages.extend(last);
         let is_reasoning = |message: &_| matches!(message, Message::Reasoning { .. });
         self.may_hold_reasoning = !messages.iter().any(is_reasoning);
