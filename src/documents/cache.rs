@@ -111,7 +111,7 @@ impl Cache {
     pub async fn trim(&self) {
         let in_use = self.locks.in_use();
         let (dir, max_bytes) = (self.dir.clone(), self.max_bytes);
-        let _ = crate::fairness::blocking(move || evict(&dir, max_bytes, &in_use)).await;
+        let _ = crate::fairness::blocking_for_nobody(move || evict(&dir, max_bytes, &in_use)).await;
     }
 }
 

@@ -44,7 +44,7 @@ pub async fn blocking_if_large<T: Send + 'static>(
     THREADS.blocking_if_large(bytes, work).await
 }
 
-/// For work whose caller is not known yet, or is gone, so that nobody can be made to wait for it.
+/// For work that has no caller, or none yet, so that nobody can be made to wait for it. It gives way.
 pub async fn blocking_for_nobody<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
