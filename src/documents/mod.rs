@@ -29,7 +29,7 @@ pub use media_type::{SNIFFED_BYTES, extension_for, is_textual, sniff};
 pub use service::{Documents, DocumentsConfig, FittedImage, Source};
 pub use table_service::{QueryOutput, QueryRequest};
 pub use tables::{SaveFormat, TableDefinition};
-pub use text::{Excerpt, is_unspaced, passages, plain_spelling};
+pub use text::{Excerpt, fold, is_unspaced, passages};
 pub use worker::started_as_worker;
 
 /// Call this first in `main`. The server parses documents in copies of its own program; in such a

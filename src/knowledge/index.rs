@@ -17,7 +17,7 @@ use crate::documents::passages;
 use crate::domain::BASE64;
 
 /// Raise this with any change to the schema, the terms or the passages. The file is then made anew.
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 /// Documents are indexed together until they have this much text.
 pub const BATCH_BYTES: usize = 1 << 20;
 const SCHEMA: &str = include_str!("schema.sql");

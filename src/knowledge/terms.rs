@@ -1,9 +1,8 @@
 //! Turns a text into the terms that are indexed and searched for.
 
 use frostem::{Algorithm, Stemmer};
-use unicode_normalization::UnicodeNormalization;
 
-use crate::documents::{is_unspaced, plain_spelling};
+use crate::documents::{fold, is_unspaced};
 
 /// Anything longer is an id or encoded data.
 const MAX_WORD_BYTES: usize = 60;
@@ -21,7 +20,7 @@ const STOP_WORDS: &[&str] = &[
 
 /// The English stems of the words, in lower case and without accents.
 pub fn terms(text: &str) -> Vec<String> {
-    let (folded, stemmer) = (fold(text), Stemmer::new(Algorithm::English));
+    let (folded, stemmer) = (spaced(fold(text)), Stemmer::new(Algorithm::English));
     folded
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| (1..MAX_WORD_BYTES).contains(&word.len()))
@@ -35,22 +34,19 @@ pub fn title_terms(name: &str) -> Vec<String> {
     terms(name.rsplit_once('.').map_or(name, |(stem, _)| stem))
 }
 
-fn fold(text: &str) -> String {
+/// In a script without spaces, each character counts as a word.
+fn spaced(text: String) -> String {
     if text.is_ascii() {
-        return text.to_ascii_lowercase();
+        return text;
     }
-    let is_accent = |c: &char| ('\u{300}'..='\u{36f}').contains(c);
-    let plain = text.nfkd().flat_map(char::to_lowercase);
-    let mut folded = String::with_capacity(text.len());
-    for c in plain.filter(|c| !is_accent(c)).nfc() {
-        match c {
-            c if let Some(plain) = plain_spelling(c) => folded.push_str(plain),
-            // In a script without spaces, each character counts as a word.
-            c if is_unspaced(c) => folded.extend([' ', c, ' ']),
-            c => folded.push(c),
+    let mut spaced = String::with_capacity(text.len());
+    for c in text.chars() {
+        match is_unspaced(c) {
+            true => spaced.extend([' ', c, ' ']),
+            false => spaced.push(c),
         }
     }
-    folded
+    spaced
 }
 
 #[cfg(test)]
@@ -65,8 +61,8 @@ mod tests {
             terms("company policy")
         );
         assert_eq!(
-            terms("Café Straße Łódź ﬁle"),
-            terms("cafe strasse lodz file")
+            terms("Café Straße Łódź ﬁle Ver\u{ad}trag"),
+            terms("cafe strasse lodz file vertrag")
         );
         assert_eq!(terms("返品です"), ["返", "品", "で", "す"]);
     }

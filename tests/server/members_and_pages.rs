@@ -97,7 +97,8 @@ async fn a_member_is_stored_once_however_often_it_is_sent() {
 async fn a_scanned_page_is_shown_unasked_and_any_page_when_asked() {
     let mut fax = Cursor::new(Vec::new());
     let mut pages = TiffEncoder::new(&mut fax).unwrap();
-    for shade in [50, 100] {
+    // A first pixel of 67 makes some sniffers take the file for a camera's raw image.
+    for shade in [67, 100] {
         pages.write_image::<Gray8>(4, 4, &[shade; 16]).unwrap();
     }
     let files = [
@@ -120,7 +121,7 @@ async fn a_scanned_page_is_shown_unasked_and_any_page_when_asked() {
     for (_, part) in reads {
         assert_holds(turn.tool_texts().concat(), part);
     }
-    assert_eq!(shades_seen(&server), [0, 255, 50, 100]);
+    assert_eq!(shades_seen(&server), [0, 255, 67, 100]);
 }
 
 #[tokio::test]

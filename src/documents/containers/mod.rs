@@ -10,3 +10,4 @@ pub(super) use container::read_message;
 pub use members::Member;
 pub(super) use members::{ExtractMember, ListMembers, Listing};
 pub(super) use message::Body;
+pub(super) use mime::parse as parse_mime;

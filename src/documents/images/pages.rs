@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use hayro::hayro_interpret::InterpreterSettings;
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
-use image::{DynamicImage, RgbaImage};
+use image::{DynamicImage, ImageFormat, RgbaImage};
 use serde::{Deserialize, Serialize};
 use tiff::decoder::Decoder;
 
 use super::check::check_image;
 use super::fit::{encode, fit};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::media_type::{TIFF, sniff};
 use crate::documents::open::{open_output, open_pdf, read_head};
 use crate::documents::worker::Job;
 
@@ -35,8 +34,8 @@ impl Job for RenderPage {
     type Output = usize;
 
     fn run(self) -> Result<usize> {
-        let (image, pages) = match sniff(&read_head(&self.path)?, "", None).as_str() {
-            TIFF => tiff_page(fs::read(&self.path)?, self.page)?,
+        let (image, pages) = match image::guess_format(&read_head(&self.path)?) {
+            Ok(ImageFormat::Tiff) => tiff_page(fs::read(&self.path)?, self.page)?,
             _ => pdf_page(&self.path, self.page)?,
         };
         let mut output = open_output(&self.output)?;
@@ -85,14 +84,12 @@ fn tiff_page(mut bytes: Vec<u8>, number: u32) -> Result<(Vec<u8>, usize)> {
     while decoder.more_images() && decoder.next_image().is_ok() {
         offsets.extend(decoder.ifd_pointer());
     }
-    let offset = pick(&offsets, number)?.0;
-    let (place, pointer) = match bytes[..4] {
-        [b'I', _, 42, _] => (4, (offset as u32).to_le_bytes().to_vec()),
-        [b'M', _, _, 42] => (4, (offset as u32).to_be_bytes().to_vec()),
-        [b'I', ..] => (8, offset.to_le_bytes().to_vec()),
-        _ => (8, offset.to_be_bytes().to_vec()),
+    let offset = pick(&offsets, number)?.0 as u32;
+    let pointer = match bytes.starts_with(b"II") {
+        true => offset.to_le_bytes(),
+        false => offset.to_be_bytes(),
     };
-    bytes.splice(place..place + pointer.len(), pointer);
+    bytes.splice(4..8, pointer);
     check_image(&bytes)?;
     Ok((fit(&bytes).map_err(DocumentError::damaged)?, offsets.len()))
 }

@@ -18,12 +18,7 @@ pub fn read(path: &Path, format: ContainerFormat, name: &str) -> Result<Extracte
             text += &format!("{header}: {value}\n");
         }
         for body in message.bodies {
-            let body = match body {
-                Body::Plain(plain) => plain.replace("\r\n", "\n"),
-                Body::Html(page) => html::to_markdown(&page),
-                Body::Rtf(bytes) => rtf::read(&bytes).text,
-            };
-            text.extend(["\n", body.trim_end(), "\n\n"]);
+            text.extend(["\n", text_of(body).trim_end(), "\n\n"]);
         }
     }
     let path = path.to_owned();
@@ -41,4 +36,12 @@ pub fn read(path: &Path, format: ContainerFormat, name: &str) -> Result<Extracte
     let mut extracted = Extracted::new(text);
     extracted.gaps.warnings = listing.warnings;
     Ok(extracted)
+}
+
+pub fn text_of(body: Body) -> String {
+    match body {
+        Body::Plain(plain) => plain.replace("\r\n", "\n"),
+        Body::Html(page) => html::to_markdown(&page),
+        Body::Rtf(bytes) => rtf::read(&bytes).text,
+    }
 }

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use frostem::{Algorithm, Stemmer};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 
+use super::folding::{fold, is_unspaced};
 use super::passages::passages;
 use crate::documents::error::{DocumentError, Result};
 use crate::documents::worker::Job;
@@ -69,41 +69,6 @@ impl Job for Search {
         rank(&mut hits, terms.len(), scanned);
         report(&hits)
     }
-}
-
-/// In lower case and without accents, so that "zurich" finds "Zürich".
-fn fold(text: &str) -> String {
-    let lower = text.to_lowercase();
-    if lower.is_ascii() {
-        return lower;
-    }
-    let mut folded = String::with_capacity(lower.len());
-    for character in lower.chars() {
-        match character {
-            _ if let Some(plain) = plain_spelling(character) => folded.push_str(plain),
-            // A soft hyphen, and accents that are stored apart from their letters.
-            '\u{ad}' | '\u{300}'..='\u{36f}' => {}
-            // Latin, Greek and Cyrillic letters, without their accents.
-            'à'..='\u{4ff}' | '\u{1e00}'..='\u{1fff}' => folded.extend(character.nfd().next()),
-            _ => folded.push(character),
-        }
-    }
-    folded
-}
-
-/// For the lower-case letters that Unicode does not split into a letter and an accent.
-pub fn plain_spelling(letter: char) -> Option<&'static str> {
-    Some(match letter {
-        'ß' => "ss",
-        'æ' => "ae",
-        'œ' => "oe",
-        'þ' => "th",
-        'ø' => "o",
-        'ł' => "l",
-        'ı' => "i",
-        'đ' | 'ð' => "d",
-        _ => return None,
-    })
 }
 
 /// Appends each word that a hyphen breaks at the end of a line. The halves stay, since the hyphen
@@ -177,11 +142,6 @@ impl Term {
     }
 }
 
-/// Of scripts that put no space between words: Thai, Japanese and Chinese.
-pub fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}')
-}
-
 /// Only the query is stemmed, and a stem finds the words that begin with it.
 fn terms(query: &str) -> Vec<Term> {
     let stemmer = Stemmer::new(Algorithm::English);
@@ -205,7 +165,9 @@ fn terms(query: &str) -> Vec<Term> {
             let stem = stem.filter(|stem| stem.len() > 2 && word.starts_with(stem));
             terms.push(term(stem.unwrap_or(&word), true, false));
         } else if run[0].is_alphanumeric() {
-            terms.push(term(&word, true, true));
+            // Korean joins its particles to the word.
+            let is_korean = ('가'..='힣').contains(&run[0]);
+            terms.push(term(&word, true, !is_korean));
         }
     }
     terms.truncate(MAX_TERMS);

@@ -130,3 +130,12 @@ async fn a_deck_gives_its_charts_labels_and_marks_what_is_beside_a_slide() {
         assert_has(&text, part);
     }
 }
+
+#[tokio::test]
+async fn a_list_item_stays_in_its_rtf_cell() {
+    let rtf = r"{\rtf1\pard\intbl A\cell\pard\intbl{\listtext\pard\plain 1. }B\cell\pard\intbl C\cell\row}";
+    assert_eq!(
+        Workspace::new().read("a.rtf", rtf).await,
+        "| A | 1. B | C |\n"
+    );
+}

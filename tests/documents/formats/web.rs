@@ -75,3 +75,12 @@ async fn a_book_is_read_in_the_order_of_its_chapters() {
     let text = Workspace::new().read("a.epub", book).await;
     assert_eq!(text, "Tales\n\nFirst\n\nSecond\n\n");
 }
+
+#[tokio::test]
+async fn a_heading_keeps_the_number_of_its_list_item() {
+    let page = r#"<ol start="4"><li><h3>Termination</h3>At will.</li></ol>"#;
+    assert_eq!(
+        Workspace::new().read("a.html", page).await,
+        "4. ### Termination\n\nAt will.\n"
+    );
+}

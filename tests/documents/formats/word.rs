@@ -188,3 +188,56 @@ async fn text_that_cannot_be_seen_for_its_colour_or_size_is_marked_as_hidden() {
         }
     }
 }
+
+#[tokio::test]
+async fn clause_numbers_hold_through_deletions_text_boxes_and_list_styles() {
+    let numbering = r#"<w:numbering>
+        <w:abstractNum w:abstractNumId="1"><w:numStyleLink w:val="Articles"/></w:abstractNum>
+        <w:abstractNum w:abstractNumId="2"><w:styleLink w:val="Articles"/>
+        <w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="upperRoman"/><w:lvlText w:val="Article %1"/></w:lvl>
+        <w:lvl w:ilvl="1"><w:start w:val="1"/><w:numFmt w:val="decimalZero"/><w:isLgl/><w:lvlText w:val="Section %1.%2"/></w:lvl>
+        </w:abstractNum><w:num w:numId="1"><w:abstractNumId w:val="1"/></w:num></w:numbering>"#;
+    let clause = |level: u8, mark: &str, runs: &str| {
+        format!(
+            r#"<w:p><w:pPr><w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="1"/></w:numPr><w:rPr>{mark}</w:rPr></w:pPr>{runs}</w:p>"#
+        )
+    };
+    let text_box = "<w:r><w:txbxContent><w:p><w:t>Draft</w:t></w:p></w:txbxContent></w:r>";
+    let body = [
+        clause(0, "", "<w:t>Terms</w:t>"),
+        clause(
+            1,
+            "",
+            "<w:del><w:delText>Old</w:delText></w:del><w:t>Price</w:t>",
+        ),
+        clause(1, "<w:del/>", "<w:del><w:delText>Gone</w:delText></w:del>"),
+        clause(1, "", &format!("{text_box}<w:t>Notice</w:t>")),
+    ];
+    let file = zip(&[
+        ("word/document.xml", &body.concat()),
+        ("word/numbering.xml", numbering),
+    ]);
+    assert_has(
+        &Workspace::new().read("a.docx", file).await,
+        "\nArticle I Terms\nSection 1.01 Price\nDraft\nSection 1.02 Notice\n",
+    );
+}
+
+#[tokio::test]
+async fn emoji_and_an_embedded_web_archive_are_read() {
+    let body = r#"<w:p><w:r><mc:AlternateContent><mc:Choice><w16se:symEx w16se:font="Segoe UI Emoji" w16se:char="2705"/></mc:Choice>
+        <mc:Fallback><w:t>✅</w:t></mc:Fallback></mc:AlternateContent></w:r></w:p><w:altChunk r:id="page"/>"#;
+    let relationships = r#"<Relationships><Relationship Id="page" Type="http://example.com/aFChunk" Target="/word/page.mht"/></Relationships>"#;
+    let page = "MIME-Version: 1.0\nContent-Type: multipart/related; boundary=\"b\"\n\n--b\n\
+        Content-Type: text/html; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n\
+        <p class=3D\"due\">Pay 30 =E2=82=AC</p>\n--b--\n";
+    let file = zip(&[
+        ("word/document.xml", body),
+        ("word/_rels/document.xml.rels", relationships),
+        ("word/page.mht", page),
+    ]);
+    assert_eq!(
+        Workspace::new().read("a.docx", file).await,
+        "✅\n[Embedded document]\nPay 30 €\n"
+    );
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::styles::is_on;
 use crate::documents::text::markup::{LEVELS, ListLevels, NumberFormat};
 use crate::documents::xml::Node;
 
@@ -11,6 +12,9 @@ pub struct Numbering {
     lists: HashMap<u32, List>,
     /// The scheme and level of each style that numbers its paragraphs.
     styles: HashMap<String, (u32, usize)>,
+    /// The list style that each scheme without levels points to, and the scheme of each list style.
+    linked_styles: HashMap<u32, String>,
+    style_schemes: HashMap<String, u32>,
     /// The scheme, list and level whose definition is being read.
     defining: (Option<u32>, u32, usize),
 }
@@ -39,6 +43,9 @@ impl Numbering {
             ("start", Some(level)) => level.start = attributes.get("val").unwrap_or(0),
             ("numFmt", Some(level)) => level.format = number_format(&text()),
             ("lvlText", Some(level)) => level.pattern = text(),
+            ("isLgl", Some(level)) => level.is_legal = is_on(attributes),
+            ("numStyleLink", _) => self.linked_styles.extend(scheme.zip(Some(text()))),
+            ("styleLink", _) => self.style_schemes.extend(Some(text()).zip(scheme)),
             ("pStyle", _) => self
                 .styles
                 .extend(scheme.map(|scheme| (text(), (scheme, depth)))),
@@ -68,7 +75,11 @@ impl Numbering {
             }
             None => (by_style?.0, None),
         };
-        self.schemes.get_mut(&scheme)?.next_label(depth, restart)
+        let linked = self.linked_styles.get(&scheme);
+        let scheme = linked
+            .and_then(|style| self.style_schemes.get(style))
+            .unwrap_or(&scheme);
+        self.schemes.get_mut(scheme)?.next_label(depth, restart)
     }
 }
 

@@ -36,6 +36,10 @@ pub struct Part<'a> {
     own: Properties,
     /// Whether the latest word of the paragraph cannot be seen for its colour or size.
     in_invisible_text: bool,
+    /// A tracked change has deleted the paragraph's mark, and with it its number.
+    mark_is_deleted: bool,
+    /// For each open text box, the unwritten label and the style of the paragraph that anchors it.
+    anchors: Vec<(String, Properties)>,
     reading: Reading,
     equation: Equation,
     open_fields: Vec<Field>,
@@ -66,6 +70,8 @@ impl<'a> Part<'a> {
             inherited: Properties::default(),
             own: Properties::default(),
             in_invisible_text: false,
+            mark_is_deleted: false,
+            anchors: Vec::new(),
             reading: Reading::Markup,
             equation: Equation::default(),
             open_fields: Vec::new(),
@@ -112,22 +118,25 @@ impl<'a> Part<'a> {
         }
         let mut style = properties.style();
         style.hidden |= self.in_invisible_text;
-        match properties.symbol_font.flatten() {
-            Some(font) => self.output.write(&font.decode(text), style),
-            None => self.output.write(text, style),
-        }
+        self.output.write(text, style);
     }
 
     fn open(&mut self, name: &str, attributes: Attributes) {
         let text = |name: &str| attributes.text_or_empty(name);
         self.document.backgrounds.open(name, attributes);
         match name {
-            "del" | "moveFrom" => (self.document.has_deletions, self.skipped_depth) = (true, 1),
+            "del" | "moveFrom" => {
+                (self.document.has_deletions, self.skipped_depth) = (true, 1);
+                self.mark_is_deleted = true;
+            }
             // A second copy for older programs, former styles, and tab stops.
             "Fallback" | "pPrChange" | "rPrChange" | "tcPrChange" | "trPrChange" | "tabs" => {
                 self.skipped_depth = 1;
             }
-            "p" => (self.style_id, self.inherited, self.own) = Default::default(),
+            "p" => {
+                (self.style_id, self.inherited, self.own) = Default::default();
+                self.mark_is_deleted = false;
+            }
             "r" => self.own = Properties::default(),
             "pStyle" => {
                 self.style_id = text("val");
@@ -152,10 +161,15 @@ impl<'a> Part<'a> {
             "rStyle" => self.own = self.own.or(self.document.styles.properties(&text("val"))),
             "t" => self.reading = Reading::Text,
             "tab" | "ptab" => self.write("\t"),
-            "br" | "cr" | "txbxContent" => self.output.end_line(),
+            "br" | "cr" => self.output.end_line(),
+            "txbxContent" => {
+                self.anchors
+                    .push((self.output.take_prefix(), self.inherited));
+                self.output.end_line();
+            }
             "noBreakHyphen" => self.write("-"),
             "rt" => self.write("("),
-            "sym" => {
+            "sym" | "symEx" => {
                 let code = u32::from_str_radix(&text("char"), 16).ok();
                 self.own.symbol_font = Some(SymbolFont::named(&text("font")));
                 self.write(&String::from_iter(code.and_then(char::from_u32)));
@@ -276,6 +290,10 @@ impl<'a> Part<'a> {
                 self.output.start_line(String::new());
                 (self.inherited, self.in_invisible_text) = Default::default();
             }
+            "txbxContent" if let Some((label, inherited)) = self.anchors.pop() => {
+                self.output.start_line(label);
+                self.inherited = inherited;
+            }
             "rt" => self.write(")"),
             "fldSimple" => self.close_field(),
             "hyperlink" if let Some((start, target)) = self.open_links.pop() => {
@@ -292,6 +310,9 @@ impl<'a> Part<'a> {
 
     fn label_paragraph(&mut self) {
         let properties = take(&mut self.own).or(self.inherited);
+        if self.mark_is_deleted {
+            return;
+        }
         let numbering = &mut self.document.numbering;
         let number = numbering.next_label(properties.list, properties.list_level, &self.style_id);
         let heading = properties.heading_level().map(heading_prefix);

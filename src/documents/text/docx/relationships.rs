@@ -6,10 +6,11 @@ use std::io::Read;
 
 use percent_encoding::percent_decode_str;
 
+use crate::documents::containers::parse_mime;
 use crate::documents::error::Result;
 use crate::documents::open::Archive;
-use crate::documents::text::html;
 use crate::documents::text::markup::chart_text;
+use crate::documents::text::{container, html};
 use crate::documents::xml::{self, Node, Relationship};
 
 /// The text for each relationship's id.
@@ -27,6 +28,10 @@ pub fn read(archive: &mut Archive, part: &str) -> Result<Relationships> {
                 "diagramData" => diagram_text(archive, &name).ok()?,
                 "aFChunk" if name.ends_with(".html") || name.ends_with(".htm") => {
                     html::to_markdown(&String::from_utf8_lossy(&bytes(archive, &name).ok()?))
+                }
+                "aFChunk" if name.ends_with(".mht") || name.ends_with(".mhtml") => {
+                    let page = parse_mime(&bytes(archive, &name).ok()?).ok()?;
+                    page.bodies.into_iter().map(container::text_of).collect()
                 }
                 _ => return None,
             };

@@ -146,6 +146,7 @@ impl Properties {
             script: self.script.unwrap_or_default(),
             struck: self.struck.unwrap_or(false),
             hidden: self.hidden.unwrap_or(false),
+            symbol_font: self.symbol_font.flatten(),
         }
     }
 }

@@ -67,7 +67,6 @@ struct Writer<'a> {
 #[derive(Clone, Copy, Default)]
 struct Context {
     style: Style,
-    symbol_font: Option<SymbolFont>,
     preformatted: bool,
     /// False in a table that only lays the page out, as most e-mails have.
     in_data_table: bool,
@@ -86,8 +85,6 @@ impl Writer<'_> {
     }
 
     fn write_text(&mut self, text: &str, context: Context) {
-        let decoded = context.symbol_font.map(|font| font.decode(text));
-        let text = decoded.as_deref().unwrap_or(text);
         if context.preformatted {
             return self.output.write(text, context.style);
         }
@@ -127,14 +124,15 @@ impl Writer<'_> {
             .or_else(|| element.css("font-family", &self.sheet));
         if let Some(font) = font {
             let first = font.split(',').next().unwrap_or_default();
-            context.symbol_font = SymbolFont::named(first.trim_matches(['"', '\'']));
+            context.style.symbol_font = SymbolFont::named(first.trim_matches(['"', '\'']));
         }
         let attribute = |name: &str| element.attribute(name).unwrap_or_default();
         match name {
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
                 self.output.end_paragraph();
                 let level = name[1..].parse().unwrap_or(1);
-                self.output.start_line(heading_prefix(level));
+                let list_label = self.output.take_prefix();
+                self.output.start_line(list_label + &heading_prefix(level));
                 self.write_children(element, context);
                 self.output.start_line(String::new());
                 self.output.end_paragraph();

@@ -11,6 +11,7 @@ pub struct Style {
     pub script: Script,
     pub struck: bool,
     pub hidden: bool,
+    pub symbol_font: Option<SymbolFont>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,9 +72,12 @@ impl Markdown {
         !self.line_has_text || self.pending_break || self.text.ends_with(' ')
     }
 
-    pub fn write(&mut self, text: &str, style: Style) {
+    pub fn write(&mut self, text: &str, mut style: Style) {
         if text.is_empty() {
             return;
+        }
+        if let Some(font) = style.symbol_font.take() {
+            return self.write(&font.decode(text), style);
         }
         // Symbols of an unknown font would be invisible. U+F000 to U+FFFF begin with this byte.
         let is_symbol = |c: char| matches!(c, '\u{f020}'..='\u{f0ff}');
@@ -136,6 +140,11 @@ impl Markdown {
     pub fn start_line(&mut self, prefix: String) {
         self.end_line();
         self.prefix = prefix;
+    }
+
+    /// Takes back the mark of a line that has no text yet.
+    pub fn take_prefix(&mut self) -> String {
+        std::mem::take(&mut self.prefix)
     }
 
     pub fn end_line(&mut self) {

@@ -11,6 +11,8 @@ pub struct Level {
     pub format: NumberFormat,
     /// Such as `%1.%2`, which stands for the numbers of the first two levels.
     pub pattern: String,
+    /// Its label has digits for all levels, as "Section 1.01" has under "Article I".
+    pub is_legal: bool,
     pub latest: Option<u16>,
 }
 
@@ -43,9 +45,13 @@ impl ListLevels {
         if level.format == NumberFormat::Bullet {
             return Some("  ".repeat(depth) + "- ");
         }
-        let mut label = level.pattern.clone();
+        let (mut label, is_legal) = (level.pattern.clone(), level.is_legal);
         for (level, place) in self.0[..=depth].iter().zip(1..) {
-            let number = level.format.spell(level.latest.unwrap_or(level.start));
+            let format = match level.format {
+                format if !is_legal || format == NumberFormat::TwoDigits => format,
+                _ => NumberFormat::Decimal,
+            };
+            let number = format.spell(level.latest.unwrap_or(level.start));
             label = label.replace(&format!("%{place}"), &number);
         }
         (!label.is_empty()).then(|| label + " ")

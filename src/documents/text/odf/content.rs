@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::styles::{OUTLINE, Styles, TextFormat};
-use crate::documents::text::markup::{CellSpan, Equation, Markdown, checkbox, heading_prefix};
+use super::styles::{OUTLINE, Styles};
+use crate::documents::text::markup::{
+    CellSpan, Equation, Markdown, Style, checkbox, heading_prefix,
+};
 use crate::documents::xml::{Attributes, Node};
 
 /// Bounds what one element that repeats a space or a cell can add to the text.
@@ -31,7 +33,7 @@ pub struct Content<'a> {
 
 #[derive(Default)]
 struct Scope {
-    format: TextFormat,
+    style: Style,
     holds_text: bool,
     is_skipped: bool,
     is_frame: bool,
@@ -74,7 +76,7 @@ impl<'a> Content<'a> {
             }
             Node::Open(name, attributes) => {
                 let mut scope = Scope {
-                    format: outer.map(|outer| outer.format).unwrap_or_default(),
+                    style: outer.map(|outer| outer.style).unwrap_or_default(),
                     holds_text: outer.is_some_and(|outer| outer.holds_text),
                     is_skipped: is_skipped
                         || (outer.is_some_and(|outer| outer.is_template)
@@ -97,17 +99,9 @@ impl<'a> Content<'a> {
             }
             Node::Text(text) => {
                 if let Some(scope) = outer.filter(|outer| outer.holds_text && !is_skipped) {
-                    let (format, text) = (scope.format, text.replace('\n', " "));
-                    self.write(&text, format);
+                    self.output.write(&text.replace('\n', " "), scope.style);
                 }
             }
-        }
-    }
-
-    fn write(&mut self, text: &str, format: TextFormat) {
-        match format.symbol_font {
-            Some(font) => self.output.write(&font.decode(text), format.style),
-            None => self.output.write(text, format.style),
         }
     }
 
@@ -115,18 +109,18 @@ impl<'a> Content<'a> {
         match name {
             "p" | "h" | "span" => {
                 let style = attributes.text_or_empty("style-name");
-                scope.format = self.styles.apply(&style, scope.format);
+                scope.style = self.styles.apply(&style, scope.style);
                 scope.holds_text = true;
             }
             "a" => scope.link = attributes.text("href"),
             "s" => {
                 let count = attributes.get("c").unwrap_or(1).min(MAX_REPEATS);
-                self.write(&" ".repeat(count), scope.format);
+                self.output.write(&" ".repeat(count), scope.style);
             }
-            "tab" => self.write("\t", scope.format),
+            "tab" => self.output.write("\t", scope.style),
             "line-break" | "text-box" => self.output.end_line(),
-            "section" => scope.format.style.hidden |= attributes.is("display", "none"),
-            "hidden-text" => scope.format.style.hidden |= attributes.is("is-hidden", "true"),
+            "section" => scope.style.hidden |= attributes.is("display", "none"),
+            "hidden-text" => scope.style.hidden |= attributes.is("is-hidden", "true"),
             "note" | "annotation" => {
                 *scope = Scope::default();
                 let label = if name == "note" { "Note" } else { "Comment" };
@@ -201,8 +195,8 @@ impl<'a> Content<'a> {
         match name {
             "page" => {
                 self.slides += 1;
-                let page = self.styles.apply(&text("style-name"), scope.format);
-                let hidden = if page.style.hidden { ", hidden" } else { "" };
+                let page = self.styles.apply(&text("style-name"), scope.style);
+                let hidden = if page.hidden { ", hidden" } else { "" };
                 self.output.end_paragraph();
                 self.output
                     .write_block(&format!("[Slide {}{hidden}]", self.slides));

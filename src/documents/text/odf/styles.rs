@@ -31,12 +31,6 @@ struct Definition {
     symbol_font: Option<Option<SymbolFont>>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct TextFormat {
-    pub style: Style,
-    pub symbol_font: Option<SymbolFont>,
-}
-
 impl Styles {
     pub fn define(&mut self, element: &str, attributes: Attributes) {
         let text = |name: &str| attributes.text(name);
@@ -89,6 +83,7 @@ impl Styles {
         let places = places.collect::<Vec<_>>().join(".");
         let format = NumberFormat::starting_with(&text("num-format"));
         *self.level(attributes) = Level {
+            is_legal: false,
             start: attributes.get("start-value").unwrap_or(1),
             format,
             pattern: match format {
@@ -99,17 +94,15 @@ impl Styles {
         };
     }
 
-    /// The format of text in the named style, inside text of the `outer` format.
-    pub fn apply(&self, name: &str, outer: TextFormat) -> TextFormat {
+    /// The look of text in the named style, inside text that looks like `outer`.
+    pub fn apply(&self, name: &str, outer: Style) -> Style {
         let parent = |style: &&Definition| self.by_name.get(style.parent.as_ref()?);
         let ancestors = std::iter::successors(self.by_name.get(name), parent);
         let ancestors: Vec<&Definition> = ancestors.take(MAX_ANCESTORS).collect();
-        ancestors.iter().rfold(outer, |outer, own| TextFormat {
-            style: Style {
-                script: own.script.unwrap_or(outer.style.script),
-                struck: own.struck.unwrap_or(outer.style.struck),
-                hidden: own.hidden.unwrap_or(outer.style.hidden),
-            },
+        ancestors.iter().rfold(outer, |outer, own| Style {
+            script: own.script.unwrap_or(outer.script),
+            struck: own.struck.unwrap_or(outer.struck),
+            hidden: own.hidden.unwrap_or(outer.hidden),
             symbol_font: own.symbol_font.unwrap_or(outer.symbol_font),
         })
     }

@@ -138,11 +138,9 @@ fn write_span(span: &TextSpan, output: &mut Markdown) {
         },
         struck: span.strikethrough,
         hidden: false,
+        symbol_font: span.font_name.as_deref().and_then(SymbolFont::named),
     };
-    match span.font_name.as_deref().and_then(SymbolFont::named) {
-        Some(font) => output.write(&font.decode(&span.text), style),
-        None => output.write(&span.text, style),
-    }
+    output.write(&span.text, style);
 }
 
 /// The library gives comments as endnotes that have an author or a title.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::lines::{self, SpanLine};
 use super::spans::{GUTTER, Span};
-use crate::documents::text::search::is_unspaced;
+use crate::documents::text::folding::is_unspaced;
 
 /// Bounds the work on a page that can be cut again and again.
 const MAX_DEPTH: usize = 24;

@@ -54,6 +54,8 @@ struct Group {
     style: Style,
     is_deleted: bool,
     in_aside: bool,
+    /// A list item's label resets the paragraph's properties for itself alone.
+    in_label: bool,
     font: Option<i32>,
     stand_ins: Option<i32>,
 }
@@ -195,6 +197,7 @@ impl Reader {
             "fonttbl" => self.group.destination = Destination::FontName,
             "fldinst" => self.group.destination = Destination::FieldInstruction,
             "atnauthor" => self.group.destination = Destination::CommentAuthor,
+            "listtext" | "pntext" => self.group.in_label = true,
             "shppict" | "shpinst" | "formfield" | "nesttableprops" => {}
             // Tables of settings, and second copies for older programs.
             "colortbl" | "stylesheet" | "info" | "listtable" | "nonshppict" | "shprslt" | "sp"
@@ -304,6 +307,7 @@ impl Reader {
             "outlinelevel" if let Some(level @ 0..9) = number => {
                 self.output().start_line(heading_prefix(level as usize + 1));
             }
+            "pard" if self.group.in_label => {}
             "pard" => self.table.holds_paragraph = false,
             "intbl" => self.table.holds_paragraph = true,
             "trowd" => self.table.edges.clear(),
