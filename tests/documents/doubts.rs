@@ -328,3 +328,80 @@ async fn the_price_of_an_article_is_a_number() {
     let sql = r#"SELECT item FROM t ORDER BY "Article price" DESC"#;
     assert_has(&query(file, sql).await, "item\nb\na\n");
 }
+
+#[tokio::test]
+async fn a_late_or_single_cell_does_not_change_what_the_others_mean() {
+    let late_quote = format!(
+        "id, name, amount\n{}2, \"Smith, John\", 5\n",
+        "1, Ann, 1\n".repeat(8000)
+    );
+    let merged_date = "<table><tr><th>who<th>day<th>amount<tr><td rowspan=2>Ann<td rowspan=2>15.03.2024<td>10<tr><td>20</table>";
+    for (name, file, sql, expected) in [
+        (
+            "t.csv",
+            "Name;Betrag\nA;1.200\nB;950,50\nC;300\n;2.450,50\n",
+            "SELECT sum(Betrag) * 2 FROM t",
+            "4901",
+        ),
+        (
+            "t.csv",
+            "due,n\n05.03.2024,1\n17.04.2024,2\nMarch 2024,3\n",
+            "SELECT min(due) FROM t",
+            "2024-03-01",
+        ),
+        (
+            "t.csv",
+            "Store,Day 1\nA,12000\nB,18000\n",
+            "SELECT sum([Day 1]) FROM t",
+            "30000",
+        ),
+        (
+            "t.csv",
+            &late_quote,
+            "SELECT name || '!' FROM t WHERE amount = 5",
+            "Smith, John!",
+        ),
+        (
+            "t.xls",
+            merged_date,
+            "SELECT day || '!' FROM t WHERE amount = 20",
+            "2024-03-15!",
+        ),
+        (
+            "t.json",
+            r#"[{"score":5},{"score":null},{"score":7}]"#,
+            "SELECT count(*) * 1111 FROM t",
+            "3333",
+        ),
+    ] {
+        let mut workspace = Workspace::new();
+        workspace.add(name, file);
+        assert_has(&workspace.query(sql).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_sum_belongs_to_its_own_table_and_a_long_id_stays_whole() {
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet
+        .write_row(0, 0, ["item", "n", "", "who", "id"])
+        .unwrap();
+    sheet.write_column(1, 1, [1, 2]).unwrap();
+    sheet.write_formula(3, 1, "=SUM(B2:B3)").unwrap();
+    sheet.write_column(1, 3, ["a", "b", "c", "d"]).unwrap();
+    let ids = [5.0, 6.0, 7.0, 8.0].map(|last| 1_234_567_890_123_450.0 + last);
+    sheet.write_column(1, 4, ids).unwrap();
+    let mut workspace = Workspace::new();
+    let source = workspace.add("t.xlsx", workbook.save_to_buffer().unwrap());
+    let definition = json!({"file": "t.xlsx", "name": "people", "range": "D1:E5"});
+    let request = QueryRequest {
+        definitions: vec![(source, serde_json::from_value(definition).unwrap())],
+        ..QueryRequest::new("SELECT * FROM people")
+    };
+    let output = workspace.documents.query(&workspace.sources, request).await;
+    assert_has(
+        &output.unwrap().text,
+        "c,1234567890123457\nd,1234567890123458\n[4 rows]",
+    );
+}

@@ -61,6 +61,16 @@ async fn a_chart_shows_its_labels_and_exact_values_as_text() {
 }
 
 #[tokio::test]
+async fn months_stand_in_order_and_years_have_no_separator() {
+    let by_region = "VALUES ('2024-02', 'East', 1), ('2024-03', 'East', 2), ('2024-01', 'West', 3)";
+    let mut months = texts(by_region, ChartKind::Bar).await;
+    months.retain(|text| text.starts_with("2024-"));
+    assert_eq!(months, ["2024-01", "2024-02", "2024-03"]);
+    let years = texts("VALUES (1950, 1), (2020, 2)", ChartKind::Scatter).await;
+    assert!(years.contains(&"1960".to_owned()), "{years:?}");
+}
+
+#[tokio::test]
 async fn thirty_long_labels_and_negative_values_are_all_shown() {
     let sql = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30) \
                SELECT 'Société Générale de Crédit ' || i, 1000 - 100 * i FROM n";

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::address::{Area, Position, column_name, list_numbers};
-use super::grid::{Cell, EachSheet, Grid, Row, Sheet, SheetKind, Visit};
+use super::grid::{Cell, EachSheet, Grid, Row, Sheet, SheetKind, Visit, column_bit};
 use super::number_format::NumberFormat;
 use super::unit::split_unit;
 use crate::documents::error::Result;
@@ -56,14 +56,15 @@ impl Spans {
 pub struct Formulas {
     runs: Vec<(Area, String)>,
     latest_run: HashMap<usize, usize>,
-    summing_rows: HashSet<u64>,
+    /// For each row that has any, the bits of its summing columns.
+    summing_rows: HashMap<u64, u64>,
 }
 
 impl Formulas {
     pub fn add(&mut self, position: Position, formula: &str) {
         let formula = formula.trim_start_matches('=');
         if sums_cells_above(position, formula) {
-            self.summing_rows.insert(position.0);
+            *self.summing_rows.entry(position.0).or_default() |= column_bit(position.1);
         }
         if let Some((area, first)) = self
             .latest_run
@@ -221,7 +222,7 @@ impl Annotations {
 
     fn apply(&self, row: &mut Row) {
         row.hidden = self.hidden_rows.contains(row.number);
-        row.sums_rows_above = self.formulas.summing_rows.contains(&row.number);
+        row.summing_columns = *self.formulas.summing_rows.get(&row.number).unwrap_or(&0);
         for ((_, column), format) in self.formats.range((row.number, 0)..(row.number + 1, 0)) {
             if let Some(Cell::Number(number, _)) = row.cells.get(*column) {
                 row.cells[*column] = format.apply(*number);
@@ -278,13 +279,20 @@ fn label_at(row: &Row, column: usize) -> Option<Cell<'static>> {
     let cell = row.cells.get(column).filter(|cell| !cell.is_empty())?;
     let is_amount = match cell {
         Cell::Number(..) => true,
-        // Four digits and a dash start an ISO date.
         Cell::Text(text) => {
             let (_, bare) = split_unit(text);
             bare.contains(char::is_numeric)
                 && !bare.contains(char::is_alphabetic)
-                && text.find('-') != Some(4)
+                && !is_like_a_date(bare)
         }
     };
     (!is_amount || row.cells[..column].iter().all(Cell::is_empty)).then(|| cell.to_owned())
+}
+
+/// As 2024-03, 05.03.2024, 03/15/2024 and 09:30 are, and 1.234.567 is not.
+fn is_like_a_date(digits: &str) -> bool {
+    let parts: Vec<usize> = digits.split(['.', '-']).map(str::len).collect();
+    digits.contains(['/', ':'])
+        || digits.find('-') == Some(4)
+        || matches!(parts[..], [(1..), 1 | 2, (2..)])
 }

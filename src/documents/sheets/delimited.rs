@@ -43,7 +43,7 @@ pub fn read(path: &Path, each: EachSheet) -> Result<()> {
         delimiter,
         quoting: Quoting::Doubled,
         names_delimiter: named.is_some(),
-        padded: memmem::find(&sample, &[delimiter, b' ', b'"']).is_some(),
+        padded: false,
     };
     let mut notes = Vec::new();
     if encoding != UTF_8 && Encoding::for_bom(&read_head(path)?).is_none() {
@@ -70,6 +70,7 @@ impl Delimited<'_> {
     /// Reads the whole file, since one stray quotation mark anywhere can swallow rows.
     fn choose_quoting(&mut self, notes: &mut Vec<String>) -> Result<()> {
         let (doubled, has_bad_bytes) = self.check(Quoting::Doubled)?;
+        self.padded = doubled.is_padded;
         if has_bad_bytes {
             notes.push("Some bytes are not valid text, and show as \u{fffd}.".to_owned());
         }

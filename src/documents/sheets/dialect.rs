@@ -65,6 +65,8 @@ pub struct QuoteCheck {
     previous: u8,
     /// Whether a quotation mark in a quoted cell follows a backslash.
     pub has_escaped_quote: bool,
+    /// Whether a space stands before an opening quotation mark.
+    pub is_padded: bool,
     /// The line of the first quoted cell that does not end where a cell should.
     misfit: Option<u64>,
 }
@@ -80,6 +82,7 @@ impl QuoteCheck {
             holds_tab: false,
             previous: 0,
             has_escaped_quote: false,
+            is_padded: false,
             misfit: None,
         }
     }
@@ -96,7 +99,8 @@ impl QuoteCheck {
             let next = self.place.after(*byte, self.delimiter, self.quoting);
             match (self.place, next) {
                 (Place::CellStart, Place::Quoted) => {
-                    (self.opened_at, self.holds_tab) = (self.lines + 1, false)
+                    (self.opened_at, self.holds_tab) = (self.lines + 1, false);
+                    self.is_padded |= self.previous == b' ';
                 }
                 (Place::Quoted, Place::Quoted) => self.holds_tab |= *byte == b'\t',
                 (Place::Quoted, Place::AfterQuote) => {

@@ -6,6 +6,9 @@ use std::ops::ControlFlow;
 use super::unit::Unit;
 use crate::documents::error::Result;
 
+/// From here on, [`number_text`] would change the last digits of an id.
+pub(super) const LEAST_ROUNDED: f64 = 1e15;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell<'a> {
     /// Without padding. Dates of a sheet arrive as ISO text.
@@ -36,6 +39,15 @@ impl<'a> Cell<'a> {
             .strip_prefix("=\"")
             .and_then(|rest| rest.strip_suffix('"'));
         Self::trimmed(protected.unwrap_or(text))
+    }
+
+    /// A stored number. A whole one with more digits than are shown is an id, which stays whole as text.
+    pub fn number(number: f64) -> Self {
+        const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        match (LEAST_ROUNDED..=LARGEST_EXACT).contains(&number.abs()) && number.fract() == 0.0 {
+            true => Self::Text(format!("{number:.0}").into()),
+            false => Self::Number(number, None),
+        }
     }
 
     #[inline]
@@ -82,8 +94,13 @@ pub struct Row<'a> {
     pub hidden: bool,
     /// Whether a cell has the value of a merged cell above it.
     pub continues_merge: bool,
-    /// Whether a formula adds up the cells above it.
-    pub sums_rows_above: bool,
+    /// The [`column_bit`] of each cell whose formula adds up the cells above it.
+    pub summing_columns: u64,
+}
+
+/// The columns from the 64th on share a bit.
+pub fn column_bit(column: usize) -> u64 {
+    1 << column.min(63)
 }
 
 pub type OwnedRow = Row<'static>;
@@ -101,6 +118,11 @@ impl<'a> Row<'a> {
         self.cells
             .resize(self.cells.len().max(column + 1), Cell::EMPTY);
         self.cells[column] = cell;
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.cells.iter().all(Cell::is_empty)
     }
 
     pub fn filled(&self) -> impl Iterator<Item = &Cell<'a>> + Clone {
@@ -123,7 +145,7 @@ impl<'a> Row<'a> {
     /// As [`Self::offer`], for a grid that wraps another.
     #[inline]
     pub fn pass_on(&self, visit: Visit) -> Result<ControlFlow<()>> {
-        match self.cells.iter().all(Cell::is_empty) {
+        match self.is_empty() {
             true => Ok(ControlFlow::Continue(())),
             false => visit(self),
         }
@@ -133,14 +155,14 @@ impl<'a> Row<'a> {
 pub type Visit<'v> = &'v mut dyn FnMut(&Row) -> Result<ControlFlow<()>>;
 
 pub trait Grid {
-    /// Visits each row that is not empty, from the first.
+    /// Visits each row from the first. Empty ones are left out, except for records.
     fn scan(&mut self, visit: Visit) -> Result<()>;
 }
 
 impl Grid for Vec<OwnedRow> {
     fn scan(&mut self, visit: Visit) -> Result<()> {
         for row in self {
-            if !row.offer(visit)? {
+            if visit(row)?.is_break() {
                 break;
             }
         }

@@ -45,6 +45,7 @@ pub fn read(path: &Path, each: EachSheet) -> Result<()> {
     tokenizer.end();
     let mut page = tokenizer.sink.0.take();
     page.close_row();
+    page.rows.retain(|row| !row.is_empty());
     page.annotations.offer(None, &mut page.rows, each)
 }
 

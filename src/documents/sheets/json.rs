@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::grid::{Cell, EachSheet, Grid, Row, Sheet, SheetKind, Visit};
+use super::grid::{Cell, EachSheet, Grid, LEAST_ROUNDED, Row, Sheet, SheetKind, Visit};
 use crate::documents::decode::read_text;
 use crate::documents::error::{DocumentError, Result};
 use crate::domain::shorten;
@@ -201,7 +201,12 @@ impl Grid for Records<'_> {
                         .for_each(|column| row.set(*column, cell(value)));
                 });
             }
-            if !row.offer(visit)? {
+            // A record whose values are all null still counts.
+            let flow = match self.is_rows {
+                true => row.pass_on(visit)?,
+                false => visit(&row)?,
+            };
+            if flow.is_break() {
                 break;
             }
         }
@@ -233,10 +238,10 @@ fn cell(value: &RawValue) -> Cell<'_> {
         [b'"', ..] if !raw.contains('\\') => Cell::trimmed(&raw[1..raw.len() - 1]),
         [b'"', ..] => serde_json::from_str::<String>(raw)
             .map_or(Cell::trimmed(raw), |text| Cell::trimmed(&text).to_owned()),
-        // Beyond 15 digits a float would round an id.
         _ => match raw.parse::<f64>() {
             Ok(number)
-                if number.abs() < 1e15 || (number.is_finite() && raw.contains(['.', 'e', 'E'])) =>
+                if number.abs() < LEAST_ROUNDED
+                    || (number.is_finite() && raw.contains(['.', 'e', 'E'])) =>
             {
                 Cell::Number(number, None)
             }

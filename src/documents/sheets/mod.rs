@@ -17,7 +17,9 @@ mod xlsx;
 mod xml2003;
 
 pub(super) use address::{Area, column_name};
-pub(super) use grid::{Cell, Grid, OwnedRow, Row, Sheet, SheetKind, Visit, number_text};
+pub(super) use grid::{
+    Cell, Grid, OwnedRow, Row, Sheet, SheetKind, Visit, column_bit, number_text,
+};
 pub(super) use text::write_text;
 pub(super) use unit::{Unit, split_unit};
 

@@ -87,7 +87,7 @@ impl NumberFormat {
             }
             Self::Unit(unit) => Cell::Number(number, Some(unit)),
             Self::Scaled(unit) => Cell::Number(number, unit),
-            _ => Cell::Number(number, None),
+            _ => Cell::number(number),
         }
     }
 }

@@ -202,8 +202,8 @@ impl Grid for StreamedSheet<'_> {
 fn cell(data: &Data) -> Cell<'_> {
     match data {
         Data::Empty => Cell::EMPTY,
-        Data::Int(number) => Cell::Number(*number as f64, None),
-        Data::Float(number) => Cell::Number(*number, None),
+        Data::Int(number) => Cell::number(*number as f64),
+        Data::Float(number) => Cell::number(*number),
         Data::String(text) | Data::DateTimeIso(text) => Cell::trimmed(text),
         // OpenDocument writes 09:30:00 as PT09H30M00S.
         Data::DurationIso(text) => Cell::Text(

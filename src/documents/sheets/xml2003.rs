@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::address::{Area, MAX_COLUMNS};
 use super::annotations::Annotations;
-use super::grid::{Cell, EachSheet, OwnedRow, Row};
+use super::grid::{Cell, EachSheet, LEAST_ROUNDED, OwnedRow, Row};
 use super::number_format::NumberFormat;
 use super::unit::Unit;
 use crate::documents::decode::read_text;
@@ -52,6 +52,7 @@ pub fn read(path: &Path, each: EachSheet) -> Result<()> {
         ..
     } in reader.sheets
     {
+        rows.retain(|row| !row.is_empty());
         annotations.offer(Some(&name), &mut rows, each)?;
     }
     Ok(())
@@ -140,8 +141,7 @@ impl Reader {
     fn cell(&self) -> Cell<'static> {
         let text = self.text.trim();
         match (self.data_type.as_str(), text.parse::<f64>()) {
-            // Beyond 15 digits a float would round an id.
-            ("Number", Ok(number)) if number.abs() < 1e15 => self
+            ("Number", Ok(number)) if number.abs() < LEAST_ROUNDED => self
                 .formats
                 .get(&self.style)
                 .copied()

@@ -58,6 +58,12 @@ impl<'a> Moment<'a> {
         rest.0.is_empty().then_some(moment)
     }
 
+    /// SQLite has no type for dates, so those in a result are known by their ISO form.
+    pub fn from_iso(text: &'a str) -> Option<Self> {
+        let is_iso = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
+        is_iso.then(|| Self::parse(text, Order::DayFirst))?
+    }
+
     fn at_midnight(date: NaiveDate) -> Self {
         Self {
             date,

@@ -12,8 +12,8 @@ pub enum Topic {
 }
 
 const DATES: &str =
-    "date dates day datum fecha dob birthday birthdate timestamp datetime дата 日付 日期";
-const PERHAPS_DATES: &str = "time month week period when created updated modified due start end deadline \
+    "date dates datum fecha dob birthday birthdate timestamp datetime дата 日付 日期";
+const PERHAPS_DATES: &str = "time day month week period when created updated modified due start end deadline \
     posted paid booked shipped ordered delivered joined hired born expires expiry since until dt data tag jour";
 const MONEY: &str =
     "amount price cost total sum sales revenue salary pay income value balance betrag preis umsatz";
@@ -38,6 +38,7 @@ impl Topic {
         } else if is_to_date || ((has(MONEY) || has(QUANTITIES)) && !ends_with(&["date"])) {
             Self::Quantity
         } else if has(DATES)
+            || heading.eq_ignore_ascii_case("day")
             || ends_with(&["at", "on"])
             || words.iter().any(|word| word.ends_with("datum"))
         {

@@ -1,5 +1,7 @@
 //! Decides what a column holds. It gets a type only if every one of its cells can be read that way.
 
+use std::ops::Range;
+
 use super::cell_type::{
     CellType, MARKS, ORDERS, Parsed, example, is_number, is_value, moment_in, number_in,
     stands_for_missing,
@@ -22,7 +24,8 @@ pub struct Profile {
     /// How many cells are not empty, and the number of the last row with one.
     pub filled: u64,
     pub last_row: u64,
-    pub sum: f64,
+    /// The sum of the numbers as each decimal mark reads them.
+    pub sums: [f64; 2],
     /// Without the cells that stand for a missing value.
     sample: Vec<Cell<'static>>,
     missing: Option<String>,
@@ -34,6 +37,7 @@ pub struct Profile {
     has_time: bool,
     /// A bit for each month that was named without a day.
     bare_months: u16,
+    has_day: bool,
     bounds: Option<[f64; 2]>,
     unit: Option<Unit>,
     other_unit: Option<Unit>,
@@ -54,6 +58,13 @@ impl Profile {
 
     pub fn holds_numbers(&self) -> bool {
         !self.sample.is_empty() && self.marks.is_open()
+    }
+
+    /// The marks whose sum may be the right one.
+    pub fn possible_marks(&self) -> Range<usize> {
+        self.marks
+            .proven()
+            .map_or(0..MARKS.len(), |mark| mark..mark + 1)
     }
 
     #[inline]
@@ -84,6 +95,7 @@ impl Profile {
         }
         let decimal = self.marks.proven().filter(|mark| self.has_decimals[*mark]);
         let value = plain_number(text, decimal.map(|mark| MARKS[mark]))?;
+        self.sums = self.sums.map(|sum| sum + value);
         self.observe_value(value, None);
         Some(Parsed::Number(value))
     }
@@ -115,13 +127,15 @@ impl Profile {
             return false;
         };
         self.has_typed_unit |= number.unit.is_some() && matches!(cell, Cell::Text(_));
+        for (sum, reading) in self.sums.iter_mut().zip(numbers) {
+            *sum += reading.unwrap_or(number).value;
+        }
         self.observe_value(number.value, number.unit);
         true
     }
 
     #[inline]
     fn observe_value(&mut self, value: f64, unit: Option<Unit>) {
-        self.sum += value;
         let [least, greatest] = self.bounds.unwrap_or([value; 2]);
         self.bounds = Some([least.min(value), greatest.max(value)]);
         match unit {
@@ -140,6 +154,7 @@ impl Profile {
             return false;
         };
         self.has_time |= moment.has_time();
+        self.has_day |= !moment.lacks_day;
         self.bare_months |= moment.bare_month().map_or(0, |month| 1 << month);
         true
     }
@@ -188,6 +203,11 @@ impl Profile {
                 || (has_short_minor && is_sorted && parts.windows(2).any(follows_nine)))
     }
 
+    /// Cells that all start alike, such as SET-10 and SET-11, are codes and no months.
+    fn has_one_month_only(&self) -> bool {
+        !self.has_day && self.bare_months.count_ones() == 1
+    }
+
     pub fn cell_type(&self, topic: Topic, conventions: Conventions) -> CellType {
         if self.sample.is_empty()
             || (self.has_typed_unit && self.mixed_units().is_some())
@@ -209,11 +229,10 @@ impl Profile {
                     whole: !with_decimals,
                 },
             }
-        // Cells that all start alike, such as SET-10 and SET-11, are codes and no months.
         } else if let Some(order) = self
             .orders
             .settle(conventions.order)
-            .filter(|_| self.bare_months.count_ones() != 1)
+            .filter(|_| !self.has_one_month_only())
         {
             CellType::Date {
                 order: ORDERS[order],
@@ -237,7 +256,7 @@ impl Profile {
             CellType::Text => return Some(format!("stays text: {}", self.why_text(topic)?)),
             CellType::Unit => return None,
             CellType::Number { mark, .. } => self.remarks_on_numbers(topic, mark),
-            CellType::Date { order, .. } => self.remarks_on_dates(order, &first),
+            CellType::Date { order, .. } => self.remarks_on_dates(order),
             CellType::SerialDate { .. } => vec![format!(
                 "held serial numbers such as {first}, which were read as a spreadsheet's dates"
             )],
@@ -283,7 +302,7 @@ impl Profile {
         remarks
     }
 
-    fn remarks_on_dates(&self, order: Order, first_cell: &str) -> Vec<String> {
+    fn remarks_on_dates(&self, order: Order) -> Vec<String> {
         let first = if order == Order::DayFirst {
             "day"
         } else {
@@ -293,7 +312,14 @@ impl Profile {
             .orders
             .doubt()
             .map(|cell| format!("assumes the {first} first in cells such as {cell}"));
-        let months = (self.bare_months != 0).then(|| format!("takes cells such as {first_cell} for a month and a year, and has the first day of that month"));
+        let lacks_day = |cell: &&Cell| moment_in(cell, order).is_some_and(|at| at.lacks_day);
+        let months = (self.bare_months != 0).then(|| {
+            let month = self.sample.iter().find(lacks_day);
+            let cells = month.map_or("some cells".to_owned(), |cell| {
+                format!("cells such as {}", example(cell))
+            });
+            format!("takes {cells} for a month and a year, and has the first day of that month")
+        });
         let has_short_year = |cell: &&Cell| {
             let is_year = |digits: &str| digits.len() >= 4;
             matches!(cell, Cell::Text(text) if !text.split(|c: char| !c.is_ascii_digit()).any(is_year))
@@ -346,7 +372,7 @@ impl Profile {
             )
         } else if let Some(cell) = self.orders.doubt() {
             format!("{cell} is ambiguous, as the day or the month may come first; ask the user")
-        } else if self.bare_months.count_ones() == 1 {
+        } else if self.has_one_month_only() {
             return None;
         } else {
             "its numbers or dates are written in ways that contradict each other".to_owned()

@@ -32,14 +32,14 @@ pub struct Above {
     pub rows: u64,
     pub profiles: Vec<Profile>,
     /// The count of rows and each column's sum at the latest summary.
-    section_start: (u64, Vec<f64>),
+    section_start: (u64, Vec<[f64; 2]>),
 }
 
 impl Above {
     pub fn start_section(&mut self) {
         self.section_start = (
             self.rows,
-            self.profiles.iter().map(|profile| profile.sum).collect(),
+            self.profiles.iter().map(|profile| profile.sums).collect(),
         );
     }
 
@@ -59,7 +59,7 @@ impl Above {
         let has_gaps = self.has_gaps(row);
         let first = &row.cells[start];
         let in_typed_column = self.profiles.get(start).is_some_and(Profile::is_typed);
-        if row.sums_rows_above {
+        if row.summing_columns != 0 {
             return Role::Summary;
         }
         let is_lone = self.profiles.len() > 1 && row.filled().nth(1).is_none();
@@ -152,15 +152,18 @@ impl Above {
         columns
             .filter(|(_, (_, profile))| profile.holds_numbers())
             .any(|(index, (cell, profile))| {
-                let section_sum = profile.sum - section_sums.get(index).unwrap_or(&0.0);
-                let sums = [
-                    (self.rows, profile.sum),
-                    (self.rows - section_rows, section_sum),
-                ];
+                let before_section = section_sums.get(index).unwrap_or(&[0.0; 2]);
+                let sums = profile.possible_marks().flat_map(|mark| {
+                    let sum = profile.sums[mark];
+                    [
+                        (self.rows, sum),
+                        (self.rows - section_rows, sum - before_section[mark]),
+                    ]
+                });
                 let mut numbers = MARKS.iter().filter_map(|mark| number_in(cell, *mark));
                 numbers.any(|number| {
-                    sums.iter().any(|(rows, sum)| {
-                        (*rows > 1 || looks_different)
+                    sums.clone().any(|(rows, sum)| {
+                        (rows > 1 || looks_different)
                             && sum.abs() >= least
                             && (number.value - sum).abs() < 0.015
                     })

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::sheets::{Area, Grid, Row, Visit};
+use crate::documents::sheets::{Area, Grid, Row, Visit, column_bit};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -84,6 +84,8 @@ impl Grid for Window<'_> {
             area, header_row, ..
         } = *self;
         let first_row = area.first.0.max(header_row.unwrap_or(0));
+        let (first, last) = (column_bit(area.first.1), column_bit(area.last.1));
+        let columns = !(first - 1) & (last | (last - 1));
         self.grid.scan(&mut |row| {
             if row.number > area.last.0 {
                 Ok(ControlFlow::Break(()))
@@ -99,7 +101,12 @@ impl Grid for Window<'_> {
                     .skip(area.first.1)
                     .cloned()
                     .collect();
-                Row { cells, ..*row }.pass_on(visit)
+                Row {
+                    cells,
+                    summing_columns: row.summing_columns & columns,
+                    ..*row
+                }
+                .pass_on(visit)
             }
         })
     }

@@ -12,7 +12,10 @@ const CONVINCING_DIGITS: u32 = 5;
 
 /// Each column's sum after each row.
 #[derive(Default)]
-pub struct RunningSums(Vec<Vec<f64>>);
+pub struct RunningSums(Vec<Vec<[f64; 2]>>);
+
+/// A column's index, and that of its decimal mark.
+type Column = (usize, usize);
 
 /// How well a row matches the sum of some others.
 #[derive(Clone, Copy)]
@@ -24,7 +27,7 @@ struct Match {
 impl RunningSums {
     pub fn add_row(&mut self, profiles: &[Profile]) {
         if self.0.len() <= MAX_ROWS {
-            self.0.push(profiles.iter().map(|p| p.sum).collect());
+            self.0.push(profiles.iter().map(|p| p.sums).collect());
         }
     }
 
@@ -36,7 +39,8 @@ impl RunningSums {
             return None;
         }
         let columns = (0..profiles.len()).filter(|column| profiles[*column].holds_numbers());
-        let columns: Vec<usize> = columns.collect();
+        let with_mark = |column: usize| (column, profiles[column].possible_marks().start);
+        let columns: Vec<Column> = columns.map(with_mark).collect();
         let of_all_below = self.compare(&columns, 1, [2, rows]);
         if of_all_below.is_some_and(|found| rows > 3 && found.digits > 1 || found.columns > 1) {
             return Some("The first row holds the sum of those below it; if it is a total, leave it out of sums.".to_owned());
@@ -59,7 +63,7 @@ impl RunningSums {
     }
 
     /// `None` unless at least half of the row's numbers are the sum from `first` to `last`.
-    fn compare(&self, columns: &[usize], row: usize, [first, last]: [usize; 2]) -> Option<Match> {
+    fn compare(&self, columns: &[Column], row: usize, [first, last]: [usize; 2]) -> Option<Match> {
         let (mut numbers, mut matched, mut digits) = (0, 0, 0);
         for &column in columns {
             let sum = |first, last| self.through(last, column) - self.through(first - 1, column);
@@ -82,8 +86,9 @@ impl RunningSums {
         })
     }
 
-    fn through(&self, row: usize, column: usize) -> f64 {
+    fn through(&self, row: usize, (column, mark): Column) -> f64 {
         let sums = row.checked_sub(1).and_then(|index| self.0.get(index));
-        sums.and_then(|sums| sums.get(column)).map_or(0.0, |s| *s)
+        sums.and_then(|sums| sums.get(column))
+            .map_or(0.0, |sums| sums[mark])
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::types::{Value, ValueRef};
 use super::export::{Export, text_of};
 use crate::documents::charts::{self, Chart, ChartKind, Scale, Series};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::tables::date::{Moment, Order};
+use crate::documents::tables::date::Moment;
 use crate::domain::shorten;
 use crate::fairness::SyncedFile;
 
@@ -45,6 +45,14 @@ impl ChartExport {
         [1, 2]
             .into_iter()
             .find(|column| self.names.len() == 3 && is_text(*column) && !is_text(3 - column))
+    }
+
+    /// Labels stand as they first come, so a series that begins late would put its months first.
+    fn sort_periods(&mut self) {
+        let periods = || self.rows.iter().map(|row| period_of(&row[0]));
+        if periods().all(|period| period.is_some()) && !periods().rev().is_sorted() {
+            (self.rows).sort_by(|a, b| period_of(&a[0]).cmp(&period_of(&b[0])));
+        }
     }
 
     fn chart(&self) -> Result<Chart> {
@@ -177,6 +185,9 @@ impl Export for ChartExport {
                 (dropped > 0).then(|| format!("Rows without an x are not drawn: {dropped}.")),
             );
         }
+        if self.group_column().is_some() {
+            self.sort_periods();
+        }
         let (bytes, more) = charts::draw(&self.chart()?, self.as_png)?;
         file.write_all(&bytes)?;
         Ok([remarks, more].concat())
@@ -212,12 +223,23 @@ fn number_of(value: &Value) -> Option<f64> {
     }
 }
 
+/// A key that sorts years and the numbers of weeks, or texts such as 2024-03 and 2024-Q1.
+fn period_of(value: &Value) -> Option<(i64, &str)> {
+    match value {
+        Value::Integer(number) => Some((*number, "")),
+        Value::Text(text) => {
+            let (year, rest) = text.split_once('-').filter(|(year, _)| year.len() == 4)?;
+            Some((year.parse().ok()?, rest))
+        }
+        _ => None,
+    }
+}
+
 fn day_of(value: &Value) -> Option<f64> {
     let Value::Text(text) = value else {
         return None;
     };
-    let moment = Moment::parse(text, Order::DayFirst)
-        .filter(|moment| text.find('-') == Some(4) && !moment.lacks_day)?;
+    let moment = Moment::from_iso(text)?;
     let [hour, minute, second] = moment.time;
     Some(
         f64::from(moment.date.num_days_from_ce())

@@ -8,7 +8,7 @@ use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
 use super::export::{Export, text_of};
 use crate::documents::error::{DocumentError, Result};
-use crate::documents::tables::date::{Moment, Order};
+use crate::documents::tables::date::Moment;
 use crate::documents::tables::number::EXACT_DIGITS;
 use crate::fairness::SyncedFile;
 
@@ -107,17 +107,14 @@ impl Export for XlsxExport {
     }
 }
 
-/// SQLite has no type for dates, so they are known by their ISO form.
 fn excel_date(text: &str) -> Option<ExcelDateTime> {
-    let is_iso = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
-    let moment = is_iso.then(|| Moment::parse(text, Order::DayFirst))??;
     let Moment {
         date,
         time: [hour, minute, second],
         decimals,
         offset: None,
-        lacks_day: false,
-    } = moment
+        ..
+    } = Moment::from_iso(text)?
     else {
         return None;
     };
