@@ -19,7 +19,7 @@ use super::error::Result;
 use super::scratch::Scratch;
 use super::worker::blocking;
 use crate::domain::ConversationId;
-use crate::fairness::{KeyLock, KeyedLocks};
+use crate::fairness::{KeyLock, KeyedLocks, blocking_for_nobody};
 
 const MAX_IDLE: Duration = Duration::from_secs(3600);
 /// A bad file does not cost its full time limit at every call, yet a busy moment is forgiven.
@@ -100,8 +100,9 @@ impl Cache {
     }
 
     pub async fn forget(&self, conversation: ConversationId) {
-        let removed = tokio::fs::remove_dir_all(self.dir.join(conversation.to_string())).await;
-        if let Err(error) = removed
+        let folder = self.dir.join(conversation.to_string());
+        let removed = blocking_for_nobody(|| std::fs::remove_dir_all(folder)).await;
+        if let Ok(Err(error)) = removed
             && error.kind() != io::ErrorKind::NotFound
         {
             tracing::warn!(%conversation, %error, "cannot remove cached files");
@@ -111,7 +112,7 @@ impl Cache {
     pub async fn trim(&self) {
         let in_use = self.locks.in_use();
         let (dir, max_bytes) = (self.dir.clone(), self.max_bytes);
-        let _ = crate::fairness::blocking_for_nobody(move || evict(&dir, max_bytes, &in_use)).await;
+        let _ = blocking_for_nobody(move || evict(&dir, max_bytes, &in_use)).await;
     }
 }
 

@@ -4,11 +4,9 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
-use tokio::runtime::Handle;
 
-use crate::fairness::blocking_for_nobody;
+use crate::fairness::clean_up;
 
-/// It is removed off the runtime, since that takes tens of milliseconds for a large file.
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
@@ -45,8 +43,8 @@ impl AsRef<Path> for Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let (Some(file), Ok(runtime)) = (self.file.take(), Handle::try_current()) {
-            runtime.spawn(blocking_for_nobody(|| drop(file)));
+        if let Some(file) = self.file.take() {
+            clean_up(|| drop(file));
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::JoinError;
 
@@ -49,6 +50,14 @@ pub async fn blocking_for_nobody<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
     tokio::task::spawn_blocking(|| giving_way(work)).await
+}
+
+/// Removes files in the background, since that takes tens of milliseconds for a large one.
+pub fn clean_up(removal: impl FnOnce() + Send + 'static) {
+    match Handle::try_current() {
+        Ok(runtime) => drop(runtime.spawn(blocking_for_nobody(removal))),
+        Err(_) => removal(),
+    }
 }
 
 impl Pool {

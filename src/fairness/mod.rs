@@ -12,6 +12,16 @@
 //!    before each permit.
 //!
 //! The local user is exempt from the first and the last rule, since that server has no other user.
+//! The server's own work counts as one more caller.
+//!
+//! To add a scarce thing, make a [`Pool`], and hold a permit while the thing is in use. Then abuse it
+//! in `benches/speed/workloads/noisy/inputs/`.
+//!
+//! - A spawned task inherits its caller only through `CallerKey::current().scope(…)`.
+//! - Blocking work goes through [`blocking()`], [`blocking_if_large`] or [`blocking_for_nobody`].
+//! - A loop that works long without a pool calls [`pace`].
+//! - A large file moves through [`SyncedFile`] and [`read_in_pieces`], and a large HTTP response
+//!   through [`pay_for_received`].
 
 mod blocking;
 mod caller;
@@ -27,7 +37,7 @@ mod scheduler;
 mod stopwatch;
 mod synced_file;
 
-pub use blocking::{BlockingError, blocking, blocking_for_nobody, blocking_if_large};
+pub use blocking::{BlockingError, blocking, blocking_for_nobody, blocking_if_large, clean_up};
 pub use caller::{charge, pace, unhurried};
 pub use disk::write_in_turn;
 pub use key::{CallerKey, client_network};

@@ -173,7 +173,7 @@ impl Knowledge {
         }
         file.flush().await?;
         let text = self.files.documents.extract_text(&path).await;
-        tokio::task::spawn_blocking(move || drop(scratch));
+        crate::fairness::clean_up(|| drop(scratch));
         // Postgres cannot store a NUL, and the stored text must be the one that is hashed.
         match text?.replace('\0', " ") {
             text if text.trim().is_empty() => {

@@ -6,6 +6,7 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::domain::FileHandle;
+use crate::fairness::clean_up;
 use crate::tools::output::ToolOutput;
 use crate::workspace::{FileError, Workspace};
 
@@ -78,10 +79,8 @@ impl Copies {
 
 impl Drop for Copies {
     fn drop(&mut self) {
-        if let Some(folder) = self.folder.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn_blocking(|| std::fs::remove_dir_all(folder));
+        if let Some(folder) = self.folder.take() {
+            clean_up(|| drop(std::fs::remove_dir_all(folder)));
         }
     }
 }
