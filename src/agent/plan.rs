@@ -118,7 +118,7 @@ pub(super) fn next_step<'a>(
 
 fn failure_if_too_large(turn: Progress, max_steps: usize) -> Option<Outcome> {
     let max_bytes = MIN_TURN_BYTES.max(max_steps.saturating_mul(TURN_BYTES_PER_STEP));
-    let bytes: usize = turn.records.iter().map(|record| record.weight()).sum();
+    let bytes = turn.weight();
     (bytes > max_bytes).then(|| {
         let limit = byte_size(max_bytes as u64);
         Outcome::failed_because(

@@ -83,7 +83,7 @@ impl Transcripts {
             let turn = store.turn_records(id, next, ResultText::Whole).await?;
             let Some(last) = turn.last() else { break };
             next = last.position + 1;
-            bytes += turn.iter().map(|record| record.weight()).sum::<usize>();
+            bytes += Progress::of_last(&turn).map_or(0, Progress::weight);
             records.extend(turn);
             if bytes > PAGE_BYTES {
                 break;

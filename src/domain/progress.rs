@@ -73,6 +73,11 @@ impl<'a> Progress<'a> {
         &self.records[self.records.len() - 1]
     }
 
+    /// About how many bytes the turn takes in the store.
+    pub fn weight(self) -> usize {
+        self.records.iter().map(|record| record.weight()).sum()
+    }
+
     pub fn entries(self) -> impl DoubleEndedIterator<Item = &'a Entry> {
         self.records.iter().map(|record| &record.entry)
     }

@@ -92,7 +92,7 @@ impl View<'_> {
         turn: Progress<'_>,
         write: impl FnOnce(View, Progress) -> serde_json::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let bytes: usize = turn.records.iter().map(|record| record.weight()).sum();
+        let bytes = turn.weight();
         if bytes < LARGE_PAGE_BYTES {
             return write(self, turn).map_err(StoreError::failed);
         }

@@ -66,7 +66,7 @@ impl<M: HistoryMessage> ChatHistory<M> {
                 has_older = true;
                 break;
             }
-            bytes += turn.records.iter().map(|r| r.weight()).sum::<usize>();
+            bytes += turn.weight();
             oldest = Some(view.conversation().entry_id(turn.last().position));
             if turn.outcome().is_some() {
                 messages.extend(M::of_answer(view, turn).into_iter().rev());

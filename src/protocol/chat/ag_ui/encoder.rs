@@ -110,20 +110,17 @@ impl Encoder {
         let earlier = turn
             .records
             .partition_point(|record| record.position < before);
-        let records = &turn.records[..earlier];
+        let so_far = Progress {
+            records: &turn.records[..earlier],
+            ..turn
+        };
         messages.push(user_message(view, turn));
-        let answer = view.write_turn(Progress { records, ..turn }, |view, turn| {
-            Ok(Message::of_answer(view, turn))
-        });
+        let answer = view.write_turn(so_far, |view, turn| Ok(Message::of_answer(view, turn)));
         messages.extend(answer.await?);
         messages.extend(last);
         let is_reasoning = |message: &_| matches!(message, Message::Reasoning { .. });
         self.may_hold_reasoning = !messages.iter().any(is_reasoning);
-        let bytes = earlier_bytes
-            + records
-                .iter()
-                .map(|record| record.weight() as u64)
-                .sum::<u64>();
+        let bytes = earlier_bytes + so_far.weight() as u64;
         let mut page = std::mem::take(out);
         let writing = blocking_if_large(bytes, move || {
             page.json(&Event::MessagesSnapshot { messages });
