@@ -34,7 +34,7 @@ pub(super) async fn download(
             .verify(request.uri.path(), query)
             .map_err(|error| match error {
                 LinkError::Foreign => missing(),
-                LinkError::Expired => ClientError::new(
+                LinkError::Expired(_) => ClientError::new(
                     Code::LinkExpired,
                     "This link has expired. Open the conversation again for a new one.",
                 ),

@@ -78,8 +78,10 @@ impl Workspace {
                 self.add_one(copy, Origin::Tool).await?
             }
         };
+        // The model gets this name when the image is no longer shown, and can ask for it again.
+        let name = format!("page {page} of {}", source.file.name);
         let source = ImageSource::Stored {
-            original,
+            original: FileHandle { name, ..original },
             for_model: None,
         };
         Ok((ImageRef::new(source, None), pages))

@@ -17,7 +17,7 @@ pub enum LinkError {
     #[error("there is no such file")]
     Foreign,
     #[error("the link has expired; history gives a new one")]
-    Expired,
+    Expired(BlobKey),
 }
 
 pub struct Links {
@@ -51,7 +51,7 @@ impl Links {
         let (key, expires) = self.signed(path, query).ok_or(LinkError::Foreign)?;
         match expires > now_ms() / 1000 {
             true => Ok(key),
-            false => Err(LinkError::Expired),
+            false => Err(LinkError::Expired(key)),
         }
     }
 

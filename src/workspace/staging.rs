@@ -154,6 +154,8 @@ impl Workspace {
         let query = link.query().unwrap_or_default();
         let BlobKey(conversation, blob) = match self.shared.links.verify(link.path(), query) {
             Ok(key) => key,
+            // An edit in a tab that has long been open sends the links that it was once given.
+            Err(LinkError::Expired(key)) if key.0 == self.conversation => key,
             Err(LinkError::Foreign) => return Ok(None),
             Err(expired) => return Err(FileError::Unusable(expired.to_string())),
         };

@@ -164,10 +164,14 @@ async fn a_link_works_only_as_signed_and_until_it_expires() {
         status(link(&uploaded).split('?').next().unwrap()).await,
         404
     );
-    let turn = client
-        .turn(json!({"message": "hi", "files": [uploaded]}))
-        .await;
-    assert!(turn.skip_reasons()[0].contains("expired"), "{turn:?}");
+    let message = json!({"message": "hi", "files": [uploaded]});
+    let elsewhere = server.client().await.turn(message.clone()).await;
+    assert!(
+        elsewhere.skip_reasons()[0].contains("expired"),
+        "{elsewhere:?}"
+    );
+    let at_home = client.turn(message).await;
+    assert!(at_home.skip_reasons().is_empty(), "{at_home:?}");
 }
 
 #[tokio::test]
