@@ -18,6 +18,9 @@ use crate::store::{ConversationRow, Head, ResultText, Store, StoreError};
 
 /// What a conversation with no records costs.
 const EMPTY_BYTES: usize = 600;
+/// The allocator keeps several times a read's size with each thread that has made one. With whole
+/// histories in one read, memory would rise as conversations grow.
+const ENTRIES_PER_READ: Position = 128;
 const LOADS_PER_CORE: u64 = 4;
 const LOAD_WAIT: Duration = Duration::from_secs(15);
 
@@ -304,13 +307,22 @@ impl ConversationCache {
         conversation: &Conversation,
         range: Range<Position>,
     ) -> Result<Vec<Arc<Record>>, StoreError> {
-        let id = conversation.id();
-        let records = self.store.records(id, range, ResultText::Whole).await;
-        if let Err(error @ StoreError::Unreadable(_)) = &records
-            && !conversation.update(|tail| std::mem::replace(&mut tail.unreadable, true))
-        {
-            tracing::warn!(conversation = %id, %error, "leaving a conversation to a newer replica");
+        let (id, mut records) = (conversation.id(), Vec::new());
+        for start in range.clone().step_by(ENTRIES_PER_READ as usize) {
+            let piece = start..range.end.min(start.saturating_add(ENTRIES_PER_READ));
+            let read = self.store.records(id, piece, ResultText::Whole).await;
+            if let Err(error @ StoreError::Unreadable(_)) = &read
+                && !conversation.update(|tail| std::mem::replace(&mut tail.unreadable, true))
+            {
+                tracing::warn!(conversation = %id, %error, "leaving a conversation to a newer replica");
+            }
+            let mut read = read?;
+            let is_last = read.len() < ENTRIES_PER_READ as usize;
+            records.append(&mut read);
+            if is_last {
+                break;
+            }
         }
-        records
+        Ok(records)
     }
 }
