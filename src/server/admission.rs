@@ -10,6 +10,7 @@ use url::Url;
 use super::headers::text;
 use crate::auth::Auth;
 use crate::config::Config;
+use crate::domain::shorten;
 use crate::http_client;
 use crate::protocol::{ClientError, Code};
 
@@ -86,6 +87,11 @@ impl Admission {
                     .as_ref()
                     .is_ok_and(|origin| self.allows_origin(origin, headers)) =>
             {
+                let origin = shorten(origin.unwrap_or_default(), 200, "…");
+                tracing::info!(
+                    ?origin,
+                    "refused a page whose origin is not in --allow-origin"
+                );
                 refuse("Pages of this origin may not use this server. List it in --allow-origin.")
             }
             _ => Ok(()),

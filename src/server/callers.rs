@@ -45,7 +45,7 @@ impl FromRequestParts<Arc<Service>> for Admin {
         request: &mut Parts,
         service: &Arc<Service>,
     ) -> Result<Self, ClientError> {
-        let advice = "Set TURNWIRE_ADMIN_TOKEN, and send it as `Authorization: Bearer`.";
+        let advice = "Send the server's TURNWIRE_ADMIN_TOKEN as `Authorization: Bearer`.";
         Self::of(request, service).ok_or_else(|| ClientError::new(Code::Unauthenticated, advice))
     }
 }

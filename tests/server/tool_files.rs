@@ -59,11 +59,14 @@ async fn a_name_becomes_what_the_schema_asks_for_and_nothing_else_changes() {
 async fn an_http_tool_gets_bytes_within_the_limit_and_a_wrong_name_is_an_error() {
     let host = Host::start(async |_| "seen").await;
     let tool = host.tool("scan", true)
-        + "parameters = { properties = { it = { type = 'string' }, pdf_base64 = { type = 'string' } } }\nfiles = { it = 'data_url' }";
+        + "parameters = { properties = { it = { type = 'string' }, pdf_base64 = { type = 'string' }, url = { type = 'string' } } }\nfiles = { it = 'data_url' }";
     let setup = Setup::scripted([
         calls("scan", json!({"it": "small.txt"})),
         calls("scan", json!({"it": "large.txt"})),
         calls("scan", json!({"pdf_base64": "smal.txt"})),
+        calls("scan", json!({"it": "smal.txt"})),
+        calls("scan", json!({"url": "smal.txt"})),
+        calls("scan", json!({"url": "example.com"})),
         says("Done."),
     ]);
     let server = setup
@@ -80,13 +83,21 @@ async fn an_http_tool_gets_bytes_within_the_limit_and_a_wrong_name_is_an_error()
         .await;
     let texts = turn.tool_texts();
     assert!(texts[1].contains("1 KiB of files"), "{texts:?}");
-    assert!(texts[2].contains("no file named \"smal.txt\""), "{texts:?}");
+    for text in &texts[2..5] {
+        assert!(text.contains("no file named \"smal.txt\""), "{texts:?}");
+    }
     let sent: Vec<_> = host
         .received()
         .iter()
         .map(|r| r.json["arguments"].clone())
         .collect();
-    assert_eq!(sent, [json!({"it": data_url("text/plain", "hi")})]);
+    assert_eq!(
+        sent,
+        [
+            json!({"it": data_url("text/plain", "hi")}),
+            json!({"url": "example.com"})
+        ]
+    );
 
     let mistyped = Setup::demo().toml(host.tool("scan", true) + "files = { ti = 'link' }");
     assert!(mistyped.refusal().await.contains("tools.scan.files.ti"));

@@ -98,8 +98,7 @@ impl FileArguments {
         let (mut inlined, limit) = (Vec::new(), turn.workspace().shared.limits.max_fetch);
         for (value, form) in places {
             let Some(file) = files.get(&value.to_lowercase()) else {
-                // Base64 has no dots, so this can only be a name that is wrong.
-                if form == FileForm::Base64 && value.contains('.') {
+                if is_wrong_name(value, form, files.keys()) {
                     return Err(FileError::NotFound(value.clone()).into());
                 }
                 continue;
@@ -169,6 +168,24 @@ impl FileArguments {
             }
             _ => {}
         }
+    }
+}
+
+/// Whether a value that names no file was meant to. `names` are in lower case.
+fn is_wrong_name<'a>(
+    value: &str,
+    form: FileForm,
+    mut names: impl Iterator<Item = &'a String>,
+) -> bool {
+    let Some(dot) = value.rfind('.') else {
+        return false;
+    };
+    let extension = value[dot..].to_lowercase();
+    match form {
+        FileForm::Base64 | FileForm::DataUrl => true,
+        // A host's name, such as example.com, is a link too.
+        FileForm::Link => names.any(|name| name.ends_with(&extension)),
+        FileForm::Path | FileForm::Text | FileForm::Name => false,
     }
 }
 

@@ -81,7 +81,7 @@ impl Source {
         let ids: Vec<&str> = chosen.iter().map(|entry| entry.id.as_str()).collect();
         if let Some(stray) = (self.config.per_tool.keys()).find(|id| !ids.contains(&id.as_str())) {
             let problem = format!(
-                "is none of `operations`, and must be a whole id, not a pattern{}",
+                "must be the id of one of `operations`, with no prefix and no pattern{}",
                 suggestions(stray, &ids)
             );
             return Err(self.fault(&format!("per_tool.{stray}"), problem));
