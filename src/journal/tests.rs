@@ -223,6 +223,27 @@ async fn readers_of_an_old_turn_share_one_abridged_copy_and_the_model_gets_all()
 }
 
 #[tokio::test]
+async fn a_history_is_whole_whether_or_not_it_ends_with_one_of_its_reads() {
+    for turns in [63, 64, 65, 128, 150] {
+        let fixture = Fixture::new().await;
+        let (writing, watching) = (fixture.process(None).await, fixture.process(None).await);
+        let entries = (0..turns).flat_map(|_| [user("hi"), Entry::End(Outcome::Completed)]);
+        commit(&writing, entries.collect()).await.unwrap();
+        watching.0.refresh(&watching.1).await.unwrap();
+        for (cache, conversation) in [watching, fixture.process(None).await] {
+            let writer = Writer::open(&cache, &conversation).await.unwrap();
+            let history = writer.history().await.unwrap();
+            assert!(
+                history
+                    .iter()
+                    .map(|record| record.position)
+                    .eq(0..2 * turns)
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn history_gives_each_message_once_across_its_reads() {
     let fixture = Fixture::new().await;
     let process = fixture.process(None).await;
