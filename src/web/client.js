@@ -72,7 +72,7 @@ const SILENCE_MS = 10_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const PASSING_FAILURES = ["DISCONNECTED", "SHUTTING_DOWN"];
 
-/** `code` is one of the server's error codes, or `DISCONNECTED`, `CLOSED` or `ABORTED`. */
+/** `code` is one of the server's error codes, or `DISCONNECTED`, `CLOSED`, `ABORTED` or `HTTP_ERROR`. */
 export class TurnwireError extends Error {
   /** @param {Failure} failure */
   constructor({ code, message }) {
@@ -195,6 +195,7 @@ export class Connection {
     if (signal?.aborted) throw failure("ABORTED", "The upload was stopped.");
     if (request.status === 201) return request.response;
     if (request.response?.error) throw new TurnwireError(request.response.error);
+    if (request.status === 413) throw failure("TOO_LARGE", "A proxy refused the upload's size.");
     throw request.status
       ? failure("HTTP_ERROR", `The upload was refused with status ${request.status}.`)
       : failure("DISCONNECTED", "The upload was cut off.");

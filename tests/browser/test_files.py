@@ -14,8 +14,9 @@ from case import (
     press,
     questions,
     send,
+    wait_until,
 )
-from playwright.sync_api import expect
+from playwright.sync_api import Route, expect
 from proxy import under_prefix
 
 CSV = "city,sales\r\nKöln,3\r\n".encode()
@@ -59,6 +60,21 @@ class Files(BrowserCase):
                 link = page.locator(f".answer a[download='{name}']")
                 self.assertEqual(download(page, link), (name, data))
             page.reload()
+
+    def test_a_file_that_is_removed_while_its_message_uploads_is_not_sent(self) -> None:
+        self.backend.script(says("Seen."))
+        self.serve()
+        page = self.open()
+        held: list[Route] = []
+        page.route("**/*slow.txt*", lambda route: held.append(route))
+        attach(page, ("wrong.txt", "text/plain", b"a"), ("slow.txt", "text/plain", b"b"))
+        send(page, "Read this")
+        wait_until(page, lambda: held)
+        press(page, "Remove wrong.txt")
+        held[0].continue_()
+        expect_ended(page)
+        prompt = str(self.backend.model_requests[0]["messages"])
+        self.assertEqual(("slow.txt" in prompt, "wrong.txt" in prompt), (True, False))
 
     def test_files_are_attached_by_drop_and_paste_and_a_removed_one_is_never_sent(self) -> None:
         self.backend.script(calls("list_files"), says("Seen."))

@@ -346,6 +346,26 @@ class Widget(BrowserCase):
         expect(page.get_by_role("dialog")).to_be_hidden()
         expect(page.locator(".main")).to_have_attribute("data-activity", "running")
 
+    def test_a_message_that_waits_for_a_connection_can_be_taken_back(self) -> None:
+        self.requests_may_fail = True
+        self.serve()
+        page = self.embed("")
+        expect(page.get_by_role("button", name="Open chat")).to_be_visible()
+        self.server.kill()
+        press(page, "Open chat")
+        send(page, "Anyone there?")
+        press(page, "Stop")
+        expect(message_box(page)).to_have_value("Anyone there?")
+        self.expect_advice(page, "No connection")
+
+    def test_a_bare_link_keeps_only_the_brackets_that_it_opens(self) -> None:
+        links = ["https://a.example/Rust_(language)", "https://b.example/page"]
+        self.backend.script(says(f"See {links[0]}. (Or {links[1]})"))
+        self.serve()
+        page = self.embed("mode=inline")
+        send(page, "Go")
+        expect(answer_texts(page).get_by_role("link")).to_have_text(links)
+
     def test_a_wrong_set_up_names_its_setting_in_the_console(self) -> None:
         self.requests_may_fail = True
         agents = "[agents.sales]\npublic = true\n[agents.support]"

@@ -52,6 +52,7 @@ const WIDGET: &[Source] = embedded!([
 ]);
 const PAGE: &[Source] = embedded!([
     "shared/icons.js",
+    "shared/dom.js",
     "chat/server.js",
     "chat/memory.js",
     "page/main.js",

@@ -28,8 +28,6 @@ export class AnswerView {
   state = "running";
   /** What a new message would do to the question that waits. @type {StringKey | undefined} */
   warning;
-  /** Whether a tool is at work, whose outcome a stop would leave unknown. */
-  isCalling = false;
   #ui;
   #parts;
   /** @type {MarkdownView[]} */
@@ -45,6 +43,11 @@ export class AnswerView {
     this.#parts = parts;
     this.element = h("article", { className: "answer", ariaLabel: ui.t("answer"), tabIndex: -1 });
     this.#enter("running");
+  }
+
+  /** Whether a tool is at work, whose outcome a stop would leave unknown. */
+  get isCalling() {
+    return [...this.#calls.values()].some((call) => !call.isOver);
   }
 
   get drawn() {
@@ -84,7 +87,6 @@ export class AnswerView {
         return this.#discardStep();
       case "stream_chunk": {
         const { toolCall, toolResult } = event.data.state.rawResponse;
-        this.isCalling = !toolResult;
         if (toolCall)
           this.#call(toolCall.callId, toolCall.name, toolCall.arguments).entitle(toolCall.title);
         if (toolResult) this.#calls.get(toolResult.callId)?.end(toolResult);

@@ -29,6 +29,7 @@ import { logo, Welcome } from "./welcome.js";
  * @property {boolean} [isLoading]
  * @property {boolean} [isSending]
  * @property {boolean} [stopWanted]
+ * @property {(value?: unknown) => void} [stopWaiting] Ends a message's wait for the conversation to open.
  * @property {boolean} [endedBadly] The last turn failed or was stopped.
  */
 
@@ -156,7 +157,7 @@ export class Chat {
       onHistory: (messages) => {
         this.#transcript.showHistory(conversation, messages);
         visit.isLoading = false;
-        if (messages[0]) this.#nameAfter(messages[0]);
+        if (messages[0] && !conversation.hasOlder) this.#nameAfter(messages[0]);
         visit.ownTurn?.noteHistory(messages);
         this.#showState();
       },
@@ -195,12 +196,16 @@ export class Chat {
 
   /** @param {Written} written */
   async #send(written) {
-    const { text, attachments } = written;
+    const { text } = written;
     const visit = this.#visit;
     const unsent = this.#transcript.showUnsent(text);
     const isSent = await this.#startTurn(visit, async (session) => {
-      await Promise.all(attachments.map((one) => one.upload(this.#parts.connection, session)));
-      if (visit.stopWanted) throw new PlainError("notSent");
+      const { connection } = this.#parts;
+      await Promise.all(written.attachments.map((one) => one.upload(connection, session)));
+      // The user may have removed some of them meanwhile.
+      const { attachments } = written;
+      const isEmpty = !text.trim() && attachments.length === 0;
+      if (visit.stopWanted || isEmpty) throw new PlainError("notSent");
       if (attachments.some((one) => !one.link)) throw new PlainError("notUploaded");
       const [images, files] = [linksOf(attachments, true), linksOf(attachments, false)];
       return { message: text, images, files };
@@ -230,7 +235,11 @@ export class Chat {
     this.#ui.clearProblem();
     this.#showState();
     try {
-      await visit.opening;
+      const stopped = new Promise((resolve) => {
+        visit.stopWaiting = resolve;
+      });
+      await Promise.race([visit.opening, stopped]);
+      if (visit.stopWanted) throw new PlainError("notSent");
       const conversation = visit.conversation ?? (await this.#begin(visit));
       const draft = await prepare(conversation.session);
       const model = this.#model.hidden ? undefined : this.#model.value;
@@ -269,6 +278,7 @@ export class Chat {
   #stop() {
     if (!this.#visit.isSending) return void this.#visit.conversation?.cancel();
     this.#visit.stopWanted = true;
+    this.#visit.stopWaiting?.();
     for (const attachment of this.#composer.attachments) attachment.stop();
   }
 

@@ -187,7 +187,8 @@ export class Composer {
   detach(attachments) {
     const stays = (/** @type {Attachment} */ one) => !attachments.includes(one);
     this.attachments = this.attachments.filter(stays);
-    if (this.#queued) this.#queued.attachments = this.#queued.attachments.filter(stays);
+    for (const written of [this.#queued, this.#unsent])
+      if (written) written.attachments = written.attachments.filter(stays);
     for (const attachment of attachments) {
       this.#taken.delete(attachment);
       attachment.discard();

@@ -157,6 +157,7 @@ export class TurnwireChat extends HTMLElement {
   /** The new panel finds its conversation and draft in the browser's memory. @param {ChatOptions} options */
   #rebuild(options) {
     const hadFocus = this.#root.activeElement !== null;
+    this.#wishes = { conversationId: this.#panel?.wishFor(options.agent), ...this.#wishes };
     this.#panel?.remove();
     this.#panel = undefined;
     if (!this.isConnected) return;
@@ -183,7 +184,7 @@ export class TurnwireChat extends HTMLElement {
     return {
       agent: read("agent") || "default",
       isBubble: read("mode") !== "inline",
-      lang: this.closest("[lang]")?.getAttribute("lang") || "en",
+      lang: (this.closest("[lang]") ?? document.documentElement).getAttribute("lang") || "en",
       logo: read("logo"),
       strings: { ...(greeting && { greeting }), ...this.#strings },
     };

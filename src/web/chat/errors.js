@@ -21,6 +21,8 @@ const WORDS_FOR_CODE = {
   CONVERSATION_NOT_FOUND: "gone",
   ABORTED: "stopped",
 };
+/** These limits come as a `VALIDATION_ERROR`. */
+const SIZE_LIMIT = /\(--max-(message-chars|attachments)\)/;
 const NAMES_A_SETTING = /--[a-z]|`|TURNWIRE_/;
 /** The operator finds the cause by it, so the user gets it in any wording. */
 const ERROR_ID = / \(Error id: ([\w-]+)\)$/;
@@ -49,7 +51,7 @@ export function explain(ui, error) {
   const [mention = "", id] = ERROR_ID.exec(message) ?? [];
   const reason = fitForUser(message.replace(mention, "")) || ui.t("wentWrong");
   if (IS_OPERATOR && code && !["ABORTED", "AGENT_ERROR"].includes(code)) return message;
-  const key = WORDS_FOR_CODE[code] ?? "wentWrong";
+  const key = WORDS_FOR_CODE[code] ?? (SIZE_LIMIT.test(message) ? "tooLarge" : "wentWrong");
   const words = code === "AGENT_ERROR" ? ui.t("answerFailed", { reason }) : ui.t(key);
   return id ? `${words} ${ui.t("errorId", { id })}` : words;
 }

@@ -19,7 +19,8 @@ const SAFE_ADDRESS = /^(https?:|mailto:|[/#?])/i;
 const DEEPEST = 100;
 /** @type {Record<string, string>} */
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"' };
-const BARE_LINK = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?'()[\]])/;
+/** A closing bracket belongs to a link only if the link has opened it. */
+const BARE_LINK = /(https?:\/\/[^\s<>"]*(?:[^\s<>".,;:!?'()[\]]|(?<=\([^\s<>"()]*)\)))/;
 /** 2026-01-15, 15 January 2026, 15. Jan. 2026, 15 de enero de 2026 and January 15, 2026. */
 const DATE =
   /(\b\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b|\b\d\d?\.?[ -](?:de )?\p{L}{3,10}\.?[ -](?:de )?\d{4}\b|\b\p{Lu}\p{L}{2,8}\.? \d\d?,? \d{4}\b)/u;

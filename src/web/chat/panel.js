@@ -68,6 +68,11 @@ export class Panel {
     return this.#parts ? this.#parts.chat.conversationId : this.#firstConversation;
   }
 
+  /** The conversation that was asked for and not yet opened, if it is this agent's. @param {string} agent */
+  wishFor(agent) {
+    return !this.#parts && agent === this.#ui.options.agent ? this.#firstConversation : undefined;
+  }
+
   get #isOpen() {
     return !(this.#frame instanceof HTMLDialogElement) || this.#frame.open;
   }

@@ -65,17 +65,21 @@ export class Transcript {
     sizes.observe(this.#scroller);
   }
 
+  get #latestRunning() {
+    return [...this.#running.values()].at(-1);
+  }
+
   get activity() {
-    return [...this.#running.values()].at(-1)?.state ?? "ended";
+    return this.#latestRunning?.state ?? "ended";
   }
 
   get isCalling() {
-    return [...this.#running.values()].at(-1)?.isCalling ?? false;
+    return this.#latestRunning?.isCalling ?? false;
   }
 
   /** What a new message would do to the question that waits. */
   get warning() {
-    const key = [...this.#running.values()].at(-1)?.warning;
+    const key = this.#latestRunning?.warning;
     return key ? this.#ui.t(key) : "";
   }
 

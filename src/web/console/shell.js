@@ -1,6 +1,6 @@
 // The frame around every view: the sections, the search by id, and the view that the address names.
 
-import { button, h, iconButton } from "../shared/dom.js";
+import { button, h, iconButton, switchScheme } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { apiEvents, callApi, poll, storage } from "./api.js";
 import { approvalsView } from "./approvals.js";
@@ -121,12 +121,9 @@ function waitingCount(signal) {
   return count;
 }
 
-/** The system's scheme holds until the other one is picked. */
 function switchTheme() {
-  const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-  const { style } = document.documentElement;
-  style.colorScheme = style.colorScheme === opposite ? "" : opposite;
-  storage("localStorage")?.setItem(THEME_KEY, style.colorScheme);
+  const picked = switchScheme();
+  storage("localStorage")?.setItem(THEME_KEY, picked);
 }
 
 export function restoreTheme() {

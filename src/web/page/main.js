@@ -2,6 +2,7 @@
 
 import { Memory } from "../chat/memory.js";
 import { SERVER } from "../chat/server.js";
+import { switchScheme } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 
 const chat = /** @type {import("../chat/element.js").TurnwireChat} */ (
@@ -43,17 +44,10 @@ function showInAddress({ conversationId, title, agentName }) {
 
 /** Light or dark: the system's, until the user picks the other. */
 function startTheme() {
-  const apply = () => {
-    document.documentElement.style.colorScheme = pickedTheme.get() ?? "";
-  };
+  document.documentElement.style.colorScheme = pickedTheme.get() ?? "";
   const toggle = document.getElementById("theme");
   toggle?.prepend(icon("theme"));
-  toggle?.addEventListener("click", () => {
-    const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-    pickedTheme.set(pickedTheme.get() === opposite ? undefined : opposite);
-    apply();
-  });
-  apply();
+  toggle?.addEventListener("click", () => pickedTheme.set(switchScheme() || undefined));
 }
 
 startTheme();

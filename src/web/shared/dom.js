@@ -84,3 +84,11 @@ export function formatSize(bytes) {
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Switches between the system's colour scheme and the other one. Gives the choice, which is empty for the system's. */
+export function switchScheme() {
+  const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
+  const { style } = document.documentElement;
+  style.colorScheme = style.colorScheme === opposite ? "" : opposite;
+  return style.colorScheme;
+}
