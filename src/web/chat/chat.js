@@ -157,7 +157,7 @@ export class Chat {
       onHistory: (messages) => {
         this.#transcript.showHistory(conversation, messages);
         visit.isLoading = false;
-        if (messages[0] && !conversation.hasOlder) this.#nameAfter(messages[0]);
+        if (messages[0]) this.#nameAfter(messages[0]);
         visit.ownTurn?.noteHistory(messages);
         this.#showState();
       },
@@ -304,8 +304,9 @@ export class Chat {
     this.showTitle();
   }
 
-  /** @param {Message} message */
+  /** Only the first message names a conversation. @param {Message} message */
   #nameAfter(message) {
+    if (this.#visit.conversation?.hasOlder) return;
     this.#visit.title ??= titleFrom(message);
     this.showTitle();
   }
