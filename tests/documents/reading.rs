@@ -182,7 +182,7 @@ async fn search_ignores_accents_and_hyphens_at_the_ends_of_lines() {
     let mut workspace = Workspace::new();
     workspace.add("a.txt", "The office in Zürich, Hauptstraße");
     workspace.add("b.txt", "Notice of termi-\nnation at the cafe");
-    workspace.add("c.txt", "계약은 ２０２４年 ﬁle");
+    workspace.add("c.txt", "계약은 ２０２４年 ﬁle №4711");
     for (query, file) in [
         ("Zurich", "a"),
         ("hauptstrasse", "a"),
@@ -191,6 +191,7 @@ async fn search_ignores_accents_and_hyphens_at_the_ends_of_lines() {
         ("계약", "c"),
         ("2024", "c"),
         ("file", "c"),
+        ("4711", "c"),
     ] {
         assert_has(&workspace.search(query).await, &format!("[{file}.txt"));
     }

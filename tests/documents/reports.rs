@@ -66,6 +66,10 @@ async fn months_stand_in_order_and_years_have_no_separator() {
     let mut months = texts(by_region, ChartKind::Bar).await;
     months.retain(|text| text.starts_with("2024-"));
     assert_eq!(months, ["2024-01", "2024-02", "2024-03"]);
+    let by_name = "VALUES ('2024-Jan', 'East', 1), ('2024-Feb', 'East', 2)";
+    let mut months = texts(by_name, ChartKind::Bar).await;
+    months.retain(|text| text.starts_with("2024-"));
+    assert_eq!(months, ["2024-Jan", "2024-Feb"]);
     let years = texts("VALUES (1950, 1), (2020, 2)", ChartKind::Scatter).await;
     assert!(years.contains(&"1960".to_owned()), "{years:?}");
 }

@@ -68,7 +68,7 @@ pub fn draw(chart: &Chart) -> Result<String> {
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             let has_dots = points.len() <= MAX_DOTS;
             // A label without a value breaks the line, unless series have labels of their own.
-            let has_most = points.len() * 4 >= sorted_places.len() * 3;
+            let has_most = chart.series.len() == 1 || points.len() * 4 >= sorted_places.len() * 3;
             let rank = |x: f64| sorted_places.partition_point(|place| *place < x);
             let are_neighbours =
                 |a: &(f64, f64), b: &(f64, f64)| !has_most || rank(b.0) <= rank(a.0) + 1;

@@ -41,10 +41,11 @@ impl<'a> Cell<'a> {
         Self::trimmed(protected.unwrap_or(text))
     }
 
-    /// A stored number. A whole one with more digits than are shown is an id, which stays whole as text.
+    /// A stored number. A whole one whose 16th digit would be rounded away is an id, and becomes text.
     pub fn number(number: f64) -> Self {
         const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-        match (LEAST_ROUNDED..=LARGEST_EXACT).contains(&number.abs()) && number.fract() == 0.0 {
+        let is_long = (LEAST_ROUNDED..=LARGEST_EXACT).contains(&number.abs());
+        match is_long && number.fract() == 0.0 && number % 10.0 != 0.0 {
             true => Self::Text(format!("{number:.0}").into()),
             false => Self::Number(number, None),
         }

@@ -13,7 +13,8 @@ pub fn fold(text: &str) -> String {
     while let Some(start) = rest.bytes().position(|byte| !byte.is_ascii()) {
         folded.push_str(&rest[..start]);
         let length = rest[start..].bytes().take_while(|b| !b.is_ascii()).count();
-        let lower = rest[start..][..length].nfkd().flat_map(char::to_lowercase);
+        let letters = rest[start..][..length].chars().map(without_sign);
+        let lower = letters.nfkd().flat_map(char::to_lowercase);
         for letter in lower.filter(|c| !is_accent_or_soft_hyphen(c)).nfc() {
             match plain_spelling(letter) {
                 Some(plain) => folded.push_str(plain),
@@ -25,6 +26,14 @@ pub fn fold(text: &str) -> String {
     folded.push_str(rest);
     folded.make_ascii_lowercase();
     folded
+}
+
+/// Signs such as № and ™ would be spelt out, and so join the word beside them.
+fn without_sign(c: char) -> char {
+    match c {
+        '\u{2100}'..='\u{214f}' | '\u{3300}'..='\u{33ff}' if !c.is_alphanumeric() => ' ',
+        _ => c,
+    }
 }
 
 /// For the lower-case letters that Unicode does not split into a letter and an accent.

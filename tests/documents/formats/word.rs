@@ -212,6 +212,9 @@ async fn clause_numbers_hold_through_deletions_text_boxes_and_list_styles() {
         ),
         clause(1, "<w:del/>", "<w:del><w:delText>Gone</w:delText></w:del>"),
         clause(1, "", &format!("{text_box}<w:t>Notice</w:t>")),
+        clause(1, "<w:del/>", "<w:t>Payment is due </w:t>"),
+        clause(1, "", "<w:t>in May</w:t>"),
+        clause(1, "", "<w:t>Law</w:t>"),
     ];
     let file = zip(&[
         ("word/document.xml", &body.concat()),
@@ -219,7 +222,8 @@ async fn clause_numbers_hold_through_deletions_text_boxes_and_list_styles() {
     ]);
     assert_has(
         &Workspace::new().read("a.docx", file).await,
-        "\nArticle I Terms\nSection 1.01 Price\nDraft\nSection 1.02 Notice\n",
+        "\nArticle I Terms\nSection 1.01 Price\nDraft\nSection 1.02 Notice\n\
+        Section 1.03 Payment is due in May\nSection 1.04 Law\n",
     );
 }
 

@@ -48,9 +48,14 @@ impl ChartExport {
     }
 
     /// Labels stand as they first come, so a series that begins late would put its months first.
-    fn sort_periods(&mut self) {
-        let periods = || self.rows.iter().map(|row| period_of(&row[0]));
-        if periods().all(|period| period.is_some()) && !periods().rev().is_sorted() {
+    /// Any other order than that of each series is the query's own, and stays.
+    fn sort_periods(&mut self, group: usize) {
+        let mut latest = HashMap::new();
+        let each_ascends = self.rows.iter().all(|row| {
+            let period = period_of(&row[0]);
+            period.is_some() && latest.insert(label_of(&row[group]), period).flatten() < period
+        });
+        if each_ascends {
             (self.rows).sort_by(|a, b| period_of(&a[0]).cmp(&period_of(&b[0])));
         }
     }
@@ -185,8 +190,8 @@ impl Export for ChartExport {
                 (dropped > 0).then(|| format!("Rows without an x are not drawn: {dropped}.")),
             );
         }
-        if self.group_column().is_some() {
-            self.sort_periods();
+        if let Some(group) = self.group_column() {
+            self.sort_periods(group);
         }
         let (bytes, more) = charts::draw(&self.chart()?, self.as_png)?;
         file.write_all(&bytes)?;

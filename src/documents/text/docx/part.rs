@@ -36,8 +36,11 @@ pub struct Part<'a> {
     own: Properties,
     /// Whether the latest word of the paragraph cannot be seen for its colour or size.
     in_invisible_text: bool,
-    /// A tracked change has deleted the paragraph's mark, and with it its number.
-    mark_is_deleted: bool,
+    /// Whether the paragraph so far has a tracked deletion.
+    has_deletion: bool,
+    mark: Mark,
+    /// The paragraph goes on in the line, and under the number, of one whose mark was deleted.
+    is_joined: bool,
     /// For each open text box, the unwritten label and the style of the paragraph that anchors it.
     anchors: Vec<(String, Properties)>,
     reading: Reading,
@@ -51,6 +54,13 @@ pub struct Part<'a> {
     picture_description: String,
     /// How deep we are inside an element whose content is left out.
     skipped_depth: usize,
+}
+
+/// The mark that ends a paragraph, which a tracked change may delete.
+enum Mark {
+    Kept,
+    /// With the paragraph's properties until it has text, since only then does it take a number.
+    Deleted(Option<Properties>),
 }
 
 #[derive(PartialEq)]
@@ -70,7 +80,9 @@ impl<'a> Part<'a> {
             inherited: Properties::default(),
             own: Properties::default(),
             in_invisible_text: false,
-            mark_is_deleted: false,
+            has_deletion: false,
+            mark: Mark::Kept,
+            is_joined: false,
             anchors: Vec::new(),
             reading: Reading::Markup,
             equation: Equation::default(),
@@ -110,6 +122,12 @@ impl<'a> Part<'a> {
     }
 
     fn write(&mut self, text: &str) {
+        if let Mark::Deleted(unlabelled) = &mut self.mark
+            && let Some(paragraph) = unlabelled.take()
+        {
+            self.label_paragraph(paragraph);
+            self.is_joined = true;
+        }
         let properties = self.own.or(self.inherited);
         // Colour and size hide nothing of a space, so it goes with the word before it.
         if !text.trim().is_empty() {
@@ -127,7 +145,7 @@ impl<'a> Part<'a> {
         match name {
             "del" | "moveFrom" => {
                 (self.document.has_deletions, self.skipped_depth) = (true, 1);
-                self.mark_is_deleted = true;
+                self.has_deletion = true;
             }
             // A second copy for older programs, former styles, and tab stops.
             "Fallback" | "pPrChange" | "rPrChange" | "tcPrChange" | "trPrChange" | "tabs" => {
@@ -135,7 +153,7 @@ impl<'a> Part<'a> {
             }
             "p" => {
                 (self.style_id, self.inherited, self.own) = Default::default();
-                self.mark_is_deleted = false;
+                (self.has_deletion, self.mark) = (false, Mark::Kept);
             }
             "r" => self.own = Properties::default(),
             "pStyle" => {
@@ -183,6 +201,7 @@ impl<'a> Part<'a> {
             }
             "tc" => {
                 self.open_cells.push(1);
+                self.is_joined = false;
                 self.output.open_cell();
             }
             "gridSpan" if let Some(columns) = self.open_cells.last_mut() => {
@@ -285,9 +304,15 @@ impl<'a> Part<'a> {
         self.document.backgrounds.close(name);
         match name {
             "t" | "instrText" => self.reading = Reading::Markup,
-            "pPr" => self.label_paragraph(),
+            "pPr" => match take(&mut self.own).or(self.inherited) {
+                paragraph if self.has_deletion => self.mark = Mark::Deleted(Some(paragraph)),
+                paragraph => self.label_paragraph(paragraph),
+            },
             "p" => {
-                self.output.start_line(String::new());
+                self.is_joined &= matches!(self.mark, Mark::Deleted(_));
+                if !self.is_joined {
+                    self.output.start_line(String::new());
+                }
                 (self.inherited, self.in_invisible_text) = Default::default();
             }
             "txbxContent" if let Some((label, inherited)) = self.anchors.pop() => {
@@ -308,9 +333,8 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn label_paragraph(&mut self) {
-        let properties = take(&mut self.own).or(self.inherited);
-        if self.mark_is_deleted {
+    fn label_paragraph(&mut self, properties: Properties) {
+        if self.is_joined {
             return;
         }
         let numbering = &mut self.document.numbering;
