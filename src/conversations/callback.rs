@@ -14,8 +14,8 @@ use crate::domain::{CallRef, ConversationId, Decision, Origin, replace_lone_surr
 use crate::turn::{self, Callback, detached};
 use crate::workspace::FileError;
 
-/// A longer body is never a report of progress.
-const MAX_PROGRESS_BYTES: usize = 64 << 10;
+/// A longer body is never a report of progress, and needs room as a file does.
+const MAX_TEXT_BYTES: usize = 64 << 10;
 
 pub struct ToolCallback<'a, S> {
     pub conversation: ConversationId,
@@ -61,7 +61,7 @@ where
     user.ok_or(ConversationError::CallOver)?.make_current();
 
     let (mut body, mut start) = (body.fuse(), Vec::new());
-    while start.len() <= MAX_PROGRESS_BYTES
+    while start.len() <= MAX_TEXT_BYTES
         && let Some(chunk) = body.next().await
     {
         start.extend_from_slice(&chunk?);
@@ -82,10 +82,14 @@ where
             return Err(ConversationError::Invalid(advice.to_owned()));
         }
         None => {
-            let whole = stream::iter([Ok(start.into())]).chain(body);
-            let mut staged = workspace.stage("reply", None, whole.boxed()).await?;
-            staged.listed = false;
-            let file = workspace.add_one(staged, Origin::Tool).await?;
+            let file = if start.len() <= MAX_TEXT_BYTES {
+                workspace.add_text("reply", start.into()).await?
+            } else {
+                let whole = stream::iter([Ok(start.into())]).chain(body);
+                let mut staged = workspace.stage("reply", None, whole.boxed()).await?;
+                staged.listed = false;
+                workspace.add_one(staged, Origin::Tool).await?
+            };
             stored.push(file.clone());
             let media_type = media_type.unwrap_or_default().to_owned();
             Callback::Reply(Decision::Delivered {

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::OwnedMutexGuard;
+use uuid::Uuid;
 
-use super::{FileError, Files, StagedFile, Workspace};
+use super::{FileError, Files, StagedFile, Workspace, whole};
 use crate::domain::{FileHandle, Origin, byte_size, take_free_name};
 use crate::store::{StoreError, StoredFile};
 
@@ -101,18 +103,7 @@ impl Workspace {
         }
         let bytes = staged_files.iter().map(|new| new.file.size).sum();
         self.shared.quota.charge(&self.caller, bytes).await?;
-        // From here a row may exist even if the write seems to fail, so the bytes must stay.
-        let claim = |new: &mut &mut StagedFile| {
-            new.reservation = None;
-            new.unclaimed.take()
-        };
-        let claims: Vec<_> = staged_files.iter_mut().map(claim).collect();
-        let outcome = write.await;
-        if let Err(StoreError::Conflict | StoreError::Gone) = outcome {
-            for (staged, claim) in staged_files.into_iter().zip(claims) {
-                staged.unclaimed = claim;
-            }
-        }
+        let outcome = claim(staged_files, write).await;
         if outcome.is_err() {
             self.shared.quota.refund(&self.caller, bytes).await;
         }
@@ -151,6 +142,23 @@ impl Workspace {
         Ok(self.add(&mut [staged], origin).await?.swap_remove(0))
     }
 
+    /// Keeps a tool's short reply, unlisted. Like a turn's other text it is counted but never
+    /// refused, so that the turn can end.
+    pub async fn add_text(&self, name: &str, text: Bytes) -> Result<FileHandle, FileError> {
+        let writing = self.write_blob(Uuid::new_v4(), name, None, whole(text), None);
+        let mut staged = writing.await?;
+        let file = staged.file.clone();
+        let rows = [StoredFile {
+            handle: file.clone(),
+            origin: Origin::Tool,
+            listed: false,
+        }];
+        let write = self.shared.store.add_files(self.conversation, &rows);
+        claim(vec![&mut staged], write).await?;
+        self.shared.quota.add_text(&self.caller, file.size);
+        Ok(file)
+    }
+
     pub async fn remove(&self, files: &[FileHandle]) -> Result<(), FileError> {
         let store = &self.shared.store;
         for file in files {
@@ -160,4 +168,24 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// Runs `write`, which stores the files' rows. A row may exist even if the write seems to fail, so
+/// the bytes stay unless it was refused.
+async fn claim(
+    mut staged_files: Vec<&mut StagedFile>,
+    write: impl Future<Output = Result<(), StoreError>>,
+) -> Result<(), StoreError> {
+    let take = |new: &mut &mut StagedFile| {
+        new.reservation = None;
+        new.unclaimed.take()
+    };
+    let claims: Vec<_> = staged_files.iter_mut().map(take).collect();
+    let outcome = write.await;
+    if let Err(StoreError::Conflict | StoreError::Gone) = outcome {
+        for (staged, claim) in staged_files.into_iter().zip(claims) {
+            staged.unclaimed = claim;
+        }
+    }
+    outcome
 }

@@ -61,17 +61,32 @@ impl Workspace {
         blob: Uuid,
         name: &str,
         declared_type: Option<&str>,
+        bytes: BoxStream<'_, Result<Bytes, FileError>>,
+    ) -> Result<StagedFile, FileError> {
+        let reservation = self.shared.quota.reserve(&self.caller).await?;
+        self.write_blob(blob, name, declared_type, bytes, Some(reservation))
+            .await
+    }
+
+    /// Without a reservation, the quota does not hold the bytes back.
+    pub(super) async fn write_blob(
+        &self,
+        blob: Uuid,
+        name: &str,
+        declared_type: Option<&str>,
         mut bytes: BoxStream<'_, Result<Bytes, FileError>>,
+        mut reservation: Option<Reservation>,
     ) -> Result<StagedFile, FileError> {
         let (name, key) = (safe_name(name), BlobKey(self.conversation, blob));
-        let mut reservation = self.shared.quota.reserve(&self.caller).await?;
         let mut upload = self.shared.blobs.upload(key);
         let (mut head, mut size) = (Vec::new(), 0);
         while let Some(chunk) = bytes.next().await {
             let chunk = chunk?;
             size += chunk.len() as u64;
             self.shared.check_size(&name, size)?;
-            reservation.grow(chunk.len() as u64)?;
+            if let Some(reservation) = &mut reservation {
+                reservation.grow(chunk.len() as u64)?;
+            }
             head.extend_from_slice(&chunk[..chunk.len().min(SNIFFED_BYTES - head.len())]);
             self.unless_deleted(upload.write(chunk).await).await?;
         }
@@ -88,7 +103,7 @@ impl Workspace {
             },
             listed: true,
             unclaimed: Some((self.shared.blobs.clone(), key)),
-            reservation: Some(reservation),
+            reservation,
         })
     }
 

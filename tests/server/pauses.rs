@@ -232,6 +232,33 @@ async fn a_deferred_tool_may_answer_at_once_or_report_a_failure() {
 }
 
 #[tokio::test]
+async fn a_deferred_tools_short_reply_needs_no_room() {
+    for (limit, status) in [
+        ("--max-conversation-bytes", 413),
+        ("--user-upload-per-day", 429),
+    ] {
+        let backend = Host::start(|_| std::future::ready((StatusCode::ACCEPTED, ""))).await;
+        let setup = Setup::scripted([calls("export", json!({})), says("Exported.")]).await;
+        let setup = setup.toml(backend.tool("export", true) + "deferred = true\n");
+        let setup = setup.with_jwt_secret().flags(&format!("{limit} 2KiB"));
+        let server = setup.start().await;
+        let mut client = server.client_as(&token_of("alice")).await;
+        client
+            .send("send_message", json!({"message": "export"}))
+            .await;
+        let (callback, short) = (callback_of(&backend).await, "a".repeat(4000));
+        let long = json!({"result": "a".repeat(70_000)});
+        assert_eq!(post(&server, &callback, long).await, status);
+        assert_eq!(
+            post(&server, &callback, json!({"result": short})).await,
+            204
+        );
+        assert!(!client.rest_of_turn().await.outcomes()[0].0);
+        assert_eq!(server.model().last_texts().last(), Some(&short));
+    }
+}
+
+#[tokio::test]
 async fn a_reply_that_overtakes_the_202_is_taken() {
     let backend = Host::start(|_| std::future::pending::<&str>()).await;
     let setup = Setup::scripted([calls("export", json!({})), says("Exported.")]).await;
