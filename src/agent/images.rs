@@ -58,6 +58,9 @@ pub(super) fn choose(window: &mut Window, limit: usize) {
 /// Reads the chosen images. One that cannot be read is left out.
 pub(super) async fn load(window: &mut Window, workspace: &Workspace) {
     for record in &mut window.records {
+        if text_and_images(record).1.is_empty() {
+            continue;
+        }
         for image in text_and_images(record).1 {
             if let Some(file) = image.shown()
                 && let Ok(bytes) = workspace.read(file).await

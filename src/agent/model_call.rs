@@ -37,7 +37,7 @@ impl ModelCaller<'_> {
             meter,
             parent,
         } = self;
-        let advance = prompt.with_prompt(|prompt| prompt.estimated_tokens()) as u64;
+        let advance = prompt.estimated_tokens() as u64;
         budget.charge(advance.cast_signed()).await;
         let began = Instant::now();
         let span = parent.model_span(model.provider_name(), model.id());

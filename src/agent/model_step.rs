@@ -7,7 +7,7 @@ use super::journal::{Journal, Superseded};
 use super::model_call::ModelCaller;
 use super::recovery::Recovery;
 use super::sent::edited_window;
-use super::step_prompt::StepPrompt;
+use super::step_prompt::{FittedWindow, StepPrompt};
 use super::window::Window;
 use super::{images, output, sizing, summary};
 use crate::domain::{
@@ -87,7 +87,8 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         loop {
             let prompt = match self.fitted_window(journal, &recovery, &mut retries).await? {
                 Ok(fitted) => {
-                    StepPrompt::new(self.prompt_for(&fitted.0), journal, self.workspace, fitted)
+                    let prompt = self.prompt_for(&fitted.window);
+                    StepPrompt::new(prompt, journal, self.workspace, fitted)
                 }
                 Err(error) => return Ok(Err(error)),
             };
@@ -138,14 +139,15 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         journal: &mut impl Journal,
         recovery: &Recovery,
         retries: &mut Retries,
-    ) -> Attempt<(Window, HistoryEdits)> {
+    ) -> Attempt<FittedWindow> {
         // The first request need not wait until the user's message is on disk.
         if journal.records().len() > 1 {
             journal.save().await?;
         }
         let budget = self.history_budget(recovery);
         let mut window = self.window(journal, recovery).await?;
-        let shortened_to = (!sizing::fits(&window, budget)).then_some(budget);
+        let mut tokens = sizing::tokens(&window);
+        let shortened_to = (tokens > budget).then_some(budget);
         let cut = match shortened_to {
             // Half is kept, so that the prompt's prefix then stays the same for many turns.
             Some(_) => sizing::cut(&window, budget / 2),
@@ -154,6 +156,7 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
             }
             None => None,
         };
+        let is_changed = cut.is_some() || shortened_to.is_some();
         if let Some(cut) = cut {
             journal.begin_request(ModelRequest {
                 model: self.caller.model.id().to_owned(),
@@ -171,13 +174,20 @@ impl<'a, 'm: 'a> ModelStep<'a, 'm> {
         if shortened_to.is_some() {
             sizing::shorten_results(&mut window, budget);
         }
+        if is_changed {
+            tokens = sizing::tokens(&window);
+        }
         let edits = HistoryEdits {
             shortened_to,
             ..self.edits(recovery)
         };
         journal.begin_request(self.request(edits.clone()));
         images::load(&mut window, self.workspace).await;
-        Ok(Ok((window, edits)))
+        Ok(Ok(FittedWindow {
+            window,
+            edits,
+            tokens,
+        }))
     }
 
     /// All but the messages.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::window::{Window, edit, text_and_images};
 use crate::domain::{Entry, Record};
-use crate::model::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, count_reply, estimate_tokens};
+use crate::model::{TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens, reply_tokens};
 
 /// What a shortened text keeps at least, its notice included.
 const MIN_TEXT_TOKENS: usize = 100;
@@ -14,47 +14,34 @@ const WINDOW_BYTES_PER_TOKEN: usize = 16;
 const LEFT_OUT_ARGUMENTS: &str =
     r#"{"note":"The tool got your arguments whole. They are left out here to fit your context."}"#;
 
-fn count_record(record: &Record, count: fn(&str) -> usize) -> usize {
+fn record_tokens(record: &Record) -> usize {
     let (text, images) = text_and_images(record);
     let own_words = match &record.entry {
         Entry::User(user) => {
-            let schema = user.output_schema.as_deref().map_or(0, count);
-            count(user.text_for_model()) + count(&user.info) + schema
+            let schema = user.output_schema.as_deref().map_or(0, estimate_tokens);
+            estimate_tokens(user.text_for_model()) + estimate_tokens(&user.info) + schema
         }
-        Entry::Reply(reply) => count_reply(reply, count),
+        Entry::Reply(reply) => reply_tokens(reply),
         Entry::Result(_) => 0,
         _ => return 0,
     };
-    TOKENS_PER_MESSAGE + own_words + count(text) + images.len() * TOKENS_PER_IMAGE
-}
-
-fn count_window(window: &Window, count: fn(&str) -> usize) -> usize {
-    let records = window
-        .records
-        .iter()
-        .map(|record| count_record(record, count));
-    let mut instructions: Vec<_> = window
-        .records
-        .iter()
-        .filter_map(|record| match &record.entry {
-            Entry::User(user) => Some(user.instructions.as_str()),
-            _ => None,
-        })
-        .collect();
-    instructions.dedup_by(|now, earlier| !now.is_empty() && now == earlier);
-    records
-        .chain(instructions.into_iter().map(count))
-        .sum::<usize>()
-        + window.summary.as_ref().map_or(0, |(_, text)| count(text))
+    TOKENS_PER_MESSAGE + own_words + estimate_tokens(text) + images.len() * TOKENS_PER_IMAGE
 }
 
 pub(super) fn tokens(window: &Window) -> usize {
-    count_window(window, estimate_tokens)
-}
-
-/// No token is less than a byte, so most windows are seen to fit without reading their text.
-pub(super) fn fits(window: &Window, budget: usize) -> bool {
-    count_window(window, str::len) <= budget || tokens(window) <= budget
+    let summary = window.summary.as_ref();
+    let mut tokens = summary.map_or(0, |(_, text)| estimate_tokens(text));
+    let mut instructions = "";
+    for record in &window.records {
+        tokens += record_tokens(record);
+        if let Entry::User(user) = &record.entry {
+            let earlier = std::mem::replace(&mut instructions, &user.instructions);
+            if !instructions.is_empty() && instructions != earlier {
+                tokens += estimate_tokens(instructions);
+            }
+        }
+    }
+    tokens
 }
 
 /// Whether the window is far larger in the store than its tokens say. Replaced turns and client tools
@@ -90,7 +77,7 @@ pub(super) fn cut(window: &Window, budget: usize) -> Option<&Record> {
     let sizes: Vec<_> = window
         .records
         .iter()
-        .map(|record| count_record(record, estimate_tokens))
+        .map(|record| record_tokens(record))
         .collect();
     let mut left: usize = sizes.iter().sum();
     let (mut cut, mut steps) = (None, 0);

@@ -13,28 +13,36 @@ use crate::domain::HistoryEdits;
 use crate::model::{Prompt, PromptSource};
 use crate::workspace::Workspace;
 
+/// The journal's history, made to fit the model by these `edits`.
+pub(super) struct FittedWindow {
+    pub window: Window,
+    pub edits: HistoryEdits,
+    pub tokens: usize,
+}
+
 pub(super) struct StepPrompt<'a, J> {
     without_messages: Prompt<'a>,
     journal: &'a J,
     workspace: &'a Workspace,
     edits: HistoryEdits,
+    window_tokens: usize,
     window: Mutex<Option<Arc<Window>>>,
 }
 
 impl<'a, J: Journal> StepPrompt<'a, J> {
-    /// `window` is the journal's history with these `edits`.
     pub fn new(
         without_messages: Prompt<'a>,
         journal: &'a J,
         workspace: &'a Workspace,
-        (window, edits): (Window, HistoryEdits),
+        fitted: FittedWindow,
     ) -> Self {
         Self {
             without_messages,
             journal,
             workspace,
-            edits,
-            window: Mutex::new(Some(Arc::new(window))),
+            edits: fitted.edits,
+            window_tokens: fitted.tokens,
+            window: Mutex::new(Some(Arc::new(fitted.window))),
         }
     }
 
@@ -55,6 +63,11 @@ impl<J: Journal> PromptSource for StepPrompt<'_, J> {
             messages: &window.messages(),
             ..self.without_messages
         })
+    }
+
+    /// Uses the count that fitted the window, which saves a pass over the whole history.
+    fn estimated_tokens(&self) -> usize {
+        self.without_messages.estimated_tokens() + self.window_tokens
     }
 
     fn release(&self) {

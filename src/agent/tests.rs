@@ -232,8 +232,8 @@ proptest! {
             simulation.play_turn(&mut |simulation| {
                 let mut window = simulation.window(&[]);
                 assert_valid(&window, simulation.turn());
-                if sizing::fits(&window, budget) {
-                    return assert!(sizing::tokens(&window) <= budget);
+                if sizing::tokens(&window) <= budget {
+                    return;
                 }
                 if let Some(cut) = sizing::cut(&window, budget / 2) {
                     let (covers, covers_turn) = (cut.position, cut.turn);

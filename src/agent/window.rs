@@ -192,7 +192,11 @@ impl Window {
         }
     }
 
+    #[inline]
     fn for_model<'a>(&self, images: &'a [ImageRef]) -> Vec<Image<'a>> {
+        if images.is_empty() {
+            return Vec::new();
+        }
         let images = images.iter().filter_map(|image| {
             let data = match image.shown() {
                 Some(file) => ImageData::Bytes {
@@ -255,7 +259,7 @@ fn whole_note<'a>(user: &'a UserMessage, earlier_instructions: &str) -> Cow<'a, 
 
 fn is_blank(reply: &Reply) -> bool {
     let is_paused = reply.stop == Stop::Continue && reply.provider_data.is_some();
-    reply.calls.is_empty() && !is_paused && reply.parts.text().trim().is_empty()
+    reply.calls.is_empty() && !is_paused && reply.parts.text().chars().all(char::is_whitespace)
 }
 
 /// Names the calls that the turn ran, so that the model does not repeat a write.

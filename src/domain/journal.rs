@@ -144,15 +144,18 @@ impl UserMessage {
     }
 
     fn weight(&self) -> usize {
-        let optional = self
-            .escaped_text
-            .iter()
-            .chain(&self.context)
-            .chain(&self.output_schema);
-        let texts = optional.chain([&self.text, &self.note, &self.info, &self.instructions]);
-        let tools = self.client_tools.iter().map(|tools| tools.json().len());
+        let optional = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let tools = self.client_tools.as_ref();
         let images = self.images.iter().map(|image| image.name().len());
-        texts.map(String::len).chain(tools).chain(images).sum()
+        self.text.len()
+            + self.note.len()
+            + self.info.len()
+            + self.instructions.len()
+            + optional(&self.escaped_text)
+            + optional(&self.context)
+            + optional(&self.output_schema)
+            + tools.map_or(0, |tools| tools.json().len())
+            + images.sum::<usize>()
     }
 }
 

@@ -104,6 +104,9 @@ impl<'a> Progress<'a> {
             .records
             .chunk_by(|_, next| !matches!(next.entry, Entry::Reply(_)));
         steps.filter_map(|step| match &step[0].entry {
+            Entry::Reply(reply) if reply.calls.is_empty() => {
+                Some((&*step[0], &**reply, Vec::new()))
+            }
             Entry::Reply(reply) => Some((&*step[0], &**reply, follow_calls(reply, step))),
             _ => None,
         })

@@ -114,8 +114,13 @@ impl Parts {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn text(&self) -> Cow<'_, str> {
-        self.channel(Channel::Text)
+        match self.0.as_slice() {
+            // The usual reply, which each step reads several times for the whole history.
+            [run] if run.channel == Channel::Text => Cow::Borrowed(&run.text),
+            _ => self.channel(Channel::Text),
+        }
     }
 
     pub fn reasoning(&self) -> Cow<'_, str> {

@@ -34,7 +34,7 @@ pub use calls::new_call_id;
 pub use error::{InvalidModel, ModelError, ModelErrorKind};
 pub use prompt::{
     Image, ImageData, Message, OutputFormat, Prompt, PromptSource, TextPrompt, attachment_line,
-    count_reply,
+    reply_tokens,
 };
 pub use retry::Retries;
 pub use schema::inline_schema;

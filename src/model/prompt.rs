@@ -35,6 +35,11 @@ pub struct OutputFormat<'a> {
 pub trait PromptSource: Sync {
     fn with_prompt<T>(&self, read: impl FnOnce(&Prompt) -> T) -> T;
 
+    /// What the prompt is charged as, until the provider reports its count.
+    fn estimated_tokens(&self) -> usize {
+        self.with_prompt(|prompt| prompt.estimated_tokens())
+    }
+
     /// Says that the prompt is not read again before [`Self::restore`].
     fn release(&self) {}
 
@@ -114,7 +119,7 @@ impl Prompt<'_> {
     /// Errs on the side of too many.
     pub fn estimated_tokens(&self) -> usize {
         let messages = self.messages.iter().map(|message| match message {
-            Message::Assistant(reply) => count_reply(reply, estimate_tokens),
+            Message::Assistant(reply) => reply_tokens(reply),
             _ => message.count_text(estimate_tokens) + message.images().len() * TOKENS_PER_IMAGE,
         });
         let framing = self.messages.len() * TOKENS_PER_MESSAGE;
@@ -122,7 +127,7 @@ impl Prompt<'_> {
     }
 
     /// Sums `count` over the texts that every server reads: the instructions and the messages.
-    pub(super) fn count_text(&self, count: fn(&str) -> usize) -> usize {
+    pub(super) fn count_text(&self, count: impl Fn(&str) -> usize + Copy) -> usize {
         let messages = self
             .messages
             .iter()
@@ -139,7 +144,7 @@ impl Message<'_> {
         }
     }
 
-    fn count_text(&self, count: fn(&str) -> usize) -> usize {
+    fn count_text(&self, count: impl Fn(&str) -> usize + Copy) -> usize {
         match self {
             Self::User { text, note, .. } => count(text) + count(note),
             Self::Assistant(reply) => count(&reply.parts.text()),
@@ -148,15 +153,16 @@ impl Message<'_> {
     }
 }
 
-/// Sums `count` over what a later prompt holds of a reply. Only signed reasoning goes back.
-pub fn count_reply(reply: &Reply, count: fn(&str) -> usize) -> usize {
-    let calls = reply.calls.iter();
-    let calls = calls.map(|call| TOKENS_PER_MESSAGE + count(&call.name) + count(&call.arguments));
+/// The estimate for what a later prompt holds of a reply. Only signed reasoning goes back.
+pub fn reply_tokens(reply: &Reply) -> usize {
+    let calls = reply.calls.iter().map(|call| {
+        TOKENS_PER_MESSAGE + estimate_tokens(&call.name) + estimate_tokens(&call.arguments)
+    });
     let reasoning = reply
         .provider_data
         .as_ref()
-        .map_or(0, |_| count(&reply.parts.reasoning()));
-    count(&reply.parts.text()) + reasoning + calls.sum::<usize>()
+        .map_or(0, |_| estimate_tokens(&reply.parts.reasoning()));
+    estimate_tokens(&reply.parts.text()) + reasoning + calls.sum::<usize>()
 }
 
 /// How a note lists an attachment: `- "sales.csv" (text/csv, 2 KiB)`.
@@ -173,5 +179,5 @@ pub(super) fn parse_attachment_line(line: &str) -> Option<(&str, &str, &str)> {
 }
 
 pub(super) fn is_blank(text: &str) -> bool {
-    text.trim_start().is_empty()
+    text.chars().all(char::is_whitespace)
 }

@@ -1,6 +1,6 @@
 //! A JSON request body in the making. Images stay bytes until they are sent.
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 use super::streamed_body::StreamedBody;
 use crate::model::prompt::{ImageData, is_blank};
@@ -12,7 +12,8 @@ const BLOCK: usize = 32;
 const MAX_KEPT_BYTES: usize = 32 << 10;
 
 pub struct Body {
-    json: Vec<u8>,
+    /// Its appends are inlined, unlike those of a `Vec`, and most here are of a few constant bytes.
+    json: BytesMut,
     /// Each goes in as base64 at its offset.
     images: Vec<(usize, Bytes)>,
 }
@@ -20,7 +21,7 @@ pub struct Body {
 impl Body {
     pub fn with_capacity(bytes: usize) -> Self {
         Self {
-            json: Vec::with_capacity(bytes),
+            json: BytesMut::with_capacity(bytes),
             images: Vec::new(),
         }
     }
@@ -29,15 +30,17 @@ impl Body {
         self.images.iter().map(|(_, image)| image.len()).sum()
     }
 
+    #[inline]
     pub fn raw(&mut self, json: &str) -> &mut Self {
         self.json.extend_from_slice(json.as_bytes());
         self
     }
 
     /// Starts an array's next item with `json`.
+    #[inline]
     pub fn item(&mut self, json: &str) -> &mut Self {
         if self.json.last() != Some(&b'[') {
-            self.json.push(b',');
+            self.raw(",");
         }
         self.raw(json)
     }
@@ -106,14 +109,18 @@ fn first_special(bytes: &[u8]) -> Option<usize> {
     let is_plain =
         |block: &&[u8; BLOCK]| !block.iter().fold(false, |any, byte| any | is_special(byte));
     let plain = bytes.as_chunks().0.iter().take_while(is_plain).count() * BLOCK;
+    // Most texts are plain to their end, which a block that overlaps the one before shows at once.
+    if bytes.len() - plain < BLOCK && bytes.last_chunk().is_some_and(|last| is_plain(&last)) {
+        return None;
+    }
     Some(plain + bytes[plain..].iter().position(is_special)?)
 }
 
 impl From<Body> for reqwest::Body {
     fn from(body: Body) -> Self {
         match body.images.is_empty() && body.json.len() <= MAX_KEPT_BYTES {
-            true => body.json.into(),
-            false => Self::wrap(StreamedBody::new(body.json.into(), body.images)),
+            true => body.json.freeze().into(),
+            false => Self::wrap(StreamedBody::new(body.json.freeze(), body.images)),
         }
     }
 }
